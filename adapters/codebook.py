@@ -1,0 +1,65 @@
+"""Going between a model's own columns and a float matrix with codes for its categories."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainers.model import Floats, UnreadableModel
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """The levels that a model was fitted on, by the position of their column.
+
+    Attributes
+    ----------
+    levels : dict
+    absent : float
+        What a cell that a sparse matrix leaves out means to the model.
+    """
+
+    levels: Mapping[int, Sequence[Hashable]] = field(default_factory=dict)
+    absent: float = 0.0
+
+    def require_numbers(self, frame: pd.DataFrame) -> None:
+        """Refuse columns that are neither numbers nor known categories."""
+        for position, (name, dtype) in enumerate(frame.dtypes.items()):
+            if position not in self.levels and not pd.api.types.is_numeric_dtype(dtype):
+                raise UnreadableModel(f"the model encodes the column {name!r} in its own way")
+
+    def codes(self, position: int, values: Any) -> Floats:
+        """Code by label; a gap or an unknown level is NaN."""
+        codes, held = pd.factorize(values)
+        known = {level: code for code, level in enumerate(self.levels[position])}
+        return np.array([*(known.get(level, np.nan) for level in held), np.nan])[codes]
+
+    def encode(self, rows: Any) -> Floats:
+        """Encode a frame, or the array or sparse matrix that a pipeline hands on."""
+        if hasattr(rows, "tocoo"):
+            cells, dense = rows.tocoo(), np.full(rows.shape, self.absent)
+            dense[cells.row, cells.col] = cells.data
+            rows = dense
+        if not self.levels and not isinstance(rows, pd.DataFrame):
+            return np.asarray(rows, dtype=np.float64)
+        encoded = np.empty(rows.shape)
+        for position, (_, values) in enumerate(pd.DataFrame(rows).items()):
+            if position in self.levels:
+                encoded[:, position] = self.codes(position, values)
+            else:
+                encoded[:, position] = values.to_numpy(dtype=np.float64, na_value=np.nan)
+        return encoded
+
+    def decode(self, encoded: Floats, names: Sequence[Hashable]) -> pd.DataFrame:
+        """Invert `encode`."""
+        frame = pd.DataFrame(encoded, columns=list(names))
+        for position, levels in self.levels.items():
+            codes = np.nan_to_num(encoded[:, position], nan=-1).astype(int)
+            frame.isetitem(position, pd.Categorical.from_codes(codes, pd.Index(levels)))
+        return frame
+
+    def align(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Give categories the levels and order of the fit, and make all else plain numbers."""
+        return self.decode(self.encode(frame), frame.columns)

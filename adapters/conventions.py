@@ -1,0 +1,65 @@
+"""What libraries that follow scikit-learn's conventions have in common."""
+
+import copy
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from explainers.model import Adapter
+
+#: Larger arrays are training data, which a refit replaces and does not write into.
+_COPIED_CELLS = 2**20
+
+
+def prediction_method(model: Any) -> str:
+    """Name the method whose answer is explained: never one that returns labels."""
+    for method in ("predict_proba", "decision_function"):
+        if hasattr(model, method):
+            return method
+    if not hasattr(model, "predict"):
+        raise TypeError(
+            f"{type(model).__name__} has no predict method. Pass the whole pipeline, "
+            "ending in a model."
+        )
+    if hasattr(model, "classes_"):
+        raise TypeError(
+            f"{type(model).__name__} gives only predicted labels, which cannot be averaged. "
+            "Fit it so that it gives probabilities, or pass a predict_function."
+        )
+    return "predict"
+
+
+def classes_of(model: Any) -> tuple[Hashable, ...] | None:
+    """Return a classifier's labels, in the order of its columns."""
+    classes = getattr(model, "classes_", None)
+    if classes is None or not len(classes):
+        return None
+    if np.ndim(classes[0]):
+        raise TypeError(
+            f"{type(model).__name__} classifies several targets at once. Choose one with "
+            "predict_function=lambda model, data: model.predict_proba(data)[0]."
+        )
+    return tuple(classes)
+
+
+def not_fitted(model: Any) -> ValueError:
+    """Build the error for a model that has not been fitted."""
+    return ValueError(f"This {type(model).__name__} is not fitted. Call its fit method first.")
+
+
+def snapshot(model: Any) -> Any:
+    """Copy an estimator as deeply as a refit writes; fitted trees and boosters are shared."""
+    if isinstance(model, type):
+        return model
+    if Adapter.comes_from(model, "catboost"):
+        return model.copy()
+    if hasattr(model, "get_params") and hasattr(model, "__dict__"):
+        twin = copy.copy(model)
+        vars(twin).update({name: snapshot(value) for name, value in vars(model).items()})
+        return twin
+    if type(model) in (list, tuple):
+        return type(model)(map(snapshot, model))
+    if isinstance(model, np.ndarray) and model.size <= _COPIED_CELLS:
+        return model.copy(order="K")
+    return model

@@ -1,0 +1,5 @@
+"""The adapter for statsmodels' fits, from formulas or from arrays."""
+
+from .adapter import StatsmodelsAdapter
+
+__all__ = ["StatsmodelsAdapter"]

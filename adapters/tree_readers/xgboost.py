@@ -1,0 +1,77 @@
+"""Reading an XGBoost booster's JSON dump."""
+
+import json
+from collections.abc import Hashable
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from explainers.model import Floats, TreeEnsemble
+
+from .assembly import Tree, assemble
+
+
+def _dump(booster: Any) -> tuple[dict[str, Any], list[float] | None]:
+    """Return the trees' part of the dump, and dart's weights; 3.4 moved both up a level."""
+    part = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
+    model = part.get("gbtree", part)["model"]
+    return model, part.get("weight_drop", model.get("weight_drop"))
+
+
+def read_levels(booster: Any) -> dict[int, list[Hashable]]:
+    """Return the levels of each category column, in the order of their codes."""
+    levels = {}
+    for position, column in enumerate(_dump(booster[:1])[0]["cats"]["enc"]):
+        if column.get("offsets"):
+            text = bytes(byte % 256 for byte in column["values"])
+            spans = pairwise(column["offsets"])
+            levels[position] = [text[start:end].decode(errors="replace") for start, end in spans]
+        elif column["values"]:
+            levels[position] = column["values"]
+    return levels
+
+
+def read_trees(booster: Any, n_rounds: int, margins_of_gaps: Floats) -> TreeEnsemble:
+    """Read the first ``n_rounds`` rounds (0 for all), given the margins of a row of gaps."""
+    model, weights = _dump(booster)
+    n_trees = model["iteration_indptr"][n_rounds or -1]
+    trees, intercept = [], margins_of_gaps.copy()
+    for number, dumped in enumerate(model["trees"][:n_trees]):
+        tree = _tree(dumped, model["tree_info"][number])
+        tree = replace(tree, values=tree.values * (weights[number] if weights else 1))
+        node = 0
+        while tree.left[node] >= 0:
+            node = tree.left[node] if tree.missing_left[node] else tree.right[node]
+        intercept[tree.first_margin : tree.first_margin + tree.values.shape[1]] -= tree.values[node]
+        trees.append(tree)
+    return assemble(trees, intercept, in_float32=True)
+
+
+def _tree(dumped: dict[str, Any], first_margin: int) -> Tree:
+    left, right = np.array(dumped["left_children"]), np.array(dumped["right_children"])
+    conditions = np.array(dumped["split_conditions"], dtype=np.float32)
+    missing_left = np.array(dumped["default_left"], dtype=bool)
+    values = conditions[:, None]
+    if (width := int(dumped["tree_param"]["size_leaf_vector"])) > 1:
+        values = np.array(dumped["base_weights"], dtype=np.float32).reshape(-1, width)
+        if "leaf_weights" in dumped:
+            # Since 3.2, a leaf's right child is its row in a table of its own.
+            leaves = np.array(dumped["leaf_weights"], dtype=np.float32).reshape(-1, width)
+            values = leaves[np.where(left < 0, right, 0)]
+    # The listed levels go right, so at those splits the two sides trade places.
+    nodes = dumped["categories_nodes"]
+    left[nodes], right[nodes], missing_left[nodes] = right[nodes], left[nodes], ~missing_left[nodes]
+    spans = zip(nodes, dumped["categories_segments"], dumped["categories_sizes"], strict=True)
+    return Tree(
+        left,
+        right,
+        np.array(dumped["split_indices"]),
+        # Less than a float32 is at most the one before it.
+        np.nextafter(conditions, np.float32(-np.inf)),
+        missing_left,
+        values.astype(np.float64),
+        first_margin,
+        levels={node: dumped["categories"][start : start + size] for node, start, size in spans},
+    )

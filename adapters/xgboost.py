@@ -1,0 +1,119 @@
+"""The adapter for XGBoost's scikit-learn wrappers and its native boosters."""
+
+import json
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainers.model import SOFTMAX, Context, Encoding, Floats, TreeEnsemble, UnreadableModel
+
+from .codebook import Codebook
+from .conventions import classes_of, not_fitted, snapshot
+from .estimator import EstimatorAdapter
+from .tree_readers.xgboost import read_levels, read_trees
+
+
+class XGBoostAdapter(EstimatorAdapter):
+    """A wrapper stops at its best iteration and a ``Booster`` does not, as in their own predict.
+
+    An exposure or offset is the base margin, which in XGBoost replaces the intercept.
+    """
+
+    name = "xgboost"
+    priority = -10
+
+    def __init__(self, model: Any, context: Context) -> None:
+        super().__init__(model, context)
+        self._is_wrapper = hasattr(model, "get_booster")
+        if not (model.__sklearn_is_fitted__() if self._is_wrapper else model.num_boosted_rounds()):
+            raise not_fitted(model)
+        self.model = snapshot(model) if self._is_wrapper else model.copy()
+        self._booster = self.model.get_booster() if self._is_wrapper else self.model
+        if not self._is_wrapper:
+            self.label = "XGBoost"
+        self.precision = np.float32
+        self.take_columns(context, self._booster.feature_names or [], self._booster.num_features())
+        learner = json.loads(self._booster.save_config())["learner"]
+        self._objective = learner["objective"]["name"]
+        self._is_linear = learner["gradient_booster"]["name"] == "gblinear"
+        sizes = learner["learner_model_param"]
+        self._n_margins = max(int(sizes["num_class"]), int(sizes["num_target"]))
+        stops_early = self._is_wrapper and not self._is_linear
+        self._n_rounds = getattr(model, "best_iteration", -1) + 1 if stops_early else 0
+        self._missing = getattr(model, "missing", np.nan)
+        levels = self._trained_levels()
+        self._knows_levels = levels is not None
+        self.codebook = Codebook(levels or {}, absent=np.nan)
+        self._has_offset = False
+        self.describe_booster(classes_of(model), self._objective)
+        self._has_offset = context.n_offsets > 0
+
+    @classmethod
+    def accepts(cls, model: Any) -> bool:
+        return cls.comes_from(model, "xgboost") and hasattr(model, "predict")
+
+    def _trained_levels(self) -> dict[int, list[Hashable]] | None:
+        """Return the fit's levels, or None where XGBoost must be left to recode them."""
+        if "c" not in (self._booster.feature_types or []):
+            return {}
+        levels, rows = read_levels(self._booster), self.examples()
+        for position, (_, values) in enumerate(rows.items()):
+            is_label = not pd.api.types.is_numeric_dtype(values.dtype)
+            # Before 3.4, XGBoost garbles the stored names of levels that are not ASCII.
+            if is_label and not values.dropna().isin(levels.get(position, [])).all():
+                return None
+        return levels
+
+    def _prepare(self, rows: Any) -> Any:
+        if not isinstance(rows, pd.DataFrame):
+            return rows
+        if not self._knows_levels:
+            return rows.astype({n: "category" for n in rows.select_dtypes(exclude=["number", "bool"])})
+        return self.codebook.decode(self.encode(rows), rows.columns)
+
+    def encode(self, rows: Any) -> Floats:
+        encoded = self.codebook.encode(rows)
+        for position in self.codebook.levels if isinstance(rows, pd.DataFrame) else ():
+            values = rows.iloc[:, position]
+            unknown = values[np.isnan(encoded[:, position]) & values.notna()]
+            if len(unknown):
+                raise ValueError(f"XGBoost was not fitted on {values.name}={unknown.iloc[0]!r}.")
+        return np.where(encoded.astype(np.float32) == np.float32(self._missing), np.nan, encoded)
+
+    def _ask(self, rows: Any, margin: bool) -> Any:
+        import xgboost
+
+        rows = self._prepare(rows)
+        base = np.zeros((rows.shape[0], self._n_margins), np.float32) if self._has_offset else None
+        options = {"validate_features": False, "iteration_range": (0, self._n_rounds)}
+        if self._is_linear:
+            matrix = xgboost.DMatrix(rows, missing=self._missing, base_margin=base)
+            return self._booster.predict(matrix, output_margin=margin, **options)
+        kind = "margin" if margin else "value"
+        return self._booster.inplace_predict(
+            rows, predict_type=kind, missing=self._missing, base_margin=base, **options
+        )
+
+    def predict(self, frame: Any) -> Any:
+        if self._objective == "multi:softmax":
+            return SOFTMAX.inverse(self.margin(frame))
+        # These return labels or scores where probabilities would be; the margin says more.
+        is_score = self._objective in ("binary:hinge", "binary:logitraw")
+        return self._ask(frame, margin=is_score)
+
+    def raw_margin(self, rows: Any) -> Any:
+        return self._ask(rows, margin=True)
+
+    def encoding(self) -> Encoding:
+        if not self._knows_levels:
+            raise UnreadableModel("the booster's stored levels do not match the data's")
+        return super().encoding()
+
+    def form(self) -> TreeEnsemble:
+        if self._is_linear:
+            raise UnreadableModel("gblinear boosters are not read")
+        # The stored intercept is on the response scale, so ask for it as a margin instead.
+        gaps = np.full((1, len(self.columns)), np.nan)
+        return read_trees(self._booster, self._n_rounds, self.margin(gaps).ravel())

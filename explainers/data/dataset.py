@@ -1,0 +1,189 @@
+"""The data that an explainer holds: inputs, target and weights, checked against each other."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Floats, Ints
+from explainers.data.axes import Axes
+from explainers.data.containers import Container, read_table, with_usable_dtypes
+from explainers.data.names import resolve
+from explainers.data.sampling import random_stream, sample_rows
+from explainers.data.schema import Schema
+
+#: Larger tables are read in place at each call, since a private copy would double their memory.
+SNAPSHOT_BYTES = 200 * 2**20
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows that one call works on.
+
+    Attributes
+    ----------
+    frame : DataFrame
+        The schema's columns, indexed by position.
+    weights : ndarray of shape (n_rows,)
+        Positive, summing to one.
+    positions : ndarray of shape (n_rows,)
+        Where each row stands in the data.
+    """
+
+    frame: pd.DataFrame
+    weights: Floats
+    positions: Ints
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "Sample":
+        """Treat all rows of a conformed frame as a sample with equal weights."""
+        return cls(frame, np.full(len(frame), 1 / len(frame)), np.arange(len(frame)))
+
+    def take(self, rows: Ints) -> "Sample":
+        """Keep some rows, with their weights scaled to sum to one again."""
+        frame, weights = self.frame.take(rows).reset_index(drop=True), self.weights[rows]
+        return Sample(frame, weights / weights.sum(), self.positions[rows])
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The user's table, target and weights.
+
+    Attributes
+    ----------
+    table : DataFrame
+        Every column that was passed, named by text and indexed by position.
+    labels : dict
+        The user's own label of each column.
+    index : pandas.Index
+        The user's own label of each row.
+    y : DataFrame or None
+        One column per target; an unnamed one is labelled by its position.
+    weights : ndarray of shape (n_rows,)
+    inputs : tuple of str
+        The columns that predictions depend on.
+    is_snapshot : bool
+        Whether ``table`` is a private copy, so that what is derived from it may be kept.
+    """
+
+    table: pd.DataFrame
+    labels: Mapping[str, Hashable]
+    index: pd.Index
+    container: Container
+    y: pd.DataFrame | None
+    weights: Floats
+    is_snapshot: bool
+    inputs: tuple[str, ...] = ()
+    groups: Mapping[str, Sequence[Hashable]] | None = None
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @cached_property
+    def schema(self) -> Schema:
+        """The description of the inputs."""
+        return Schema(self._input_frame(), self.groups)
+
+    @cached_property
+    def axes(self) -> Axes:
+        """The ways in which a profile or comparison can move the inputs."""
+        return Axes(self.schema, self.weights)
+
+    def _input_frame(self) -> pd.DataFrame:
+        return pd.DataFrame({name: self.table[name] for name in self.inputs}, copy=False)
+
+    def sample(self, n_rows: int | None, random_state: int) -> Sample:
+        """Draw at most ``n_rows`` rows; rows of weight zero are never among them."""
+        positions, weights = sample_rows(self.weights, n_rows, random_stream(random_state, "rows"))
+        frame = self._input_frame() if len(positions) == len(self) else self.rows(positions)
+        return Sample(frame, weights / weights.sum(), positions)
+
+    def rows(self, positions: Ints) -> pd.DataFrame:
+        """Return the inputs of some rows."""
+        return self._input_frame().take(positions).reset_index(drop=True)
+
+    def take(self, positions: Ints) -> "Dataset":
+        """Keep only the given rows."""
+        if np.array_equal(positions, np.arange(len(self))):
+            return self
+        return replace(
+            self,
+            table=self.table.take(positions).reset_index(drop=True),
+            index=self.index[positions],
+            y=None if self.y is None else self.y.take(positions).reset_index(drop=True),
+            weights=self.weights[positions],
+            is_snapshot=True,
+        )
+
+
+def read_dataset(data: Any, y: Any, weights: Any) -> tuple[Dataset, list[str]]:
+    """Check the user's data; also return the columns that serve as ``y`` or ``weights``."""
+    frame, container = read_table(data, "data")
+    if frame.empty:
+        raise ValueError(
+            f"data is empty: it has {len(frame)} rows and {frame.shape[1]} columns. "
+            "Pass the rows that the model was fitted or tested on."
+        )
+    labels = {str(label): label for label in frame.columns}
+    is_snapshot = frame.memory_usage(index=False).sum() <= SNAPSHOT_BYTES
+    table = with_usable_dtypes(frame.copy() if is_snapshot else frame)
+    table.index, table.columns = pd.RangeIndex(len(table)), pd.Index(list(labels))
+    index = frame.index if container.kind == "pandas" else None
+    used: list[str] = []
+
+    def read(given: Any, role: str) -> pd.DataFrame:
+        if not pd.api.types.is_list_like(given):
+            given = [given]
+        elif not _names_columns(given, table):
+            return _read_alongside(given, role, len(table), index)
+        names = [resolve(name, table.columns, f"{role} column") for name in given]
+        used.extend(names)
+        return table[names].copy()
+
+    target = None if y is None else read(y, "y")
+    row_weights = np.ones(len(table)) if weights is None else _check(read(weights, "weights"))
+    return Dataset(table, labels, frame.index, container, target, row_weights, is_snapshot), used
+
+
+def _names_columns(given: Any, table: pd.DataFrame) -> bool:
+    """Tell a list of target columns from a list of target values."""
+    is_short_list = isinstance(given, list) and 0 < len(given) != len(table)
+    return is_short_list and all(isinstance(name, str) and name in table for name in given)
+
+
+def _read_alongside(given: Any, role: str, n_rows: int, index: pd.Index | None) -> pd.DataFrame:
+    is_pandas = isinstance(given, pd.Series | pd.DataFrame)
+    if is_pandas or isinstance(given, np.ndarray | list | tuple | pd.Index | pd.Categorical):
+        values = pd.DataFrame(given)
+    elif hasattr(given, "columns"):
+        values = read_table(given, role)[0]
+    else:
+        values = pd.DataFrame({getattr(given, "name", None) or 0: np.asarray(given)})
+    if len(values) != n_rows:
+        raise ValueError(
+            f"{role} has {len(values):,} values but data has {n_rows:,} rows. Pass one per row."
+        )
+    if is_pandas and index is not None and not values.index.equals(index):
+        raise ValueError(
+            f"The index of {role} differs from that of data, so its rows may be other rows. "
+            f"Align it with {role}.loc[data.index], or pass {role}.to_numpy() to go by position."
+        )
+    return with_usable_dtypes(values.reset_index(drop=True).copy())
+
+
+def _check(weights: pd.DataFrame) -> Floats:
+    if weights.shape[1] != 1 or not pd.api.types.is_numeric_dtype(weights.dtypes.iloc[0]):
+        raise ValueError("weights must be one number per row.")
+    values: Floats = weights.iloc[:, 0].to_numpy(dtype=float, na_value=np.nan)
+    n_bad = int((~np.isfinite(values) | (values < 0)).sum())
+    if n_bad:
+        raise ValueError(f"weights must be finite and not negative, but {n_bad:,} are not.")
+    if not values.any():
+        raise ValueError("weights are all zero. At least one row must count.")
+    return values

@@ -1,0 +1,98 @@
+"""Reading the rows that a user asks about, in whatever form they were typed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.containers import read_table
+from explainers.data.names import listing, misspelling, position_of
+from explainers.data.schema import Schema
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Rows to explain.
+
+    Attributes
+    ----------
+    frame : DataFrame
+        The schema's columns with the data's dtypes, indexed by position.
+    ids : list
+        What results call each row: its index label or, where labels repeat, its position.
+    """
+
+    frame: pd.DataFrame
+    ids: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+def read_observations(given: Any, schema: Schema, layout: Sequence[str]) -> Observations:
+    """Match ``given`` to the schema by name; values without names follow the data's ``layout``."""
+    columns, index = _named_columns(given) or _unnamed_columns(given, schema, layout)
+    if not len(index):
+        raise ValueError("There are no observations: pass at least one row.")
+    labels = list(columns)
+    found = {name: _find(name, labels, schema) for name in schema.columns}
+    missing = [name for name, position in found.items() if position is None]
+    if missing:
+        spare = [label for label in labels if label not in schema.columns]
+        hint = misspelling(missing[0], spare)
+        raise ValueError(f"The observations lack the column {listing(missing)}.{hint}")
+    conformed = {
+        name: schema.columns[name].conform(columns[labels[position]])
+        for name, position in found.items()
+        if position is not None
+    }
+    ids = list(index) if index.is_unique else list(range(len(index)))
+    return Observations(pd.DataFrame(conformed, copy=False), ids)
+
+
+def _find(name: str, labels: list[str], schema: Schema) -> int | None:
+    position = position_of(name, labels)
+    # "AGE" may stand in for "age" only if it is not an input in its own right.
+    taken = position is not None and labels[position] != name and labels[position] in schema.columns
+    return None if taken else position
+
+
+def _named_columns(given: Any) -> tuple[dict[str, Any], pd.Index] | None:
+    if isinstance(given, pd.Series):
+        if given.index.has_duplicates:
+            raise ValueError("The observation names a column more than once. Drop the repeats.")
+        label = 0 if given.name is None else given.name
+        row = {str(name): [value] for name, value in given.items()}
+        return row, pd.Index([label], tupleize_cols=False)
+    if isinstance(given, Mapping):
+        if not any(pd.api.types.is_list_like(value) for value in given.values()):
+            return {str(name): [value] for name, value in given.items()}, pd.RangeIndex(1)
+        given = pd.DataFrame(dict(given), dtype=object)
+    elif isinstance(given, list | tuple):
+        if not given or not all(isinstance(row, Mapping | pd.Series) for row in given):
+            return None
+        if any(set(row.keys()) != set(given[0].keys()) for row in given):
+            raise ValueError("The observations do not all name the same columns.")
+        given = pd.DataFrame(list(given), dtype=object)
+    elif isinstance(given, np.ndarray) and not given.dtype.names:
+        return None
+    frame, _ = read_table(given, "observations")
+    return {str(name): values for name, values in frame.items()}, frame.index
+
+
+def _unnamed_columns(
+    given: Any, schema: Schema, layout: Sequence[str]
+) -> tuple[dict[str, Any], pd.Index]:
+    rows = np.atleast_2d(given if isinstance(given, np.ndarray) else np.array(given, dtype=object))
+    inputs = [name for name in layout if name in schema.columns]
+    if not rows.size:
+        return {}, pd.RangeIndex(0)
+    if rows.ndim != 2 or rows.shape[1] not in (len(layout), len(inputs)):
+        raise ValueError(
+            f"The observations have shape {np.shape(given)}, but a row needs {len(inputs)} values, "
+            f"for {listing(inputs)}. A dict or a data frame is matched by name."
+        )
+    names = inputs if rows.shape[1] == len(inputs) else layout
+    return dict(zip(names, rows.T, strict=True)), pd.RangeIndex(len(rows))

@@ -1,0 +1,60 @@
+"""The engine for any model: stack the altered rows, and call the model on the distinct ones."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Floats, slices
+from explainers.engines import parallel, progress
+from explainers.engines.donors import Altered
+from explainers.engines.pools import Pools
+from explainers.engines.stacking import StackingEngine
+
+#: The most rows and cells in one call. A model's own memory can be many times its input's.
+CALL_ROWS = 2**15
+CALL_CELLS = 2**22
+
+
+def _calls(n_rows: int, width: int) -> list[slice]:
+    return slices(n_rows, min(CALL_ROWS, CALL_CELLS // width))
+
+
+def predict_frame(predict: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Floats:
+    """Predict a frame of any length, a chunk at a time."""
+    calls = _calls(*frame.shape)
+    frames = (frame.iloc[some].reset_index(drop=True) for some in calls)
+    return np.concatenate(list(parallel.apply(predict, frames, len(calls))))
+
+
+def predict_distinct(
+    predict: Callable[[Any], Floats],
+    build: Callable[[Altered], Any],
+    pools: Pools,
+    altered: Altered,
+    width: int,
+) -> Floats:
+    """Predict each distinct altered row once; ``build`` makes what ``predict`` takes."""
+    examples, groups = pools.distinct(altered)
+    calls = _calls(len(examples), width)
+    inputs = (build(altered.take(examples[some])) for some in calls)
+    answers = []
+    for answer in parallel.apply(predict, inputs, len(calls)):
+        answers.append(answer)
+        progress.advance(len(groups) / len(calls))
+    return np.concatenate(answers)[groups]
+
+
+class BlackBoxEngine(StackingEngine[Pools]):
+    """Calls the model on frames. It keeps no predictions, so the model may change between calls."""
+
+    def predict(self) -> Floats:
+        return predict_frame(self.predictor.predict, self.sample.frame)
+
+    def prepare(self, donors: pd.DataFrame) -> Pools:
+        return Pools(self.sample.frame, donors)
+
+    def predict_altered(self, donors: Pools, altered: Altered) -> Floats:
+        width = max(len(self.schema.columns), self.n_outputs)
+        return predict_distinct(self.predictor.predict, donors.frame, donors, altered, width)

@@ -1,0 +1,74 @@
+"""The values that overwrite a sample's own, gathered into whole rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Bools, Ints
+
+
+class Altered(NamedTuple):
+    """Row ``rows[i]`` of a sample, with the columns ``masks[cases[i]]`` from ``donors[i]``."""
+
+    rows: Ints
+    donors: Ints
+    cases: Ints
+    masks: Bools  #: (n_cases, n_columns)
+
+    def take(self, positions: Ints | slice) -> "Altered":
+        """Keep some of the altered rows."""
+        return Altered(
+            self.rows[positions], self.donors[positions], self.cases[positions], self.masks
+        )
+
+
+class Packed(NamedTuple):
+    """Several tables of values as one frame of donors."""
+
+    frame: pd.DataFrame
+    starts: Ints  #: (n_tables,) the donor that holds each table's first row
+    masks: Bools  #: (n_tables, n_columns) the columns that each table overwrites
+
+
+def join(parts: Sequence[pd.Series]) -> pd.Series:
+    """Concatenate conformed values of one column, in the widest of their dtypes."""
+    dtypes = [part.dtype for part in parts]
+    if any(dtype != dtypes[0] for dtype in dtypes) and isinstance(dtypes[0], pd.CategoricalDtype):
+        levels = dict.fromkeys(level for dtype in dtypes for level in dtype.categories)
+        wider = pd.CategoricalDtype(list(levels), dtypes[0].ordered)
+        parts = [part.astype(wider) for part in parts]
+    return pd.concat(parts, ignore_index=True)
+
+
+def pack(tables: Sequence[pd.DataFrame], sample: pd.DataFrame) -> Packed:
+    """Lay tables over different columns side by side, so that few rows need encoding.
+
+    Cells that no table fills repeat the sample's first row.
+    """
+    parts: dict[str, list[pd.Series]] = {name: [sample[name].iloc[:1]] for name in sample}
+    spans: dict[str, list[tuple[int, int]]] = {name: [] for name in sample}
+    ends = dict.fromkeys(sample, 0)
+    starts = []
+    for table in tables:
+        start = max(ends[name] for name in table)
+        starts.append(start)
+        for name, values in table.items():
+            parts[name].append(values)
+            ends[name] = start + len(table)
+            spans[name].append((start, ends[name]))
+    columns = {}
+    for name in sample:
+        picks, taken = np.zeros(max(ends.values()), dtype=np.intp), 1
+        for start, end in spans[name]:
+            picks[start:end] = np.arange(taken, taken + end - start)
+            taken += end - start
+        columns[name] = take(join(parts[name]), picks)
+    masks = np.array([[name in table.columns for name in ends] for table in tables])
+    return Packed(pd.DataFrame(columns, copy=False), np.array(starts), masks)
+
+
+def take(values: pd.Series, picks: Ints) -> pd.Series:
+    """Pick values by position, without the cost of an index and without pandas guessing a dtype."""
+    return pd.Series(values.array.take(picks), dtype=values.dtype, copy=False)

@@ -1,0 +1,126 @@
+"""The engine that encodes rows once, and then alters them as arrays of model columns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Bools, Floats
+from explainers.data.dataset import Sample
+from explainers.data.schema import Schema
+from explainers.engines.black_box import predict_distinct
+from explainers.engines.donors import Altered
+from explainers.engines.pools import Pools
+from explainers.engines.stacking import StackingEngine
+from explainers.model import Encoding, UnreadableModel
+from explainers.model.predictor import NonFinitePredictions, Predictor, as_matrix
+
+#: Encoded rows are dense, so a very wide (and in practice sparse) encoding is left to the model.
+MAX_MODEL_COLUMNS = 2000
+
+
+class Encoder:
+    """An adapter's encoding in the schema's terms, with offsets as further columns.
+
+    Attributes
+    ----------
+    n_model_columns : int
+        The columns before the offsets. Each later column is added to every margin.
+    sources : ndarray of shape (n_encoded_columns,)
+        The position in the schema of the column behind each, or -1 for a constant.
+    """
+
+    def __init__(self, predictor: Predictor, schema: Schema, encoding: Encoding) -> None:
+        self.predictor = predictor
+        self._transform = encoding.transform
+        self.n_model_columns = len(encoding.sources)
+        positions = {name: position for position, name in enumerate(schema.columns)}
+        sources = [*encoding.sources, *predictor.offsets.sources]
+        self.sources = np.array([-1 if name is None else positions[str(name)] for name in sources])
+        if len(sources) > MAX_MODEL_COLUMNS:
+            raise UnreadableModel(f"the model has more than {MAX_MODEL_COLUMNS:,} encoded columns")
+
+    def encode(self, frame: pd.DataFrame) -> Floats:
+        """Encode a conformed frame, with shape (n_rows, n_encoded_columns)."""
+        encoded = np.asarray(self._transform(self.predictor.model_frame(frame)), dtype=np.float64)
+        if self.predictor.offsets:
+            encoded = np.column_stack([encoded, self.predictor.offsets.terms(frame)])
+        return np.ascontiguousarray(encoded)
+
+    def spread(self, masks: Bools) -> Bools:
+        """Turn masks over the schema's columns into masks over the encoded ones."""
+        return np.asarray(masks[:, self.sources] & (self.sources >= 0))
+
+    def finish(self, margins: Floats) -> Floats:
+        """Turn margins into outputs, which must be finite."""
+        outputs = self.predictor.finish(margins)
+        if not np.isfinite(outputs).all():
+            raise NonFinitePredictions
+        return outputs
+
+    def finish_changes(self, changes: Floats) -> Floats:
+        """Turn changes in the margins of an additive model into changes in its outputs."""
+        return self.finish(changes) - self.finish(np.zeros(changes.shape[-1]))
+
+    def offsets(self, encoded: Floats) -> Floats:
+        """Return what is added to each encoded row's margins, with shape (n_rows, 1)."""
+        return np.asarray(encoded[:, self.n_model_columns :].sum(axis=1, keepdims=True))
+
+    def predict(self, encoded: Floats) -> Floats:
+        """Call the final estimator on encoded rows."""
+        returned = self.predictor.adapter.evaluate(encoded[:, : self.n_model_columns])
+        return self.finish(as_matrix(returned, len(encoded)) + self.offsets(encoded))
+
+
+@dataclass
+class EncodedDonors:
+    """Donors as model columns."""
+
+    matrix: Floats
+    frame: pd.DataFrame
+    sample: pd.DataFrame
+
+    @cached_property
+    def pools(self) -> Pools:
+        """The raw values, which tell equal rows apart faster than the wider encoded ones."""
+        return Pools(self.sample, self.frame)
+
+
+class EncodedEngine(StackingEngine[EncodedDonors]):
+    """Skips a pipeline's preprocessing, and calls its final estimator on arrays.
+
+    An engine that works from structure raises a bare `NonFinitePredictions`; the call is then
+    repeated on the black box, whose error shows the rows at fault.
+    """
+
+    def __init__(self, encoder: Encoder, schema: Schema, sample: Sample) -> None:
+        super().__init__(encoder.predictor, schema, sample)
+        self.encoder = encoder
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """The sample's rows, encoded."""
+        return self.encoder.encode(self.sample.frame)
+
+    def predict(self) -> Floats:
+        return self.encoder.predict(self.matrix.copy())
+
+    def prepare(self, donors: pd.DataFrame) -> EncodedDonors:
+        return EncodedDonors(self.encoder.encode(donors), donors, self.sample.frame)
+
+    def build(self, donors: EncodedDonors, altered: Altered) -> Floats:
+        """Build altered rows as model columns."""
+        rows: Floats = self.matrix[altered.rows]
+        masks = self.encoder.spread(altered.masks[altered.cases])
+        np.copyto(rows, donors.matrix[altered.donors], where=masks)
+        return rows
+
+    def predict_altered(self, donors: EncodedDonors, altered: Altered) -> Floats:
+        return predict_distinct(
+            self.encoder.predict,
+            lambda some: self.build(donors, some),
+            donors.pools,
+            altered,
+            len(self.encoder.sources),
+        )

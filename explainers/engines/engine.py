@@ -1,0 +1,105 @@
+"""The questions that every method asks of a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from explainers.data.arrays import Bools, Floats, Ints
+from explainers.data.dataset import Sample
+from explainers.data.observations import Observations
+
+
+class Assignment(NamedTuple):
+    """Give row ``rows[i]`` of the sample the values in row ``picks[i]`` of ``values``.
+
+    ``values`` is conformed, holds only the columns to overwrite, and should be short: a grid, or
+    those columns of the sample itself.
+    """
+
+    rows: Ints
+    values: pd.DataFrame
+    picks: Ints
+
+
+class Swept(NamedTuple):
+    """The answer to one sweep."""
+
+    mean: Floats  #: (n_points, n_outputs)
+    curves: Floats  #: (n_points, n_kept_rows, n_outputs)
+
+
+class Engine(ABC):
+    """Answers batches of questions about the rows of one sample.
+
+    An engine changes the time, never the answer. Means are weighted and need little memory;
+    answers by row are held whole, so the caller decides how many to ask for at once.
+    """
+
+    sample: Sample
+    n_outputs: int
+
+    @abstractmethod
+    def predict(self) -> Floats:
+        """Predict the rows as they are, with shape (n_rows, n_outputs)."""
+
+    @abstractmethod
+    def fix(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
+        """Return the mean prediction with each set of variables fixed at an observation's values.
+
+        Parameters
+        ----------
+        observations : Observations
+        which : ndarray of shape (n_sets,)
+            The observation that each set belongs to, in increasing order.
+        sets : ndarray of shape (n_sets, n_variables)
+
+        Returns
+        -------
+        ndarray of shape (n_sets, n_outputs)
+        """
+
+    @abstractmethod
+    def fix_rows(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
+        """Answer `fix` by row, with shape (n_sets, n_rows, n_outputs)."""
+
+    @abstractmethod
+    def walk(self, observations: Observations, which: Ints, rows: Ints, ranks: Ints) -> Floats:
+        """Turn rows into observations one variable at a time, each in an order of its own.
+
+        Parameters
+        ----------
+        observations : Observations
+        which, rows : ndarray of shape (n_walks,)
+            Where each walk ends and starts.
+        ranks : ndarray of shape (n_walks, n_variables)
+            A permutation per walk: after ``k`` steps, variables of rank below ``k`` are fixed.
+
+        Returns
+        -------
+        ndarray of shape (n_walks, n_variables + 1, n_outputs)
+        """
+
+    @abstractmethod
+    def sweep(self, grids: Sequence[pd.DataFrame], keep: Ints | None = None) -> list[Swept]:
+        """Give every row each point of each grid in turn.
+
+        Parameters
+        ----------
+        grids : sequence of DataFrame
+            Conformed; a row per point, and only the columns to overwrite.
+        keep : ndarray, optional
+            The rows, in increasing order, whose own curves are wanted beside the mean.
+        """
+
+    @abstractmethod
+    def assign(self, assignments: Sequence[Assignment]) -> list[Floats]:
+        """Predict each assignment's altered rows, with shape (len(rows), n_outputs)."""
+
+    def shapley(self, observations: Observations) -> Floats | None:
+        """Return exact Shapley values, if the model's structure gives them.
+
+        The shape is (n_observations, n_variables, n_outputs).
+        """
+        return None

@@ -1,0 +1,93 @@
+"""A long sample answered one block of rows at a time, so that memory does not grow with it."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Bools, Floats, Ints, slices
+from explainers.data.dataset import Sample
+from explainers.data.observations import Observations
+from explainers.engines.engine import Assignment, Engine, Swept
+
+BLOCK_ROWS = 2**14
+
+
+class InBlocks(Engine):
+    """Builds an engine for each block when it is needed, and keeps none."""
+
+    def __init__(self, build: Callable[[Sample], Engine], sample: Sample, block_rows: int) -> None:
+        self._build = build
+        self._blocks = slices(len(sample), block_rows)
+        self.sample = sample
+        self.n_outputs = build(sample.take(np.arange(1))).n_outputs
+
+    def _engine(self, block: slice) -> Engine:
+        return self._build(self.sample.take(np.arange(block.start, block.stop)))
+
+    def _weighted(self) -> Iterator[tuple[float, Engine]]:
+        for block in self._blocks:
+            yield float(self.sample.weights[block].sum()), self._engine(block)
+
+    def _members(self, rows: Ints) -> list[Ints]:
+        """For each block, the positions in ``rows`` of those that lie in it."""
+        order = np.argsort(rows, kind="stable")
+        starts = [block.start for block in self._blocks[1:]]
+        return np.split(order, np.searchsorted(rows[order], starts))
+
+    def predict(self) -> Floats:
+        return np.concatenate([engine.predict() for _, engine in self._weighted()])
+
+    def fix(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
+        means = (share * engine.fix(observations, which, sets) for share, engine in self._weighted())
+        return np.asarray(sum(means))
+
+    def fix_rows(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
+        parts = [engine.fix_rows(observations, which, sets) for _, engine in self._weighted()]
+        return np.concatenate(parts, axis=1)
+
+    def walk(self, observations: Observations, which: Ints, rows: Ints, ranks: Ints) -> Floats:
+        walks = np.empty((len(rows), ranks.shape[1] + 1, self.n_outputs))
+        for block, some in zip(self._blocks, self._members(rows), strict=True):
+            if len(some):
+                inside = rows[some] - block.start
+                walks[some] = self._engine(block).walk(observations, which[some], inside, ranks[some])
+        return walks
+
+    def sweep(self, grids: Sequence[pd.DataFrame], keep: Ints | None = None) -> list[Swept]:
+        keep = np.arange(0) if keep is None else keep
+        answers = [
+            Swept(np.zeros((size, self.n_outputs)), np.empty((size, len(keep), self.n_outputs)))
+            for size in map(len, grids)
+        ]
+        parts = zip(self._blocks, self._members(keep), self._weighted(), strict=True)
+        for block, some, (share, engine) in parts:
+            swept = engine.sweep(grids, keep[some] - block.start)
+            for whole, part in zip(answers, swept, strict=True):
+                whole.mean[:] += share * part.mean
+                whole.curves[:, some] = part.curves
+        return answers
+
+    def assign(self, assignments: Sequence[Assignment]) -> list[Floats]:
+        answers: list[Floats] = [np.empty((len(a.rows), self.n_outputs)) for a in assignments]
+        members = [self._members(assignment.rows) for assignment in assignments]
+        for block, *inside in zip(self._blocks, *members, strict=True):
+            if not any(map(len, inside)):
+                continue
+            parts = []
+            for (rows, values, picks), some in zip(assignments, inside, strict=True):
+                used, renumbered = np.unique(picks[some], return_inverse=True)
+                parts.append(Assignment(rows[some] - block.start, values.take(used), renumbered))
+            predicted = self._engine(block).assign(parts)
+            for answer, some, part in zip(answers, inside, predicted, strict=True):
+                answer[some] = part
+        return answers
+
+    def shapley(self, observations: Observations) -> Floats | None:
+        total: Floats | float = 0.0
+        for share, engine in self._weighted():
+            values = engine.shapley(observations)
+            if values is None:
+                return None
+            total = total + share * values
+        return np.asarray(total)

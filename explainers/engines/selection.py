@@ -1,0 +1,91 @@
+"""Choosing the fastest engine whose answers agree with the model's own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, TypeAlias
+
+import pandas as pd
+
+from explainers.data.arrays import Floats
+from explainers.data.dataset import Sample
+from explainers.data.schema import Schema
+from explainers.engines.black_box import BlackBoxEngine
+from explainers.engines.encoded import EncodedEngine, Encoder
+from explainers.engines.engine import Engine
+from explainers.engines.in_blocks import BLOCK_ROWS, InBlocks
+from explainers.engines.linear import LinearEngine, SplitTerms
+from explainers.engines.verification import verify
+from explainers.model import LinearTerms, UnreadableModel
+from explainers.model.predictor import Predictor
+
+EngineName: TypeAlias = Literal["auto", "black_box", "encoded", "linear", "trees"]
+
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A way to build engines for one model, and why a faster one was passed over."""
+
+    name: str
+    build: Callable[[Sample], Engine]
+    block_rows: int = BLOCK_ROWS
+    reason: str | None = None
+
+    def engine(self, sample: Sample) -> Engine:
+        """Build an engine on a sample of any size."""
+        if len(sample) <= self.block_rows:
+            return self.build(sample)
+        return InBlocks(self.build, sample, self.block_rows)
+
+
+def black_box(predictor: Predictor, schema: Schema, reason: str | None = None) -> Choice:
+    """Choose the engine that serves every model."""
+    return Choice("black_box", partial(BlackBoxEngine, predictor, schema), reason=reason)
+
+
+def choose(predictor: Predictor, schema: Schema, probe: pd.DataFrame, wanted: EngineName) -> Choice:
+    """Choose an engine, after trying it on the rows of ``probe``. A forced one serves or raises."""
+    if wanted == "black_box":
+        return black_box(predictor, schema)
+    reasons: list[str] = []
+    try:
+        encoder = Encoder(predictor, schema, predictor.adapter.encoding())
+    except NotImplementedError:
+        if wanted == "auto":
+            return black_box(predictor, schema)
+        reasons.append(f"the {predictor.adapter.name} adapter offers no structure")
+    except UnreadableModel as refusal:
+        reasons.append(str(refusal))
+    else:
+        readers = {"auto": [_from_form, _encoded], "encoded": [_encoded]}.get(wanted, [_from_form])
+        for read in readers:
+            try:
+                choice, predict = read(encoder, schema)
+                if wanted not in ("auto", choice.name):
+                    raise UnreadableModel(f"the model's structure is for the {choice.name} engine")
+                verify(encoder, predict, probe)
+                return replace(choice, reason=reasons[0] if reasons else None)
+            except UnreadableModel as refusal:
+                reasons.append(str(refusal))
+    if wanted != "auto":
+        raise ValueError(f"engine={wanted!r} cannot serve: {reasons[0]}. Use engine='auto'.")
+    return black_box(predictor, schema, reasons[0])
+
+
+def _encoded(encoder: Encoder, schema: Schema) -> tuple[Choice, Callable[[Floats], Floats]]:
+    return Choice("encoded", partial(EncodedEngine, encoder, schema)), encoder.predict
+
+
+def _from_form(encoder: Encoder, schema: Schema) -> tuple[Choice, Callable[[Floats], Floats]]:
+    form = encoder.predictor.adapter.form()
+    if isinstance(form, LinearTerms):
+        terms = SplitTerms(form, encoder)
+        return Choice("linear", partial(LinearEngine, terms, schema)), terms.predict
+    # These import numba, which takes as long as pandas does.
+    from explainers.engines.trees.engine import TreeEngine
+    from explainers.engines.trees.forest import Forest
+
+    forest = Forest(form, encoder)
+    build = partial(TreeEngine, forest, schema)
+    return Choice("trees", build, min(BLOCK_ROWS, forest.block_rows)), forest.check

@@ -1,0 +1,43 @@
+"""Several engines over the same rows, answering as one with all their outputs in a row."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Bools, Floats, Ints
+from explainers.data.observations import Observations
+from explainers.engines.engine import Assignment, Engine, Swept
+
+
+def _joined(answers: Iterable[Floats]) -> Floats:
+    return np.concatenate(list(answers), axis=-1)
+
+
+class SideBySide(Engine):
+    """The engines of a model's draws."""
+
+    def __init__(self, engines: Sequence[Engine]) -> None:
+        self._engines = engines
+        self.sample = engines[0].sample
+        self.n_outputs = sum(engine.n_outputs for engine in engines)
+
+    def predict(self) -> Floats:
+        return _joined(engine.predict() for engine in self._engines)
+
+    def fix(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
+        return _joined(engine.fix(observations, which, sets) for engine in self._engines)
+
+    def fix_rows(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
+        return _joined(engine.fix_rows(observations, which, sets) for engine in self._engines)
+
+    def walk(self, observations: Observations, which: Ints, rows: Ints, ranks: Ints) -> Floats:
+        return _joined(engine.walk(observations, which, rows, ranks) for engine in self._engines)
+
+    def sweep(self, grids: Sequence[pd.DataFrame], keep: Ints | None = None) -> list[Swept]:
+        by_grid = zip(*(engine.sweep(grids, keep) for engine in self._engines), strict=True)
+        return [Swept(*map(_joined, zip(*answers, strict=True))) for answers in by_grid]
+
+    def assign(self, assignments: Sequence[Assignment]) -> list[Floats]:
+        answers = (engine.assign(assignments) for engine in self._engines)
+        return list(map(_joined, zip(*answers, strict=True)))

@@ -1,0 +1,120 @@
+"""Every question as a long list of altered rows, worked through in windows of bounded size."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Bools, Floats, Ints, slices
+from explainers.data.dataset import Sample
+from explainers.data.observations import Observations
+from explainers.data.schema import Schema
+from explainers.engines import progress
+from explainers.engines.donors import Altered, pack
+from explainers.engines.engine import Assignment, Engine, Swept
+from explainers.model.predictor import Predictor
+
+#: The most altered rows, and the most numbers about them, that are held at once.
+WINDOW_ROWS = 2**20
+WINDOW_CELLS = 2**23
+
+Donors = TypeVar("Donors")
+
+
+class StackingEngine(Engine, Generic[Donors]):
+    """An engine that needs only to predict a list of altered rows.
+
+    A subclass implements `prepare` and `predict_altered`, and overrides `predict_cases`
+    or `cross` where its structure knows a shorter way.
+    """
+
+    def __init__(self, predictor: Predictor, schema: Schema, sample: Sample) -> None:
+        self.predictor = predictor
+        self.schema = schema
+        self.sample = sample
+        self.n_outputs = predictor.n_outputs
+        self._window = min(WINDOW_ROWS, WINDOW_CELLS // self.n_outputs)
+        self._latest: tuple[Observations, Donors] | None = None
+
+    @abstractmethod
+    def prepare(self, donors: pd.DataFrame) -> Donors:
+        """Do the work that is needed once per frame of donors."""
+
+    @abstractmethod
+    def predict_altered(self, donors: Donors, altered: Altered) -> Floats:
+        """Predict one window of altered rows, with shape (len(altered.rows), n_outputs)."""
+
+    def prepared(self, observations: Observations) -> Donors:
+        """Prepare observations once for the several questions of one call."""
+        latest = self._latest
+        if latest is None or latest[0] is not observations:
+            latest = self._latest = (observations, self.prepare(observations.frame))
+        return latest[1]
+
+    def cross(self, donors: Donors, picks: Ints, masks: Bools, keep: Ints) -> Swept:
+        """Alter every row by each case: the columns ``masks[i]`` from the donor ``picks[i]``."""
+        mean = np.empty((len(picks), self.n_outputs))
+        curves = np.empty((len(picks), len(keep), self.n_outputs))
+        progress.expect(len(picks) * len(self.sample))
+        for some in slices(len(picks), self._window // len(self.sample)):
+            block = self.predict_cases(donors, picks[some], masks[some])
+            mean[some], curves[some] = self.sample.weights @ block, block[:, keep]
+        return Swept(mean, curves)
+
+    def predict_cases(self, donors: Donors, picks: Ints, masks: Bools) -> Floats:
+        """Predict one window of `cross`, with shape (n_cases, n_rows, n_outputs)."""
+        n_rows = len(self.sample)
+        cases = np.repeat(np.arange(len(picks)), n_rows)
+        altered = Altered(np.tile(np.arange(n_rows), len(picks)), picks[cases], cases, masks)
+        return self.predict_altered(donors, altered).reshape(len(picks), n_rows, -1)
+
+    def fix(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
+        masks = sets[:, self.schema.owners]
+        return self.cross(self.prepared(observations), which, masks, np.arange(0)).mean
+
+    def fix_rows(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
+        masks, every_row = sets[:, self.schema.owners], np.arange(len(self.sample))
+        return self.cross(self.prepared(observations), which, masks, every_row).curves
+
+    def walk(self, observations: Observations, which: Ints, rows: Ints, ranks: Ints) -> Floats:
+        donors, owners = self.prepared(observations), self.schema.owners
+        steps = np.arange(ranks.shape[1] + 1)
+        walks = np.empty((len(rows), len(steps), self.n_outputs))
+        stride = min(self._window, 4 * WINDOW_CELLS // len(owners)) // len(steps)
+        progress.expect(len(rows) * len(steps))
+        for some in slices(len(rows), stride):
+            masks = (ranks[some][:, None, owners] < steps[:, None]).reshape(-1, len(owners))
+            starts, ends = np.repeat(rows[some], len(steps)), np.repeat(which[some], len(steps))
+            altered = Altered(starts, ends, np.arange(len(masks)), masks)
+            walks[some] = self.predict_altered(donors, altered).reshape(-1, *walks.shape[1:])
+        return walks
+
+    def sweep(self, grids: Sequence[pd.DataFrame], keep: Ints | None = None) -> list[Swept]:
+        if not grids:
+            return []
+        packed = pack(grids, self.sample.frame)
+        sizes = [len(grid) for grid in grids]
+        picks = np.repeat(packed.starts, sizes) + np.concatenate(list(map(np.arange, sizes)))
+        masks = np.repeat(packed.masks, sizes, axis=0)
+        keep = np.arange(0) if keep is None else keep
+        mean, curves = self.cross(self.prepare(packed.frame), picks, masks, keep)
+        cuts = np.cumsum(sizes)[:-1]
+        return list(map(Swept, np.split(mean, cuts), np.split(curves, cuts)))
+
+    def assign(self, assignments: Sequence[Assignment]) -> list[Floats]:
+        if not assignments:
+            return []
+        packed = pack([assignment.values for assignment in assignments], self.sample.frame)
+        donors = self.prepare(packed.frame)
+        sizes = [len(assignment.rows) for assignment in assignments]
+        cases = np.repeat(np.arange(len(sizes)), sizes)
+        rows = np.concatenate([assignment.rows for assignment in assignments])
+        picks = np.concatenate([assignment.picks for assignment in assignments])
+        altered = Altered(rows, picks + packed.starts[cases], cases, packed.masks)
+        predictions = np.empty((len(rows), self.n_outputs))
+        progress.expect(len(rows))
+        for some in slices(len(rows), self._window):
+            predictions[some] = self.predict_altered(donors, altered.take(some))
+        return np.split(predictions, np.cumsum(sizes)[:-1])

@@ -1,0 +1,94 @@
+"""The plain forms in which an adapter offers a model's structure to the faster engines.
+
+A form computes the adapter's margin where the adapter has a link, and otherwise its prediction.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from explainers.data.arrays import Bools, Floats, Ints
+
+
+class UnreadableModel(Exception):
+    """The model has no structure of the kind asked for. The message says why."""
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """The step from raw columns to model columns, each of which depends on one raw column.
+
+    Attributes
+    ----------
+    sources : sequence of length n_model_columns
+        The raw column behind each model column, or None for a constant.
+    transform : callable
+        A frame, as `Adapter.predict` gets it, to a dense float array of shape
+        (n_rows, n_model_columns), with NaN for gaps and codes 0, 1, ... for categories.
+    """
+
+    sources: Sequence[Hashable | None]
+    transform: Callable[[pd.DataFrame], Floats]
+
+
+@dataclass(frozen=True)
+class LinearTerms:
+    """A weighted sum of model columns and of their products.
+
+    Attributes
+    ----------
+    intercept : ndarray of shape (n_margins,)
+    coefficients : ndarray of shape (n_terms, n_margins)
+    factors : sequence of length n_terms
+        The model columns whose product is each term: ``(3,)`` for a plain one.
+    """
+
+    intercept: Floats
+    coefficients: Floats
+    factors: Sequence[tuple[int, ...]]
+
+
+@dataclass(frozen=True)
+class TreeEnsemble:
+    """A sum of binary trees, whose nodes are numbered across the whole ensemble.
+
+    A row whose value is NaN follows ``missing_left``. At a numeric split any other row goes left
+    when ``value <= threshold`` in float64: a reader turns its library's comparison and float
+    width into such a threshold. At a categorical split the value is cut to an integer code and
+    goes left when ``level_sets[level_set, code]``; a code outside the table takes its last column.
+
+    Attributes
+    ----------
+    roots : ndarray of shape (n_trees,)
+        Increasing; a tree's nodes are those from its root up to the next root.
+    left, right : ndarray of shape (n_nodes,)
+        Children, or -1 at a leaf.
+    feature : ndarray of shape (n_nodes,)
+        The model column that a split reads.
+    threshold : ndarray of shape (n_nodes,)
+    missing_left : ndarray of shape (n_nodes,)
+    zero_is_missing : ndarray of shape (n_nodes,)
+        Splits at which a magnitude up to ``float32(1e-35)`` also follows ``missing_left``.
+    level_set : ndarray of shape (n_nodes,)
+        The row of ``level_sets`` at a categorical split, otherwise -1.
+    level_sets : ndarray of shape (n_sets, n_codes + 1)
+    values : ndarray of shape (n_nodes, width)
+        What a leaf adds, already scaled by any learning rate or averaging.
+    first_margin : ndarray of shape (n_trees,)
+        A tree adds to the margins from this one to this plus ``width``.
+    intercept : ndarray of shape (n_margins,)
+    """
+
+    roots: Ints
+    left: Ints
+    right: Ints
+    feature: Ints
+    threshold: Floats
+    missing_left: Bools
+    zero_is_missing: Bools
+    level_set: Ints
+    level_sets: Bools
+    values: Floats
+    first_margin: Ints
+    intercept: Floats

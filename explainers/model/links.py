@@ -1,0 +1,52 @@
+"""How a model's margin becomes its prediction."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from explainers.data.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Link:
+    """A link function, given by its inverse.
+
+    Attributes
+    ----------
+    name : str
+        The unit of the margin, as axes show it: ``"log-odds"``, ``"log"``.
+    inverse : callable
+        Margins of shape (..., n_margins) to predictions of shape (..., n_outputs). It must
+        pickle, and leave its argument as it is.
+    centred : bool
+        Whether a shift of all margins changes nothing, so that they are reported centred.
+    """
+
+    name: str
+    inverse: Callable[[Floats], Floats]
+    centred: bool = False
+
+
+def _identity(margins: Floats) -> Floats:
+    return margins
+
+
+def _logistic(margins: Floats) -> Floats:
+    # numpy's vectorized exp is several times faster than scipy's expit.
+    odds_against: Floats = np.exp(np.minimum(-margins, 700.0))
+    odds_against += 1
+    np.reciprocal(odds_against, out=odds_against)
+    return odds_against
+
+
+def _softmax(margins: Floats) -> Floats:
+    shares: Floats = np.exp(margins - margins.max(axis=-1, keepdims=True))
+    shares /= shares.sum(axis=-1, keepdims=True)
+    return shares
+
+
+IDENTITY = Link("identity", _identity)
+LOG = Link("log", np.exp)
+LOGIT = Link("log-odds", _logistic)
+SOFTMAX = Link("centred log-odds", _softmax, centred=True)

@@ -1,0 +1,75 @@
+"""Reading ``y`` in the terms of the model's outputs."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Floats
+from explainers.data.names import listing, position_of
+from explainers.model.outputs import Target
+
+
+def observed_outputs(y: pd.DataFrame, target: Target) -> Floats:
+    """Return ``y`` with a column for each of ``target.names``: class indicators, or values.
+
+    A row whose ``y`` is missing is NaN.
+    """
+    if not target.are_classes:
+        return _values(y, target)
+    if y.shape[1] != 1:
+        raise ValueError(f"y has {y.shape[1]} columns, but a classifier needs one of labels.")
+    codes, labels = pd.factorize(y.iloc[:, 0])
+    indicators = np.eye(len(target.names))[_classes(list(labels), target)]
+    return np.vstack([indicators, np.full(len(target.names), np.nan)])[codes]  # type: ignore[no-any-return]
+
+
+def _values(y: pd.DataFrame, target: Target) -> Floats:
+    if y.shape[1] != len(target.names):
+        raise ValueError(
+            f"y has {y.shape[1]} columns, but the model has {len(target.names)} outputs."
+        )
+    if set(y.columns) == set(target.names):
+        y = y[list(target.names)]
+    if not all(pd.api.types.is_numeric_dtype(dtype) for dtype in y.dtypes):
+        raise ValueError(
+            f"y holds labels ({listing(y.iloc[:, 0].dropna().unique(), 4)}), but the model returns "
+            "a number. If that is a class's probability, say which with target_class=."
+        )
+    return np.asarray(y.to_numpy(dtype=float, na_value=np.nan))
+
+
+def _classes(labels: list[Hashable], target: Target) -> list[int]:
+    """Return the position among the model's classes of each label in ``y``."""
+    positions = [position_of(label, target.names) for label in labels]
+    if None not in positions:
+        return [position for position in positions if position is not None]
+    if target.is_binary and target.is_requested:
+        chosen = target.chosen[0]
+        if set(labels) <= {0, 1}:
+            return [chosen if label else 1 - chosen for label in labels]
+        if target.names[0] == f"not {target.names[1]}":
+            return [int(position == 1) for position in positions]
+    if target.is_binary and set(labels) <= {0, 1}:
+        fix = "Say which class is true with target_class=, or pass the labels themselves as y."
+    elif target.is_certain:
+        fix = "Pass y with the labels that the model was fitted on."
+    else:
+        fix = "Have the model return a DataFrame whose columns are named by class."
+    raise ValueError(
+        f"y holds {listing(labels, 6)}, but the model's classes are {listing(target.names)}. {fix}"
+    )
+
+
+def check_direction(observed: Floats, predictions: Floats, name: Hashable) -> None:
+    """Refuse a class that was named by the user's word alone, when the data contradicts it."""
+    known = ~np.isnan(observed)
+    ranks = pd.Series(predictions[known]).rank().to_numpy()
+    if not known.any() or ranks.std() == 0 or observed[known].std() == 0:
+        return
+    # The rank-sum test's z: a merely useless model is not this far below chance.
+    if np.corrcoef(ranks, observed[known])[0, 1] * np.sqrt(known.sum() - 1) < -4:
+        raise ValueError(
+            f"The predictions are clearly lower where y is taken to mean {name!r}, so the two "
+            "stand for different classes. Set target_class to the class that they are about."
+        )

@@ -1,0 +1,181 @@
+"""A model as the engines see it: rows in, the explained outputs out, checked on every call."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Floats
+from explainers.data.names import plain
+from explainers.model.adapter import Adapter, ParameterDraws
+from explainers.model.links import IDENTITY
+from explainers.model.offsets import Offsets
+from explainers.model.outputs import Target
+
+Scale = Literal["response", "link"]
+
+_QUANTITIES = {"probability": "probability", "score": "decision function"}
+
+
+class NonFinitePredictions(ValueError):
+    """The model gave NaN or infinity for some rows."""
+
+
+def as_matrix(returned: Any, n_rows: int) -> Floats:
+    """Copy whatever a model returned into a float array of shape (n_rows, n_columns)."""
+    if isinstance(returned, pd.Series | pd.DataFrame):
+        returned = returned.to_numpy()
+    array = np.asarray(returned)
+    if array.dtype.kind == "O":
+        array = np.array([np.nan if cell is pd.NA else cell for cell in array.flat]).reshape(
+            array.shape
+        )
+    if array.dtype.kind not in "biuf":
+        example = plain(array.flat[0]) if array.size else None
+        raise TypeError(
+            f"The model returned text or other values that are not numbers, such as {example!r}. "
+            "Return probabilities or scores, not predicted labels."
+        )
+    if array.ndim not in (1, 2) or len(array) != n_rows:
+        raise ValueError(
+            f"The model returned shape {array.shape} for {n_rows:,} rows. It must return one "
+            "prediction per row, also for rows with gaps."
+        )
+    return np.array(array, dtype=np.float64).reshape(n_rows, -1)
+
+
+def check_finite(predictions: Floats, frame: pd.DataFrame) -> Floats:
+    """Return the predictions for ``frame`` if all are finite, else name a row that is not."""
+    if np.isfinite(predictions).all():
+        return predictions
+    failed = np.flatnonzero(~np.isfinite(predictions).reshape(len(frame), -1).all(axis=1))
+    row = {name: plain(values.iloc[failed[0]]) for name, values in frame.items()}
+    gaps_first = sorted(row, key=lambda name: pd.isna(row[name]) is not True)
+    example = ", ".join(f"{name}={row[name]!r}" for name in gaps_first[:15])
+    raise NonFinitePredictions(
+        f"The model gave NaN or infinite predictions for {len(failed):,} of {len(frame):,} rows, "
+        f"for example {example}. Drop or fill such rows, or keep to values that the model takes."
+    )
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """An adapter together with the choice of output, scale and offset.
+
+    Attributes
+    ----------
+    adapter : Adapter
+    columns : dict
+        The adapter's label for each schema column that it takes, in its order.
+    target : Target
+    scale : {"response", "link"}
+    offsets : Offsets
+    n_margins : int
+        The number of columns in the adapter's margin or, without a link, in its prediction.
+    precision : float
+        The model's rounding error, relative to the size of its predictions.
+    size : float
+        The typical size of its predictions.
+    """
+
+    adapter: Adapter
+    columns: Mapping[str, Hashable]
+    target: Target
+    scale: Scale
+    offsets: Offsets
+    n_margins: int
+    precision: float = 0.0
+    size: float = 0.0
+
+    @property
+    def _shares_one_margin(self) -> bool:
+        """Whether the link scale is one latent score for all classes, as in an ordered model."""
+        return self.scale == "link" and self.n_margins == 1 and len(self.target.names) > 2
+
+    @property
+    def outputs(self) -> tuple[Hashable, ...]:
+        """The name of each column that `predict` returns."""
+        return ("latent score",) if self._shares_one_margin else self.target.outputs
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of columns that `predict` returns."""
+        return len(self.outputs)
+
+    @property
+    def quantity(self) -> str:
+        """What a prediction is, in words: ``"probability"``, ``"log-odds"``."""
+        link = self.adapter.link
+        if self.scale == "link" and link is not None and link != IDENTITY:
+            return link.name
+        return _QUANTITIES.get(self.target.kind, "prediction")
+
+    @property
+    def is_additive(self) -> bool:
+        """Whether `finish` is affine, so that means and Shapley values can be taken before it."""
+        return self.scale == "link" or self.adapter.link in (None, IDENTITY)
+
+    def noise_floor(self, predictions: Floats) -> float:
+        """Return the largest difference between such predictions that is only rounding."""
+        return self.precision * max(self.size, float(np.abs(predictions).max(initial=0)))
+
+    def model_frame(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return a private copy of the adapter's columns, under the labels that it knows."""
+        return pd.DataFrame({label: frame[name] for name, label in self.columns.items()}, copy=True)
+
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        """Predict for a conformed frame, with shape (n_rows, n_outputs)."""
+        rows = self.model_frame(frame)
+        if self.scale == "response" and not self.offsets:
+            return check_finite(self.select(as_matrix(self.adapter.predict(rows), len(rows))), frame)
+        margins = as_matrix(self.adapter.margin(rows), len(rows))
+        if self.offsets:
+            margins += self.offsets.total(frame)[:, None]
+        return check_finite(self.finish(margins), frame)
+
+    def finish(self, margins: Floats) -> Floats:
+        """Turn margins (..., n_margins), offsets included, into outputs (..., n_outputs)."""
+        link = self.adapter.link
+        if link is not None and self.scale == "response":
+            with np.errstate(over="ignore"):
+                return self.select(link.inverse(margins))
+        if link is not None and link.centred:
+            margins = margins - margins.mean(axis=-1, keepdims=True)
+        return self.select(margins)
+
+    def select(self, columns: Floats) -> Floats:
+        """Pick the explained outputs from all of the model's, along the last axis."""
+        target, width = self.target, columns.shape[-1]
+        if width == 1 and self._shares_one_margin:
+            return columns
+        if width == 1 and target.is_binary:
+            total = float(target.kind == "probability" and self.scale == "response")
+            sides = [columns if position else total - columns for position in target.chosen]
+            return sides[0] if len(sides) == 1 else np.concatenate(sides, axis=-1)
+        if width != len(target.names):
+            raise ValueError(
+                f"The model returned {width} columns, where before it returned {len(target.names)}."
+            )
+        return columns if len(target.chosen) == width else columns[..., list(target.chosen)]
+
+
+@dataclass(frozen=True)
+class DrawsPredictor(Predictor):
+    """A fit's own parameter draws, side by side: all outputs of one draw, then of the next."""
+
+    draws: ParameterDraws | None = None
+    n_draws: int = 0
+
+    @property
+    def n_outputs(self) -> int:
+        return self.n_draws * len(self.outputs)
+
+    def predict(self, frame: pd.DataFrame) -> Floats:
+        assert self.draws is not None
+        offsets = self.offsets.total(frame) if self.offsets else None
+        on_link = self.scale == "link"
+        drawn = self.draws(self.model_frame(frame), offsets, on_link)
+        outputs = self.finish(drawn) if on_link else self.select(drawn)
+        return check_finite(outputs.reshape(len(frame), -1), frame)
