@@ -37,7 +37,10 @@ class CatBoostAdapter(EstimatorAdapter):
         self.take_columns(context, names if has_names else [], len(names))
         self._rows = context.rows_for(self.columns)
         self._categories = model.get_cat_feature_indices()
-        self._numbers = set(range(len(names))) - {*self._categories, *model.get_text_feature_indices()}
+        self._numbers = set(range(len(names))) - {
+            *self._categories,
+            *model.get_text_feature_indices(),
+        }
         loss = model.get_all_params().get("loss_function", "").partition(":")[0]
         self._classes = None if loss in ("MultiLogloss", "MultiCrossEntropy") else classes_of(model)
         self._response = "Exponent" if loss in ("Poisson", "Tweedie") else "RawFormulaVal"

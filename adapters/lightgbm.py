@@ -34,7 +34,9 @@ class LightGBMAdapter(EstimatorAdapter):
         if not is_wrapper:
             self.label = "LightGBM"
         header = read_fields(self._dump.partition("\nTree=")[0])
-        self.take_columns(context, _own_names(booster.feature_name(), context), booster.num_feature())
+        self.take_columns(
+            context, _own_names(booster.feature_name(), context), booster.num_feature()
+        )
         self.codebook = Codebook(self._trained_levels(header["feature_infos"].split()))
         objective = header.get("objective", "")
         if steepness := re.search(r"sigmoid:(\S+)", objective):
@@ -53,7 +55,11 @@ class LightGBMAdapter(EstimatorAdapter):
         labelled = [not pd.api.types.is_numeric_dtype(dtype) for dtype in rows.dtypes]
         # A numeric feature's info is its range in brackets, and an unused one's is "none".
         coded = [not info.startswith(("[", "none")) for info in feature_infos]
-        for is_category in (labelled, [a or b for a, b in zip(labelled, coded, strict=True)], coded):
+        for is_category in (
+            labelled,
+            [a or b for a, b in zip(labelled, coded, strict=True)],
+            coded,
+        ):
             positions = [position for position, flag in enumerate(is_category) if flag]
             if len(positions) == len(stored):
                 return dict(zip(positions, stored, strict=True))

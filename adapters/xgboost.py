@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Hashable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from explainers.model import SOFTMAX, Context, Encoding, Floats, TreeEnsemble, U
 from .codebook import Codebook
 from .conventions import classes_of, not_fitted, snapshot
 from .estimator import EstimatorAdapter
-from .tree_readers.xgboost import read_levels, read_trees
+from .tree_readers.xgboost import read_dump, read_levels, read_trees
 
 
 class XGBoostAdapter(EstimatorAdapter):
@@ -54,11 +55,15 @@ class XGBoostAdapter(EstimatorAdapter):
     def accepts(cls, model: Any) -> bool:
         return cls.comes_from(model, "xgboost") and hasattr(model, "predict")
 
+    @cached_property
+    def _dump(self) -> dict[str, Any]:
+        return read_dump(self._booster)
+
     def _trained_levels(self) -> dict[int, list[Hashable]] | None:
         """Return the fit's levels, or None where XGBoost must be left to recode them."""
         if "c" not in (self._booster.feature_types or []):
             return {}
-        levels, rows = read_levels(self._booster), self.examples()
+        levels, rows = read_levels(self._dump), self.examples()
         for position, (_, values) in enumerate(rows.items()):
             is_label = not pd.api.types.is_numeric_dtype(values.dtype)
             # Before 3.4, XGBoost garbles the stored names of levels that are not ASCII.
@@ -70,7 +75,9 @@ class XGBoostAdapter(EstimatorAdapter):
         if not isinstance(rows, pd.DataFrame):
             return rows
         if not self._knows_levels:
-            return rows.astype({n: "category" for n in rows.select_dtypes(exclude=["number", "bool"])})
+            return rows.astype(
+                {n: "category" for n in rows.select_dtypes(exclude=["number", "bool"])}
+            )
         return self.codebook.decode(self.encode(rows), rows.columns)
 
     def encode(self, rows: Any) -> Floats:
@@ -116,4 +123,4 @@ class XGBoostAdapter(EstimatorAdapter):
             raise UnreadableModel("gblinear boosters are not read")
         # The stored intercept is on the response scale, so ask for it as a margin instead.
         gaps = np.full((1, len(self.columns)), np.nan)
-        return read_trees(self._booster, self._n_rounds, self.margin(gaps).ravel())
+        return read_trees(self._dump, self._n_rounds, self.margin(gaps).ravel())

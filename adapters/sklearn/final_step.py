@@ -26,7 +26,9 @@ class FinalStep(EstimatorAdapter):
         self._input = FittedInput(model, context)
         self.take_columns(context, self._input.names, self._input.count)
         # A subclass may predict differently, but a structure is checked before it is used.
-        own = (base.__name__ for base in type(model).__mro__ if base.__module__.startswith("sklearn."))
+        own = (
+            base.__name__ for base in type(model).__mro__ if base.__module__.startswith("sklearn.")
+        )
         self._family = next(own, "")
         self.codebook = Codebook(tree_reader.read_levels(model))
         loss = getattr(model, "loss", None)
@@ -37,7 +39,9 @@ class FinalStep(EstimatorAdapter):
         if hasattr(model, "decision_function") or self._is_linear or "Boosting" in self._family:
             self.link = self.find_link()
         if classes := classes_of(model):
-            self.outputs = Outputs("probability" if self._method == "predict_proba" else "score", classes)
+            self.outputs = Outputs(
+                "probability" if self._method == "predict_proba" else "score", classes
+            )
         else:
             is_count = loss == "poisson" or self._family == "PoissonRegressor"
             self.outputs = Outputs("count" if is_count else "value")
@@ -71,7 +75,9 @@ class FinalStep(EstimatorAdapter):
 
     def _terms(self) -> LinearTerms:
         weights = self.model.coef_
-        coefficients = np.atleast_2d(weights.toarray() if hasattr(weights, "toarray") else weights).T
+        coefficients = np.atleast_2d(
+            weights.toarray() if hasattr(weights, "toarray") else weights
+        ).T
         intercept = np.zeros(coefficients.shape[1]) + np.ravel(self.model.intercept_)
         return LinearTerms(intercept, coefficients, [(i,) for i in range(len(coefficients))])
 

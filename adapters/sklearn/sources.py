@@ -26,7 +26,9 @@ _ONE_TO_ONE = (
 
 def used_columns(first_step: Any, columns: Sequence[Hashable]) -> list[Hashable]:
     """Leave out the columns that a leading ``ColumnTransformer`` drops by name."""
-    if type(first_step) is not compose.ColumnTransformer or not hasattr(first_step, "feature_names_in_"):
+    if type(first_step) is not compose.ColumnTransformer or not hasattr(
+        first_step, "feature_names_in_"
+    ):
         return list(columns)
     used = {position for _, positions, _ in _blocks(first_step) for position in positions}
     return [column for position, column in enumerate(columns) if position in used]
@@ -66,7 +68,9 @@ def _through(step: Any, sources: list[Hashable]) -> list[Hashable]:
             given = [sources[position] for position in positions]
             traced += given[:1] * width if len(set(given)) == 1 else _through(part, given)
         return traced
-    if kind is preprocessing.FunctionTransformer and (step.func is None or isinstance(step.func, np.ufunc)):
+    if kind is preprocessing.FunctionTransformer and (
+        step.func is None or isinstance(step.func, np.ufunc)
+    ):
         return sources
     return [sources[position] for position in _input_positions(step, len(sources))]
 

@@ -27,8 +27,12 @@ class StatsmodelsAdapter(Adapter):
         if not hasattr(model, "params"):
             raise not_fitted(model)
         self.label = type(model.model).__name__
-        if getattr(model.model, "exog", None) is None or self.comes_from(model.model, "statsmodels.tsa"):
-            raise TypeError(f"{self.label} does not predict from rows alone. Pass a predict_function.")
+        if getattr(model.model, "exog", None) is None or self.comes_from(
+            model.model, "statsmodels.tsa"
+        ):
+            raise TypeError(
+                f"{self.label} does not predict from rows alone. Pass a predict_function."
+            )
         _require_offsets(model.model, context)
         self._design = design_for(model, context)
         self._random = RandomEffects(model, context) if self.label == "MixedLM" else None
@@ -53,7 +57,9 @@ class StatsmodelsAdapter(Adapter):
         if self.link is not None:
             return self.link.inverse(self.margin(frame))
         is_formula = formula_spec(self.model) is not None
-        return self.model.predict(plain_columns(frame) if is_formula else self._design.matrix(frame))
+        return self.model.predict(
+            plain_columns(frame) if is_formula else self._design.matrix(frame)
+        )
 
     def margin(self, frame: pd.DataFrame) -> Floats:
         design = self._design.own_matrix(frame)

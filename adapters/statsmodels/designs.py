@@ -36,7 +36,9 @@ class Design:
             names = context.columns_by_position()
         self.columns: list[Hashable]
         has_all = len(names) == exog.shape[1]
-        if has_all and all((context.data.get(names[at], pd.Series()) == 1).all() for at in constant):
+        if has_all and all(
+            (context.data.get(names[at], pd.Series()) == 1).all() for at in constant
+        ):
             self.columns = [names[position] for position in varying]
         else:
             self.columns = context.columns_by_position(len(varying))
@@ -111,7 +113,9 @@ class FormulaDesign(Design):
             return np.asarray(self._fit._transform_predict_exog(rows)[0], dtype=float)
         except Exception as error:
             # statsmodels words every failure as "use a DataFrame"; the cause says what it was.
-            raise ValueError(f"The formula cannot be evaluated: {error.__cause__ or error}") from error
+            raise ValueError(
+                f"The formula cannot be evaluated: {error.__cause__ or error}"
+            ) from error
 
 
 class PatsyDesign(FormulaDesign):
@@ -138,7 +142,9 @@ class PatsyDesign(FormulaDesign):
 
     def encode(self, frame: pd.DataFrame) -> Floats:
         spec, rows = formula_spec(self._fit), plain_columns(frame[self.columns])
-        values = {factor: _evaluate(factor, info, rows) for factor, info in spec.factor_infos.items()}
+        values = {
+            factor: _evaluate(factor, info, rows) for factor, info in spec.factor_infos.items()
+        }
         blocks = [np.empty((len(frame), 0))]
         for coding in spec.term_codings.values():
             for subterm in coding:

@@ -53,7 +53,9 @@ def family_of(model: Any) -> Family | None:
     if kind in ("Logit", "Probit"):
         return Family(model, _binary(model), _link(model.link))
     if kind == "MNLogit":
-        return Family(model, Outputs("probability", _labels(model, model._ynames_map.values())), SOFTMAX)
+        return Family(
+            model, Outputs("probability", _labels(model, model._ynames_map.values())), SOFTMAX
+        )
     if kind == "OrderedModel":
         return Family(model, Outputs("probability", tuple(model.labels)), None)
     if kind not in ("GLM", "GEE"):
@@ -61,7 +63,9 @@ def family_of(model: Any) -> Family | None:
     family = type(model.family).__name__
     is_count = family in ("Poisson", "NegativeBinomial")
     number = _number(model, "count" if is_count else "value")
-    return Family(model, _binary(model) if family == "Binomial" else number, _link(model.family.link))
+    return Family(
+        model, _binary(model) if family == "Binomial" else number, _link(model.family.link)
+    )
 
 
 def _link(link: Any) -> Link:

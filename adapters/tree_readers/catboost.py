@@ -46,7 +46,9 @@ def _split(split: dict[str, Any], features: dict[str, Any]) -> _Split:
     if split["split_type"] == "FloatFeature":
         feature = features["float_features"][split["float_feature_index"]]
         missing_left = feature["nan_value_treatment"] != "AsTrue"
-        return _Split(feature["flat_feature_index"], np.float32(split["border"]).item(), missing_left)
+        return _Split(
+            feature["flat_feature_index"], np.float32(split["border"]).item(), missing_left
+        )
     if split["split_type"] == "OneHotFeature":
         feature = features["categorical_features"][split["cat_feature_index"]]
         return _Split(feature["flat_feature_index"], code=feature["values"].index(split["value"]))

@@ -13,17 +13,16 @@ from explainers.model import Floats, TreeEnsemble
 from .assembly import Tree, assemble
 
 
-def _dump(booster: Any) -> tuple[dict[str, Any], list[float] | None]:
-    """Return the trees' part of the dump, and dart's weights; 3.4 moved both up a level."""
+def read_dump(booster: Any) -> dict[str, Any]:
+    """Return the trees' part of the dump, with dart's weights; 3.4 moved both up a level."""
     part = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
-    model = part.get("gbtree", part)["model"]
-    return model, part.get("weight_drop", model.get("weight_drop"))
+    return {"weight_drop": part.get("weight_drop"), **part.get("gbtree", part)["model"]}
 
 
-def read_levels(booster: Any) -> dict[int, list[Hashable]]:
+def read_levels(model: dict[str, Any]) -> dict[int, list[Hashable]]:
     """Return the levels of each category column, in the order of their codes."""
     levels = {}
-    for position, column in enumerate(_dump(booster[:1])[0]["cats"]["enc"]):
+    for position, column in enumerate(model["cats"]["enc"]):
         if column.get("offsets"):
             text = bytes(byte % 256 for byte in column["values"])
             spans = pairwise(column["offsets"])
@@ -33,9 +32,9 @@ def read_levels(booster: Any) -> dict[int, list[Hashable]]:
     return levels
 
 
-def read_trees(booster: Any, n_rounds: int, margins_of_gaps: Floats) -> TreeEnsemble:
+def read_trees(model: dict[str, Any], n_rounds: int, margins_of_gaps: Floats) -> TreeEnsemble:
     """Read the first ``n_rounds`` rounds (0 for all), given the margins of a row of gaps."""
-    model, weights = _dump(booster)
+    weights = model["weight_drop"]
     n_trees = model["iteration_indptr"][n_rounds or -1]
     trees, intercept = [], margins_of_gaps.copy()
     for number, dumped in enumerate(model["trees"][:n_trees]):

@@ -108,6 +108,12 @@ class Dataset:
         """Return the inputs of some rows."""
         return self._input_frame().take(positions).reset_index(drop=True)
 
+    def renamed(self, names: Mapping[str, str]) -> "Dataset":
+        """Give some columns other names."""
+        table = self.table.copy(deep=False)
+        table.columns = pd.Index([names.get(name, name) for name in table])
+        return replace(self, table=table)
+
     def take(self, positions: Ints) -> "Dataset":
         """Keep only the given rows."""
         if np.array_equal(positions, np.arange(len(self))):

@@ -39,7 +39,9 @@ class InBlocks(Engine):
         return np.concatenate([engine.predict() for _, engine in self._weighted()])
 
     def fix(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
-        means = (share * engine.fix(observations, which, sets) for share, engine in self._weighted())
+        means = (
+            share * engine.fix(observations, which, sets) for share, engine in self._weighted()
+        )
         return np.asarray(sum(means))
 
     def fix_rows(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
@@ -51,7 +53,9 @@ class InBlocks(Engine):
         for block, some in zip(self._blocks, self._members(rows), strict=True):
             if len(some):
                 inside = rows[some] - block.start
-                walks[some] = self._engine(block).walk(observations, which[some], inside, ranks[some])
+                walks[some] = self._engine(block).walk(
+                    observations, which[some], inside, ranks[some]
+                )
         return walks
 
     def sweep(self, grids: Sequence[pd.DataFrame], keep: Ints | None = None) -> list[Swept]:

@@ -62,7 +62,9 @@ class SplitTerms:
 
     def predict(self, encoded: Floats) -> Floats:
         """Predict encoded rows."""
-        return self.encoder.finish(self.intercept + _products(encoded, self._factors) @ self._weights)
+        return self.encoder.finish(
+            self.intercept + _products(encoded, self._factors) @ self._weights
+        )
 
     def row_parts(self, encoded: Floats) -> Floats:
         """Return each row's part of the pieces that have one."""

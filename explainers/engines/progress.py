@@ -51,7 +51,9 @@ def advance(n_rows: float) -> None:
         from tqdm import tqdm
 
         start = round(meter.done)
-        meter.bar = tqdm(desc=meter.title, initial=start, unit=" rows", unit_scale=True, leave=False)
+        meter.bar = tqdm(
+            desc=meter.title, initial=start, unit=" rows", unit_scale=True, leave=False
+        )
     if meter.bar is not None:
         meter.bar.total = round(max(meter.expected, meter.done))
         meter.bar.update(round(meter.done) - meter.bar.n)

@@ -22,7 +22,6 @@ from explainers.model.predictor import Predictor
 EngineName: TypeAlias = Literal["auto", "black_box", "encoded", "linear", "trees"]
 
 
-
 @dataclass(frozen=True)
 class Choice:
     """A way to build engines for one model, and why a faster one was passed over."""

@@ -10,6 +10,8 @@ import pandas as pd
 from explainers.data.arrays import Floats
 from explainers.data.names import listing, plain, position_of, unknown
 
+_CLASS_KINDS = ("probability", "score")
+
 
 @dataclass(frozen=True)
 class Outputs:
@@ -30,7 +32,7 @@ class Outputs:
     @property
     def are_classes(self) -> bool:
         """Whether each output belongs to a class."""
-        return self.kind in ("probability", "score")
+        return self.kind in _CLASS_KINDS
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Target:
         False where the names are only column numbers or a placeholder.
     is_requested : bool
         Whether the user chose, with ``target_class``.
+    shown : tuple
+        What results call each of ``names``, where a comparison uses another model's names.
     """
 
     kind: str
@@ -56,11 +60,12 @@ class Target:
     chosen: tuple[int, ...]
     is_certain: bool = True
     is_requested: bool = False
+    shown: tuple[Hashable, ...] = ()
 
     @property
     def are_classes(self) -> bool:
         """Whether each output belongs to a class."""
-        return self.kind in ("probability", "score")
+        return self.kind in _CLASS_KINDS
 
     @property
     def is_binary(self) -> bool:
@@ -70,7 +75,7 @@ class Target:
     @property
     def outputs(self) -> tuple[Hashable, ...]:
         """The names of the explained outputs."""
-        return tuple(self.names[position] for position in self.chosen)
+        return tuple((self.shown or self.names)[position] for position in self.chosen)
 
 
 def decide_target(

@@ -86,8 +86,8 @@ class Predictor:
     scale: Scale
     offsets: Offsets
     n_margins: int
-    precision: float = 0.0
-    size: float = 0.0
+    precision: float
+    size: float
 
     @property
     def _shares_one_margin(self) -> bool:
@@ -129,7 +129,9 @@ class Predictor:
         """Predict for a conformed frame, with shape (n_rows, n_outputs)."""
         rows = self.model_frame(frame)
         if self.scale == "response" and not self.offsets:
-            return check_finite(self.select(as_matrix(self.adapter.predict(rows), len(rows))), frame)
+            return check_finite(
+                self.select(as_matrix(self.adapter.predict(rows), len(rows))), frame
+            )
         margins = as_matrix(self.adapter.margin(rows), len(rows))
         if self.offsets:
             margins += self.offsets.total(frame)[:, None]
@@ -165,15 +167,14 @@ class Predictor:
 class DrawsPredictor(Predictor):
     """A fit's own parameter draws, side by side: all outputs of one draw, then of the next."""
 
-    draws: ParameterDraws | None = None
-    n_draws: int = 0
+    draws: ParameterDraws
+    n_draws: int
 
     @property
     def n_outputs(self) -> int:
         return self.n_draws * len(self.outputs)
 
     def predict(self, frame: pd.DataFrame) -> Floats:
-        assert self.draws is not None
         offsets = self.offsets.total(frame) if self.offsets else None
         on_link = self.scale == "link"
         drawn = self.draws(self.model_frame(frame), offsets, on_link)

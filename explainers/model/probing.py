@@ -28,7 +28,9 @@ def probe_positions(dataset: Dataset) -> Ints:
     positions, _ = sample_rows(counts.astype(float), PROBE_ROWS, random_stream(0, "probe"))
     if len(positions) == counts.sum():
         return positions
-    gaps = [np.flatnonzero(values.isna().to_numpy() & counts)[:1] for _, values in dataset.table.items()]
+    gaps = [
+        np.flatnonzero(values.isna().to_numpy() & counts)[:1] for _, values in dataset.table.items()
+    ]
     return np.unique(np.concatenate([positions, *gaps]))
 
 
@@ -44,7 +46,7 @@ def build_predictor(
     """Settle what is explained, by calling the model on the rows of ``probe``."""
     _check_link(adapter, scale, offsets)
     frame = probe.table
-    draft = Predictor(adapter, columns, Target("value", (), ()), scale, offsets, 0)
+    draft = Predictor(adapter, columns, Target("value", (), ()), scale, offsets, 0, 0.0, 0.0)
     raw = check_finite(as_matrix(adapter.predict(draft.model_frame(frame)), len(frame)), frame)
     target = decide_target(adapter.outputs, raw, y, target_class)
     n_margins = raw.shape[1]
@@ -56,7 +58,9 @@ def build_predictor(
     predictions = predictor.select(raw) if is_raw else predictor.predict(frame)
     if probe.y is not None and target.are_classes and target.is_certain:
         observed = observed_outputs(probe.y, target)
-        on_users_word = adapter.outputs.names is None or not probe.y.isin(target.names).any(axis=None)
+        on_users_word = adapter.outputs.names is None or not probe.y.isin(target.names).any(
+            axis=None
+        )
         if target.is_binary and on_users_word:
             check_direction(observed[:, target.chosen[0]], predictions[:, 0], target.outputs[0])
     size = float(np.sqrt(np.mean(predictions**2)))

@@ -95,11 +95,15 @@ class TreeEngine(EncodedEngine):
             cases = donors.matrix[picks[some]], self.encoder.spread(masks[some])
             if counts_suffice:
                 tree_sums = sums.mean_sums(self._forest, self._rows, weights, *cases)
-                mean[some] = self._finish(tree_sums[:, None], (weights @ offsets)[None], *cases)[:, 0]
+                mean[some] = self._finish(tree_sums[:, None], (weights @ offsets)[None], *cases)[
+                    :, 0
+                ]
                 if len(keep):
                     curves[some] = self._by_row(self.matrix[keep], *cases)
             else:
-                block = self._finish(sums.row_sums(self._forest, self._rows, *cases), offsets, *cases)
+                block = self._finish(
+                    sums.row_sums(self._forest, self._rows, *cases), offsets, *cases
+                )
                 mean[some], curves[some] = weights @ block, block[:, places]
             progress.advance(len(cases[0]) * n_rows)
         return Swept(mean, curves)

@@ -82,7 +82,10 @@ class Forest:
         """The number of splits on the longest path."""
         depth, level = 0, self.form.roots
         while len(level := level[self.form.left[level] >= 0]):
-            depth, level = depth + 1, np.concatenate([self.form.left[level], self.form.right[level]])
+            depth, level = (
+                depth + 1,
+                np.concatenate([self.form.left[level], self.form.right[level]]),
+            )
         return depth
 
     @property
@@ -128,5 +131,7 @@ class Forest:
         added = form.values[self.leaves(encoded, form.roots)]
         margins = form.intercept + self.encoder.offsets(encoded)
         for first in np.unique(form.first_margin):
-            margins[:, first : first + added.shape[2]] += added[:, form.first_margin == first].sum(1)
+            margins[:, first : first + added.shape[2]] += added[:, form.first_margin == first].sum(
+                1
+            )
         return self.encoder.finish(margins)

@@ -92,7 +92,10 @@ def add_leaves(
     words = np.empty((2 * depth + 1) * n_words, np.uint64)
     places = np.empty((2 * depth + 1) * n_words, np.uint32)
     for word in range(n_words):
-        places[word], words[word] = word, ~NONE >> np.uint64(max(0, 64 * word + 64 + rows[0] - rows[1]))
+        places[word], words[word] = (
+            word,
+            ~NONE >> np.uint64(max(0, 64 * word + 64 + rows[0] - rows[1])),
+        )
     stack = np.empty((3 * depth + 4, 5), np.uint64)
     stride = np.uint64(n_words)
     for tree in range(trees[0], trees[1]):

@@ -91,7 +91,9 @@ def add_shapley(
                 kept, common = NONE, ~NONE
                 for i in range(counts[level, who]):
                     one = np.uint64(ids[level, who, i])
-                    wrong = ((went_left[one >> SIX] >> (one & _SIXTY_THREE)) ^ np.uint64(1 - side)) & ONE
+                    wrong = (
+                        (went_left[one >> SIX] >> (one & _SIXTY_THREE)) ^ np.uint64(1 - side)
+                    ) & ONE
                     failed = fails[level, who, i] | (wrong << np.uint64(slot))
                     ids[below, who, kept], fails[below, who, kept] = one, failed
                     stays = np.uint64((failed & fatal) == NONE)

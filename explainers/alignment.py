@@ -1,0 +1,169 @@
+"""Bringing several models onto the same rows, the same classes and the same scale."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Ints
+from explainers.data.dataset import Dataset
+from explainers.data.names import listing, position_of
+from explainers.engines.bound import BoundModel
+from explainers.model.observed import observed_outputs
+from explainers.model.outputs import Target
+
+
+def align_rows(models: Sequence[BoundModel]) -> tuple[list[BoundModel], list[str]]:
+    """Keep the rows that all models have, in the first one's order; also return what to note."""
+    first = models[0]
+    matches = [_match(first, model) for model in models]
+    common = np.flatnonzero(reduce(np.logical_and, (match >= 0 for match in matches)))
+    if not len(common):
+        raise ValueError(f"{listing(model.label for model in models)} have no row in common.")
+    aligned = [
+        replace(model, dataset=model.dataset.take(match[common]), random_state=first.random_state)
+        for model, match in zip(models, matches, strict=True)
+    ]
+    shares = [model.dataset.weights / model.dataset.weights.sum() for model in aligned]
+    for model, own in zip(aligned, shares, strict=True):
+        if not np.allclose(own, shares[0], atol=0):
+            raise ValueError(
+                f"{first.label!r} and {model.label!r} weight their rows differently. "
+                "Give both explainers the same weights."
+            )
+    if all(len(model.dataset) == len(common) for model in models):
+        return aligned, []
+    sizes = ", ".join(f"{model.label} has {len(model.dataset):,}" for model in models)
+    return aligned, [f"Compared on the {len(common):,} rows that all models share ({sizes})."]
+
+
+def _match(first: BoundModel, other: BoundModel) -> Ints:
+    """Return where each of the first model's rows stands in the other's data, or -1."""
+    ours, theirs = first.dataset, other.dataset
+    if other is first:
+        return np.arange(len(ours))
+    shared = [name for name in ours.table if name in theirs.table]
+    cells = {name: _joint_codes(ours.table[name], theirs.table[name]) for name in shared}
+    match = _by_keys(*_joint_codes(*(pd.Series(d.index.to_flat_index()) for d in (ours, theirs))))
+    found = match >= 0
+    # A gap on one side may have been filled on the other.
+    differing = [
+        name
+        for name, (a, b) in cells.items()
+        if ((a[found] != b[match[found]]) & (a[found] >= 0) & (b[match[found]] >= 0)).any()
+    ]
+    if (
+        found.any()
+        and not differing
+        and (shared or ours.index.equals(theirs.index) or _keeps_labels(ours, theirs))
+    ):
+        return match
+    # The index was reset or is absent, so only the values can say which rows are the same.
+    if shared:
+        rows = pd.DataFrame({name: np.concatenate(codes) for name, codes in cells.items()})
+        keys = rows.groupby(shared, sort=False).ngroup().to_numpy()
+        match = _by_keys(keys[: len(ours)], keys[len(ours) :])
+        if (match >= 0).sum() >= min(len(ours), len(theirs)) / 2:
+            return match
+    cause = f"they differ in {listing(differing)}" if differing else "their indexes do not match"
+    raise ValueError(
+        f"Cannot match the rows of {first.label!r} and {other.label!r}: {cause}. Give both "
+        "explainers the same rows, and put any scaling or recoding inside the model."
+    )
+
+
+def _keeps_labels(*datasets: Dataset) -> bool:
+    """Tell whether the shorter data still has its rows' labels, and was not numbered afresh."""
+    shorter = min(datasets, key=len)
+    return not shorter.index.equals(pd.RangeIndex(len(shorter)))
+
+
+def _joint_codes(ours: pd.Series, theirs: pd.Series) -> tuple[Ints, Ints]:
+    """Code two columns alike whatever their dtypes, with -1 for gaps."""
+    sides = [ours, theirs]
+    if all(side.dtype.kind in "biuf" for side in sides):
+        is_single = any(
+            getattr(side.dtype, "itemsize", 8) == 4 and side.dtype.kind == "f" for side in sides
+        )
+        width = np.float32 if is_single else np.float64
+        sides = [pd.Series(side.to_numpy(dtype=width, na_value=np.nan)) for side in sides]
+    elif ours.dtype != theirs.dtype:
+        sides = [side.astype(object) for side in sides]
+    codes = pd.factorize(pd.concat(sides, ignore_index=True))[0]
+    return codes[: len(ours)], codes[len(ours) :]
+
+
+def _by_keys(ours: Ints, theirs: Ints) -> Ints:
+    """Match equal keys; the second of a repeated key goes with the second."""
+    sides = [
+        pd.MultiIndex.from_arrays([k, pd.Series(k).groupby(k).cumcount()]) for k in (ours, theirs)
+    ]
+    return np.asarray(sides[1].get_indexer(sides[0]))
+
+
+def align_outputs(models: Sequence[BoundModel]) -> list[BoundModel]:
+    """Have all models explain the same outputs: those asked for, or else the first model's."""
+    requested = [model for model in models if model.predictor.target.is_requested]
+    named = [model for model in models if model.predictor.target.is_certain]
+    leader = (requested or named or models)[0]
+    return [model.changed(target=_target_like(leader, model)) for model in models]
+
+
+def _target_like(leader: BoundModel, model: BoundModel) -> Target:
+    wanted, own = leader.predictor.target, model.predictor.target
+    both = f"{leader.label!r} and {model.label!r}"
+    if wanted.are_classes != own.are_classes or len(wanted.names) != len(own.names):
+        raise ValueError(
+            f"{both} have different outputs: {listing(wanted.names)} against {listing(own.names)}. "
+            "For a function that returns one class's probability, name it with target_class=."
+        )
+    scales = [(m.predictor.scale, m.predictor.quantity) for m in (leader, model)]
+    if scales[0] != scales[1]:
+        raise ValueError(f"{both} are on different scales: {scales[0]} against {scales[1]}.")
+    positions = [position_of(name, own.names) for name in wanted.names]
+    if own.are_classes and None not in (by_y := _classes_by_y(leader, model)):
+        # The rows are surer than the labels: one model's 1 may be the other's 0.
+        positions = by_y
+    elif not own.are_classes and None in positions:
+        # The same target may go by another name, or by none.
+        positions = list(range(len(own.names)))
+    if not own.are_classes and len(own.names) == 1:
+        _require_same_y(leader, model)
+    if None in positions:
+        raise ValueError(
+            f"{both} have different classes: {listing(wanted.names)} against {listing(own.names)}. "
+            "Give both a y, so that the classes can be matched row by row."
+        )
+    chosen = tuple(int(positions[i] or 0) for i in wanted.chosen)
+    if own.is_requested and chosen != own.chosen:
+        raise ValueError(
+            f"{both} were asked for different classes: {listing(wanted.outputs)} against "
+            f"{listing(own.outputs)}. Give them the same target_class."
+        )
+    shown: dict[int | None, Hashable] = dict(zip(positions, wanted.names, strict=True))
+    return replace(own, chosen=chosen, shown=tuple(shown[i] for i in range(len(own.names))))
+
+
+def _require_same_y(leader: BoundModel, model: BoundModel) -> None:
+    ours, theirs = leader.dataset.y, model.dataset.y
+    if ours is None or theirs is None:
+        return
+    if not np.array_equal(*_joint_codes(ours.iloc[:, 0], theirs.iloc[:, 0])):
+        raise ValueError(
+            f"{leader.label!r} and {model.label!r} have different y, so their predictions are on "
+            "different scales. Transform one back inside a predict_function."
+        )
+
+
+def _classes_by_y(leader: BoundModel, model: BoundModel) -> list[int | None]:
+    """For each of the leader's classes, find the model's class that the same rows have."""
+    ours, theirs = leader.dataset.y, model.dataset.y
+    if ours is None or theirs is None:
+        return [None]
+    wanted = observed_outputs(ours, leader.predictor.target)
+    own = observed_outputs(theirs, model.predictor.target)
+    known = ~np.isnan(wanted + own).any(axis=1)
+    same = (wanted[known][:, :, None] == own[known][:, None, :]).all(axis=0)
+    return [int(row.argmax()) if row.sum() == 1 else None for row in same]

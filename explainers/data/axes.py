@@ -1,0 +1,193 @@
+"""An input as a line of positions, so that profiles and comparisons treat every kind alike."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Floats, Ints, Objects, objects
+from explainers.data.columns import Column, LevelColumn
+from explainers.data.names import resolve
+from explainers.data.sampling import random_stream, sample_rows
+from explainers.data.schema import Schema
+
+#: A number's distribution is read from this many rows at most; levels are counted in all.
+_DISTRIBUTION_ROWS = 100_000
+#: A group with a number that takes more values than this is continuous.
+_FEW_VALUES = 10
+
+
+class Distribution(NamedTuple):
+    """Where the data lies along an axis."""
+
+    positions: Floats  #: distinct and increasing
+    shares: Floats  #: of all rows, gaps included
+    gaps: float
+
+
+class Axis:
+    """One column. A number is its own position, a date counts days, and a level has its rank.
+
+    Attributes
+    ----------
+    name : str
+    columns : sequence of Column
+    kind : {"number", "date", "ordered", "unordered"}
+    """
+
+    def __init__(self, name: str, columns: Sequence[Column], owner: "Axes") -> None:
+        self.name, self.columns, self._owner = name, columns, owner
+        self.kind: Literal["number", "date", "ordered", "unordered"] = "unordered"
+        column = columns[0]
+        if len(columns) == 1 and column.kind != "levels":
+            self.kind = column.kind
+        elif len(columns) == 1 and isinstance(column, LevelColumn) and column.ordered:
+            self.kind = "ordered"
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether the axis has no positions between its values."""
+        return self.kind in ("ordered", "unordered")
+
+    @property
+    def column_names(self) -> list[str]:
+        """The columns that move with the axis."""
+        return [column.name for column in self.columns]
+
+    def positions(self, frame: pd.DataFrame) -> Floats:
+        """Place a conformed frame's rows on the axis; gaps and unknown levels are NaN."""
+        return self.columns[0].to_numbers(frame[self.name])
+
+    def frame(self, positions: Floats) -> pd.DataFrame:
+        """Return the axis's columns at some positions."""
+        return self.columns[0].from_numbers(positions).to_frame(self.name)
+
+    def conform(self, values: Iterable[Any]) -> pd.DataFrame:
+        """Return the axis's columns for values as a user typed them."""
+        return self.columns[0].conform(values).to_frame(self.name)
+
+    def labels(self, frame: pd.DataFrame) -> Objects:
+        """Return the values that a result shows for a frame's rows."""
+        values = frame[self.name]
+        labels = objects(values.tolist())
+        labels[values.isna().to_numpy()] = np.nan
+        return labels
+
+    def labels_at(self, positions: Floats) -> Objects:
+        """Return the values that a result shows for some positions."""
+        return self.labels(self.frame(positions))
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        """The weighted distribution of the data."""
+        rows, weights = self._owner.every_row if self.has_levels else self._owner.some_rows
+        data = pd.DataFrame({column.name: column.values for column in self.columns}, copy=False)
+        positions = self.positions(data)[rows]
+        present = np.isfinite(positions)
+        distinct, which = np.unique(positions[present], return_inverse=True)
+        shares = np.bincount(which, weights[present], len(distinct)) / weights.sum()
+        return Distribution(
+            distinct, shares, float(weights[np.isnan(positions)].sum() / weights.sum())
+        )
+
+
+class GroupAxis(Axis):
+    """Several discrete columns as one unordered variable over their observed combinations."""
+
+    def _codes(self, frame: pd.DataFrame) -> pd.MultiIndex:
+        numbers = [column.to_numbers(frame[column.name]) for column in self.columns]
+        return pd.MultiIndex.from_arrays([np.nan_to_num(part, nan=np.inf) for part in numbers])
+
+    @cached_property
+    def _combinations(self) -> pd.DataFrame:
+        """One row per combination, indexed and sorted by its label."""
+        data = pd.DataFrame({column.name: column.values for column in self.columns}, copy=False)
+        rows = data[~self._codes(data).duplicated()]
+        records = rows.astype(object).to_dict("records")
+        is_one_hot = all(
+            not any(map(pd.isna, row.values()))
+            and set(row.values()) <= {0, 1}
+            and sum(row.values()) <= 1
+            for row in records
+        )
+        labels = [
+            next((name for name, value in row.items() if value), "(none)")
+            if is_one_hot
+            else ", ".join(f"{name}={value}" for name, value in row.items())
+            for row in records
+        ]
+        return rows.set_axis(labels).sort_index()
+
+    def positions(self, frame: pd.DataFrame) -> Floats:
+        ranks = self._codes(self._combinations).get_indexer(self._codes(frame))
+        return np.where(ranks < 0, np.nan, ranks)
+
+    def frame(self, positions: Floats) -> pd.DataFrame:
+        return self._combinations.take(positions.astype(int)).reset_index(drop=True)
+
+    def conform(self, values: Iterable[Any]) -> pd.DataFrame:
+        known = self._combinations.index
+        labels = [resolve(value, known, f"level of {self.name!r}") for value in values]
+        return self.frame(known.get_indexer(labels))
+
+    def labels(self, frame: pd.DataFrame) -> Objects:
+        known = [*self._combinations.index, "(new combination)"]
+        return objects(known)[np.nan_to_num(self.positions(frame), nan=-1).astype(int)]
+
+
+class Axes:
+    """The axes of one data set."""
+
+    def __init__(self, schema: Schema, weights: Floats) -> None:
+        self._schema, self._weights = schema, weights
+        self._by_name = {
+            name: Axis(name, [column], self) for name, column in schema.columns.items()
+        }
+        self._of_variable: dict[str, list[Axis]] = {}
+
+    @cached_property
+    def every_row(self) -> tuple[Ints, Floats]:
+        """The rows that count, and their weights."""
+        return sample_rows(self._weights, None, random_stream(0))
+
+    @cached_property
+    def some_rows(self) -> tuple[Ints, Floats]:
+        """Enough rows to show a number's distribution, and their weights."""
+        return sample_rows(self._weights, _DISTRIBUTION_ROWS, random_stream(0, "distribution"))
+
+    @property
+    def names(self) -> list[str]:
+        """Everything that can be asked for: variables, and the columns inside groups."""
+        return list(dict.fromkeys([*self._schema.variables, *self._schema.columns]))
+
+    def named(self, given: Hashable) -> list[Axis]:
+        """Return a variable's axis, or for a continuous group those of its columns."""
+        name = resolve(given, self.names)
+        if name not in self._schema.variables:
+            return [self._by_name[name]]
+        if name not in self._of_variable:
+            parts = [self._by_name[column] for column in self._schema.variables[name].columns]
+            is_continuous = len(parts) == 1 or any(
+                not part.has_levels and len(part.distribution.positions) > _FEW_VALUES
+                for part in parts
+            )
+            columns = [part.columns[0] for part in parts]
+            self._of_variable[name] = parts if is_continuous else [GroupAxis(name, columns, self)]
+        return self._of_variable[name]
+
+    def one(self, given: Hashable) -> Axis:
+        """Return the single axis that a name stands for."""
+        axes = self.named(given)
+        if len(axes) > 1:
+            raise ValueError(
+                f"The group {given!r} is continuous, so it has no single axis. "
+                f"Name one of its columns: {[axis.name for axis in axes]}."
+            )
+        return axes[0]
+
+    def chosen(self, names: Iterable[Hashable] | None = None) -> list[Axis]:
+        """Return the axes of some variables, or of all."""
+        wanted = self._schema.variables if names is None else names
+        return list({axis.name: axis for name in wanted for axis in self.named(name)}.values())

@@ -1,0 +1,66 @@
+"""The inputs as plain numbers, for judging which rows are alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Bools, Floats, weighted_quantiles
+from explainers.data.axes import Axis
+from explainers.data.columns import Column, LevelColumn
+from explainers.data.dataset import Sample
+from explainers.data.schema import Schema
+
+_MAX_INDICATORS = 50
+
+
+@dataclass(frozen=True)
+class Features:
+    """Standardized columns, in an order that does not depend on the data's.
+
+    Attributes
+    ----------
+    matrix : ndarray of shape (n_rows, n_features)
+        Unordered levels are one-hot coded, a gap has an indicator, and constants are left out.
+    sources : ndarray of shape (n_features,)
+        The name of the column behind each.
+    """
+
+    matrix: Floats
+    sources: pd.Index
+
+    @classmethod
+    def of(cls, schema: Schema, sample: Sample) -> "Features":
+        """Describe the rows of a sample."""
+        names = sorted(schema.columns)
+        blocks = [
+            _block(schema.columns[name], sample.frame[name], sample.weights) for name in names
+        ]
+        matrix = np.hstack(blocks)
+        varies = np.ptp(matrix, axis=0) > 0
+        centred = matrix[:, varies] - sample.weights @ matrix[:, varies]
+        sources = pd.Index(names).repeat([block.shape[1] for block in blocks])
+        return cls(centred / np.sqrt(sample.weights @ centred**2), sources[varies])
+
+    def besides(self, axis: Axis) -> Bools:
+        """Tell which features belong to the other inputs."""
+        return np.asarray(~self.sources.isin(axis.column_names))
+
+
+def indicators(labels: pd.Series, most: int) -> Floats:
+    """One-hot code the most frequent labels; the order depends only on the rows."""
+    codes = pd.factorize(labels, use_na_sentinel=False)[0]
+    frequent = np.argsort(-np.bincount(codes), kind="stable")[:most]
+    return np.asarray(codes[:, None] == frequent, dtype=float)
+
+
+def _block(column: Column, values: pd.Series, weights: Floats) -> Floats:
+    numbers = column.to_numbers(values)
+    if isinstance(column, LevelColumn) and not column.ordered:
+        block = indicators(pd.Series(numbers), _MAX_INDICATORS)
+        return block[:, :1] if block.shape[1] == 2 else block
+    gaps = ~np.isfinite(numbers)
+    if gaps.all():
+        return np.empty((len(numbers), 0))
+    median = weighted_quantiles(numbers[~gaps], weights[~gaps], np.array([0.5]))
+    return np.column_stack([np.where(gaps, median, numbers), gaps])

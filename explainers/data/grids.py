@@ -1,0 +1,168 @@
+"""Choosing the points along an axis, and saying how much of the data lies at each."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Floats, Objects, objects, weighted_quantiles
+from explainers.data.axes import Axis, Distribution
+from explainers.data.dataset import Sample
+
+MAX_LEVELS = 60
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The points of one profile.
+
+    Attributes
+    ----------
+    frame : DataFrame
+        The axis's columns at each point.
+    note : str or None
+        What a reader should know about the choice.
+    """
+
+    axis: Axis
+    frame: pd.DataFrame
+    positions: Floats
+    labels: Objects
+    note: str | None
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @classmethod
+    def of(cls, axis: Axis, frame: pd.DataFrame) -> "Grid":
+        """Describe conformed points."""
+        return cls(axis, frame, axis.positions(frame), axis.labels(frame), None)
+
+    @property
+    def name(self) -> str:
+        """The variable."""
+        return self.axis.name
+
+    @property
+    def kind(self) -> Any:
+        """The kind of its axis."""
+        return self.axis.kind
+
+    @property
+    def is_gap(self) -> Any:
+        """Which points stand for a missing value."""
+        return pd.isna(self.labels)
+
+    @property
+    def shares(self) -> Floats:
+        """The share of the data at each point or, on a line, nearer to it than to any other."""
+        positions, shares, gaps = self.axis.distribution
+        result = np.where(self.is_gap, gaps, 0.0)
+        nearest = self.nearest(positions)
+        return result + np.bincount(nearest[nearest >= 0], shares[nearest >= 0], len(self))
+
+    def nearest(self, positions: Floats) -> Any:
+        """Return the point that each position belongs to, or -1 if it is off the grid."""
+        placed = np.flatnonzero(~np.isnan(self.positions))
+        placed = placed[np.argsort(self.positions[placed])]
+        points, nearest = self.positions[placed], np.full(len(positions), -1)
+        if len(points):
+            cell = np.searchsorted((points[1:] + points[:-1]) / 2, positions)
+            reach = 0 if self.axis.has_levels else np.diff(points).max(initial=0) / 2
+            nearest = np.where(np.abs(positions - points[cell]) <= reach, placed[cell], -1)
+        if self.is_gap.any():
+            nearest[np.isnan(positions)] = np.argmax(self.is_gap)
+        return nearest
+
+
+@dataclass(frozen=True)
+class Surface(Grid):
+    """Every combination of two grids' points; a point's label is a pair."""
+
+    second: Axis
+    cell_shares: Floats
+
+    @classmethod
+    def across(cls, first: Grid, second: Grid, sample: Sample) -> "Surface":
+        """Combine two grids, with the share of a sample's rows that is nearest to each point."""
+        rows, columns = np.divmod(np.arange(len(first) * len(second)), len(second))
+        sides = [first.frame.take(rows), second.frame.take(columns)]
+        frame = pd.concat([side.reset_index(drop=True) for side in sides], axis=1)
+        labels = objects(zip(first.labels[rows], second.labels[columns], strict=True))
+        near = np.array(
+            [grid.nearest(grid.axis.positions(sample.frame)) for grid in (first, second)]
+        )
+        placed = (near >= 0).all(axis=0)
+        cells = (near[0] * len(second) + near[1])[placed]
+        shares = np.bincount(cells, sample.weights[placed], len(rows))
+        return cls(first.axis, frame, first.positions[rows], labels, None, second.axis, shares)
+
+    @property
+    def name(self) -> str:
+        return f"{self.axis.name}:{self.second.name}"
+
+    @property
+    def kind(self) -> Any:
+        return (self.axis.name, self.axis.kind), (self.second.name, self.second.kind)
+
+    @property
+    def shares(self) -> Floats:
+        return self.cell_shares
+
+
+def given_grid(axis: Axis, values: Iterable[Any]) -> Grid:
+    """Use the user's own points: numbers in increasing order, levels in the order given."""
+    frame = axis.conform(values).drop_duplicates()
+    if frame.empty:
+        raise ValueError(f"The grid for {axis.name!r} is empty. Give it at least one value.")
+    if not axis.has_levels:
+        frame = frame.take(np.argsort(axis.positions(frame)))
+    return Grid.of(axis, frame.reset_index(drop=True))
+
+
+def default_grid(axis: Axis, guide: Axis, size: int, by_quantile: bool, with_gap: bool) -> Grid:
+    """Follow the data of ``guide``: the axis itself, or its twin in the first compared model."""
+    note = None
+    if axis.has_levels or guide.kind != axis.kind:
+        guide = axis
+    if axis.has_levels:
+        positions = most_frequent(axis.distribution, MAX_LEVELS)
+        if len(positions) < (n_levels := len(axis.distribution.positions)):
+            note = f"{axis.name}: the {MAX_LEVELS} most frequent of {n_levels:,} levels are shown."
+    else:
+        positions = _spread(guide.distribution, size, by_quantile or axis.kind == "date")
+    if (with_gap and axis.distribution.gaps > 0) or not len(positions):
+        positions = np.append(positions, np.nan)
+    return replace(Grid.of(axis, axis.frame(positions)), note=note)
+
+
+def most_frequent(distribution: Distribution, count: int) -> Floats:
+    """Return the positions of the most frequent levels, in their own order."""
+    ranked = np.argsort(-np.round(distribution.shares, 12), kind="stable")
+    return distribution.positions[np.sort(ranked[:count])]
+
+
+def _spread(distribution: Distribution, size: int, by_quantile: bool) -> Floats:
+    values, shares, _ = distribution
+    if len(values) <= size:
+        return values
+    steps = np.linspace(0, 1, size)
+    if by_quantile or _is_skewed(values, shares):
+        points = np.unique(weighted_quantiles(values, shares, steps))
+        if len(points) <= size // 2:
+            # One value holds most rows, so the quantiles of the others would never show.
+            spare = np.linspace(0, len(values) - 1, size - len(points) + 2).round().astype(int)
+            points = np.union1d(points, values[spare])
+        return points
+    points = np.linspace(values[0], values[-1], size)
+    return np.unique(points.round()) if (values == values.round()).all() else points
+
+
+def _is_skewed(values: Floats, shares: Floats) -> bool:
+    """Tell whether even steps would spend most points where there is little data."""
+    low, high = weighted_quantiles(values, shares, np.array([0.05, 0.95]))
+    standard = (values - np.average(values, weights=shares)) / (values[-1] - values[0])
+    variance, third = (np.average(standard**power, weights=shares) for power in (2, 3))
+    return bool(abs(third) > variance**1.5 or high - low < (values[-1] - values[0]) / 3)

@@ -1,0 +1,143 @@
+"""The object that a user wraps a model in."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+from explainers.data.arrays import Floats
+from explainers.data.names import listing
+from explainers.engines import parallel
+from explainers.engines.black_box import predict_frame
+from explainers.engines.selection import EngineName
+from explainers.methods import Methods, admitted
+from explainers.model import Adapter
+from explainers.model.predictor import Scale
+from explainers.wrapping import Settings, bind
+
+_SUMMARY_ROWS = 10_000
+
+
+class Explainer(Methods):
+    """A fitted model together with the data to explain it on.
+
+    Parameters
+    ----------
+    model : object
+        A fitted model, or a function of the data.
+    data : pandas, polars or Arrow table, or 2-D array
+        The rows that means are taken over. Columns that the model does not take are ignored.
+    y : array or column name, optional
+        The target, for performance, diagnostics and importance.
+    label : str, optional
+        The name in tables and plots; by default that of the model, or of a pipeline's last step.
+    weights : array or column name, optional
+        In every mean, weight 2 equals the row twice.
+    target_class : label, optional
+        The class to explain. By default the one that a two-class model predicts, or all of more.
+    scale : {"response", "link"}
+        ``"link"`` explains the margin, such as log-odds, of a model that has one.
+    predict_function : callable, optional
+        ``(model, data) -> predictions``, in place of the model's own method.
+    adapter : str or Adapter, optional
+        An adapter's name, class or instance, where detection is not wanted.
+    exposure, offset : column name or number, optional
+        Added to the margin, the exposure as its log. A column is then an input like any other.
+    variable_groups : dict, optional
+        ``{name: [columns]}``, each treated as one variable.
+    draws : list of models, optional
+        Other fits of the same model, from a bootstrap or a posterior: its uncertainty.
+    engine : {"auto", "black_box", "encoded", "linear", "trees"}
+        An engine changes the time, never the answer. A forced one that cannot serve raises.
+    random_state : int
+    n_jobs : int, optional
+        Workers for calls to the model, through joblib: by default one. The package's own
+        kernels use all cores unless this says otherwise.
+    progress : bool
+        Whether to show a bar once a call has run for two seconds.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        data: Any,
+        y: Any = None,
+        *,
+        label: str | None = None,
+        weights: Any = None,
+        target_class: Hashable | None = None,
+        scale: Scale = "response",
+        predict_function: Callable[[Any, Any], Any] | None = None,
+        adapter: str | Adapter | type[Adapter] | None = None,
+        exposure: str | float | None = None,
+        offset: str | float | None = None,
+        variable_groups: Mapping[str, Sequence[Hashable]] | None = None,
+        draws: Sequence[Any] | None = None,
+        engine: EngineName = "auto",
+        random_state: int = 0,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> None:
+        settings = Settings(
+            label=label,
+            target_class=target_class,
+            scale=scale,
+            predict_function=predict_function,
+            adapter=adapter,
+            exposure=exposure,
+            offset=offset,
+            variable_groups=variable_groups,
+            draws=draws,
+            engine=engine,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            progress=progress,
+        )
+        self._models = (bind(model, data, y, weights, settings),)
+
+    @property
+    def label(self) -> str:
+        """The model's name in tables and plots."""
+        return self._models[0].label
+
+    @property
+    def variables(self) -> list[str]:
+        """The names that explanations attribute to."""
+        return list(self._models[0].dataset.schema.variables)
+
+    @property
+    def outputs(self) -> tuple[Hashable, ...]:
+        """The explained classes or targets."""
+        return self._models[0].predictor.outputs
+
+    def predict(self, data: Any) -> Floats:
+        """Predict the explained quantity with the model itself.
+
+        Parameters
+        ----------
+        data : dict, Series, array or table
+
+        Returns
+        -------
+        ndarray of shape (n_rows,), or (n_rows, n_outputs) for several `outputs`
+        """
+        model = self._models[0].current()
+        with parallel.workers(model.n_jobs):
+            predictions = predict_frame(model.predictor.predict, admitted(model, data).frame)
+        return predictions[:, 0] if predictions.shape[1] == 1 else predictions
+
+    def __repr__(self) -> str:
+        model = self._models[0].current()
+        predictor, dataset = model.predictor, model.dataset
+        sample = dataset.sample(_SUMMARY_ROWS, model.random_state)
+        means = sample.weights @ predict_frame(predictor.predict, sample.frame)
+        is_weighted = bool(dataset.weights.min() < dataset.weights.max())
+        lines = {
+            "model": predictor.adapter.label,
+            "adapter": predictor.adapter.name,
+            "data": f"{len(dataset):,}{' weighted' * is_weighted} rows, {len(self.variables)} variables",
+            "variables": listing(self.variables, 8),
+            "output": f"{predictor.quantity} of {listing(self.outputs)}",
+            "scale": predictor.scale,
+            "mean prediction": ", ".join(f"{mean:.4g}" for mean in means),
+        }
+        body = (f"  {name:<16} {text}" for name, text in lines.items())
+        return "\n".join([f"Explainer {self.label!r}", *body])

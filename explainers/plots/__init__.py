@@ -1,0 +1,7 @@
+"""Tables in, figures and their HTML out. Nothing here estimates anything."""
+
+from explainers.plots.chart import Chart
+from explainers.plots.page import Section, View, require_folder, write_page
+from explainers.plots.style import Style, colors_for
+
+__all__ = ["Chart", "Section", "Style", "View", "colors_for", "require_folder", "write_page"]

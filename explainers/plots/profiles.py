@@ -1,0 +1,210 @@
+"""Profiles: a panel for each variable, with the data's distribution along its foot."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Floats
+from explainers.plots import marks
+from explainers.plots.chart import Chart, Panel, Trace
+from explainers.plots.individual_curves import IndividualCurves
+from explainers.plots.scales import Scale
+from explainers.plots.style import FAINT, NEUTRAL, Style
+from explainers.plots.surfaces import color_axis, surface_panels
+from explainers.plots.words import hover, value_text
+
+_METHODS = {
+    "partial": "Partial dependence",
+    "accumulated": "Accumulated local effects",
+    "conditional": "Conditional dependence",
+    "ceteris_paribus": "Ceteris paribus",
+    "apc_curve": "Predictive comparison by range",
+    "diagnostics": "Observed and predicted",
+}
+_DETAILS = ("estimate", "lower", "upper", "support", "residual", "weight", "share")
+#: The share of a panel's height that the data's distribution takes.
+_FOOT = 0.16
+_FEW_POINTS = 12
+
+
+def profile_chart(tables: Mapping[str, pd.DataFrame], style: Style) -> Chart:
+    """Draw every variable of a profile result."""
+    table, types = tables["result"], list(tables["result"]["type"].unique())
+    kinds = dict(zip(tables["axes"]["variable"], tables["axes"]["kind"], strict=True))
+    shown, notes = list(table["variable"].unique()), []
+    if style.max_vars and style.max_vars < len(shown):
+        reach = (
+            table.groupby(["variable", "label"], sort=False)["estimate"].agg(np.ptp).reset_index()
+        )
+        shown, notes = marks.leading(reach, "estimate", "variable", style.max_vars)
+    table = table[table["variable"].isin(shown)]
+    is_surface = table["variable"].map(lambda name: isinstance(kinds[name], tuple)).astype(bool)
+    lines, curves = table[~is_surface], IndividualCurves(tables, style)
+    # Outputs share a panel only while nothing else needs the colours.
+    others = marks.varying(table, ["label", "group", "observation"]) or curves.are_drawn
+    facets = marks.varying(table, ["output"]) if others or "residual" in table else []
+    series = marks.Series(
+        table, [c for c in ("label", "output", "group", "observation") if c not in facets], style
+    )
+    is_slope = types == ["apc_curve"]
+    panels = []
+    for key, rows in marks.parts(lines, ["variable", *facets]):
+        scale = Scale(rows["value"], kinds[key["variable"]])
+        panel = _panel(rows, scale, series, curves, _extent(rows if is_slope else lines, curves))
+        name, quantity = style.name(key.pop("variable")) + scale.unit, style.quantity(rows)
+        panel.x_title, panel.y_title = (
+            name,
+            f"change in {quantity} per unit" if is_slope else quantity,
+        )
+        panel.title = marks.caption(key)
+        panels.append(_laid_down(panel, scale, len(series)) if scale.lies_down else panel)
+    panels.sort(key=lambda panel: panel.alone)
+    method = " and ".join(_METHODS.get(name, name) for name in types)
+    legend = (series.legend() if len(lines) else {}) | curves.legend
+    if "residual" in table:
+        legend["observed, ± 2 standard errors"] = {"mode": "markers", "marker": _CROSS}
+    chart = Chart(method, marks.subject(table, style), {"": panels}, style, 3, notes, legend)
+    if len(lines):
+        notes.append("Grey bars show where the data lies.")
+    if is_surface.any():
+        panels += surface_panels(table[is_surface], kinds, style)
+        chart.layout = {"coloraxis": color_axis()}
+        notes.append("Dots on a surface show where the data lies.")
+    return chart
+
+
+_CROSS = {"symbol": "x-thin", "size": 7, "line": {"width": 1.6, "color": NEUTRAL}}
+
+
+def _extent(rows: pd.DataFrame, curves: IndividualCurves) -> list[float]:
+    numbers = [rows[name] for name in ("estimate", "lower", "upper") if name in rows]
+    numbers += [rows["observed"]] if "residual" in rows else []
+    return marks.padded(np.concatenate([*numbers, curves.extent]), below=_FOOT + 0.08, above=0.08)
+
+
+def _panel(
+    rows: pd.DataFrame,
+    scale: Scale,
+    series: marks.Series,
+    curves: IndividualCurves,
+    extent: list[float],
+) -> Panel:
+    split = series.split(rows)
+    panel = Panel(x=scale.axis(), y={"range": extent})
+    panel.traces.append(_distribution(split[0][1], scale, extent))
+    for look, own in split:
+        x = scale.place(own["value"]) + (0 if scale.is_line else look.offset * 0.6)
+        traces = [
+            *curves.traces(own, scale, look),
+            *_band(own, x, scale, look),
+            *_curve(own, x, scale, look),
+        ]
+        panel.traces += [look.group | trace for trace in traces]
+    if "support" in rows and len(split) == 1 and len(rows) <= 5 and not scale.lies_down:
+        low = rows[rows["support"] < 0.95]
+        texts = [
+            f"{share:.0%} support" if len(rows) <= 2 else f"{share:.0%}" for share in low["support"]
+        ]
+        panel.traces.append(marks.beside(scale.place(low["value"]), low["estimate"], texts))
+    if "residual" in rows:
+        own = split[0][1]
+        seen, reach = own["observed"].to_numpy(), 2 * own["std_error"].to_numpy()
+        texts = [
+            hover(value_text(v), ("observed", y)) for v, y in zip(own["value"], seen, strict=True)
+        ]
+        crosses = {"x": scale.place(own["value"]), "y": seen, "mode": "markers", "marker": _CROSS}
+        whiskers = marks.whiskers(seen - reach, seen + reach, seen, FAINT)
+        panel.traces.append(crosses | {"error_y": whiskers, "hovertext": texts})
+    return panel
+
+
+def _distribution(rows: pd.DataFrame, scale: Scale, extent: list[float]) -> Trace:
+    rows = rows[rows["share"] > 0] if "observation" in rows else rows
+    centres, widths = scale.cells(scale.place(rows["value"]))
+    # The square root keeps thin tails visible beside a spike.
+    heights = np.sqrt(rows["share"].to_numpy() / np.where(widths > 0, widths, np.inf))
+    heights *= 0.75 * _FOOT * (extent[1] - extent[0]) / (heights.max(initial=0) or 1)
+    marker = {"color": FAINT, "line": {"width": 0}}
+    return {
+        "type": "bar",
+        "x": centres,
+        "y": heights,
+        "width": widths,
+        "base": extent[0],
+        "marker": marker,
+    }
+
+
+def _joined(rows: pd.DataFrame, scale: Scale) -> Any:
+    """Tell which points a line runs through."""
+    return rows["value"].notna().to_numpy() & rows["estimate"].notna().to_numpy() & scale.is_ordered
+
+
+def _band(rows: pd.DataFrame, x: Floats, scale: Scale, look: marks.Look) -> list[Trace]:
+    if "lower" not in rows:
+        return []
+    lower, upper, centre = (rows[name].to_numpy() for name in ("lower", "upper", "estimate"))
+    on = _joined(rows, scale) & scale.is_line
+    on &= on.sum() > 1
+    outline = marks.line(
+        np.append(x[on], x[on][::-1]), np.append(lower[on], upper[on][::-1]), look.color, width=0
+    )
+    apart = {
+        "x": x[~on],
+        "y": centre[~on],
+        "mode": "markers",
+        "marker": {"size": 1, "color": look.color},
+    }
+    apart["error_y"] = marks.whiskers(lower[~on], upper[~on], centre[~on], look.color)
+    return [outline | {"fill": "toself", "fillcolor": look.color, "opacity": 0.18}, apart]
+
+
+def _curve(rows: pd.DataFrame, x: Floats, scale: Scale, look: marks.Look) -> list[Trace]:
+    y, on = rows["estimate"].to_numpy(), _joined(rows, scale)
+    support = rows["support"].fillna(1).to_numpy() if "support" in rows else np.ones(len(rows))
+    # A trace has one opacity, so the line's segments are dealt into five of them.
+    fades = np.round(np.minimum(support[on][1:], support[on][:-1]) * 4) / 4
+    traces = []
+    for fade in np.unique(fades):
+        ends = np.flatnonzero(fades == fade)
+        points = np.union1d(ends, ends + 1)
+        breaks = np.flatnonzero(~np.isin(points[:-1], ends)) + 1
+        across, up = (np.insert(values[on][points], breaks, np.nan) for values in (x, y))
+        traces.append(
+            marks.line(across, up, look.color, look.dash, 2.6) | {"opacity": _opacity(fade)}
+        )
+    details = rows[[name for name in _DETAILS if name in rows]].to_dict("records")
+    texts = [
+        hover(look.name, f"{variable} = {value_text(value)}", *own.items())
+        for variable, value, own in zip(rows["variable"], rows["value"], details, strict=True)
+    ]
+    is_own = (
+        rows["observed"].fillna(False).to_numpy(bool)
+        if "observation" in rows
+        else np.zeros(len(y), bool)
+    )
+    is_dot = ~on | (on.sum() <= _FEW_POINTS) | is_own
+    marker = {"color": look.color, "size": np.where(is_own, 12, 7), "line": {"width": 0}}
+    marker |= {
+        "opacity": _opacity(support) * is_dot,
+        "symbol": np.where(is_own, "diamond", "circle"),
+    }
+    return [*traces, {"x": x, "y": y, "mode": "markers", "marker": marker, "hovertext": texts}]
+
+
+def _opacity(support: Any) -> Any:
+    return 0.15 + 0.85 * support**1.5
+
+
+def _laid_down(panel: Panel, scale: Scale, n_series: int) -> Panel:
+    """Swap the axes, so that each level has a row."""
+    swap = {"x": "y", "y": "x", "error_y": "error_x"}
+    traces = [{swap.get(key, key): value for key, value in trace.items()} for trace in panel.traces]
+    traces[0]["orientation"] = "h"
+    title = ", ".join(filter(None, [panel.x_title, panel.title]))
+    height = max(24, 8 * n_series)
+    return Panel(
+        title, traces, panel.y_title, x=panel.y, rows=scale.levels, row_height=height, alone=True
+    )

@@ -1,0 +1,104 @@
+"""Choosing a report's sections, and writing them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.names import listing
+from explainers.data.observations import read_observations
+from explainers.engines.bound import BoundModel
+from explainers.results import Result
+
+MAX_OBSERVATIONS = 100
+_DEFAULT_OBSERVATIONS = 3
+
+
+def write_report(
+    results: Result | Sequence[Result] | Mapping[str, Result],
+    path: str | PathLike[str],
+    *,
+    title: str = "Model report",
+    **options: Any,
+) -> Path:
+    """Write results of your choosing as one page that works offline.
+
+    Parameters
+    ----------
+    results : list of Result, or dict of them by heading
+    path : path
+        An existing file is replaced only once the new one is whole.
+    title : str
+    **options
+        Plot options for every section, such as ``names`` and ``template``.
+
+    Returns
+    -------
+    Path
+    """
+    return _write(results, path, title, [], options)
+
+
+def _write(
+    results: Any, path: str | PathLike[str], title: str, lead: list[str], options: dict[str, Any]
+) -> Path:
+    from explainers.plots import colors_for, write_page
+
+    given = [results] if isinstance(results, Result) else results
+    headed = list(given.items()) if isinstance(given, Mapping) else [(None, own) for own in given]
+    if not headed or not all(isinstance(result, Result) for _, result in headed):
+        raise TypeError("write_report(results, path) takes one or more results, and then a path.")
+    labels = dict.fromkeys(label for _, result in headed for label in result.info)
+    options = options | {"colors": colors_for(labels) | dict(options.get("colors") or {})}
+    sections = []
+    for heading, result in headed:
+        section = result.section(_selector(result), **options)
+        sections.append(replace(section, title=str(heading or section.title)))
+    return write_page(path, title, sections, lead)
+
+
+def _selector(result: Result) -> str | None:
+    if result.family == "break-downs":
+        return "observation" if result.result["observation"].nunique() <= MAX_OBSERVATIONS else None
+    return "variable" if result.family in ("profiles", "comparison curves", "diagnostics") else None
+
+
+def write_full_report(
+    source: Any,
+    models: Sequence[BoundModel],
+    path: str | PathLike[str],
+    observations: Any,
+    options: dict[str, Any],
+) -> Path:
+    """Run the standard methods of ``source``, an explainer or a comparison, and write them."""
+    from explainers.plots import Style, require_folder
+
+    first, title = models[0], options.pop("title", "Model report")
+    require_folder(path)
+    Style.from_options(options, {}, [])
+    if observations is None:
+        rows = np.flatnonzero(first.dataset.weights)[:_DEFAULT_OBSERVATIONS]
+        columns = {n: c for model in reversed(models) for n, c in model.dataset.rows(rows).items()}
+        observations = pd.DataFrame(columns).set_axis(first.dataset.index[rows])
+    count = len(read_observations(observations, first.dataset.schema, list(first.dataset.table)))
+    if count > MAX_OBSERVATIONS:
+        raise ValueError(
+            f"A report breaks down at most {MAX_OBSERVATIONS} observations, not {count:,}. For "
+            "many, use predict_parts(observations, 'shap') and write_report."
+        )
+    outputs = f"{first.predictor.quantity} of {listing(first.predictor.outputs)}"
+    lead = [f"{listing(m.label for m in models)}: {outputs}, on {len(first.dataset):,} rows."]
+    results = {}
+    if all(model.dataset.y is not None for model in models):
+        results["Performance"] = source.model_performance()
+        results["Importance"] = source.model_parts()
+    else:
+        lead.append("Performance and importance need y, which was not given.")
+    results["Predictive comparisons"] = source.model_profile("apc")
+    results["Profiles"] = source.model_profile("partial", support=True, n_curves=0)
+    results["Break-downs"] = source.predict_parts(observations)
+    return _write(results, path, title, lead, options)

@@ -1,0 +1,70 @@
+"""Results about a model as a whole: how well it fits, and what it leans on."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from explainers.results.profiles import ProfileResult
+from explainers.results.result import Result
+
+if TYPE_CHECKING:
+    from explainers.plots import Chart, Style
+
+
+class PerformanceResult(Result):
+    """A row per ``metric``, with its ``value``."""
+
+    family = "performance"
+    guide = (
+        "A better model has a higher ROC curve, calibration nearer the diagonal, and smaller "
+        "residuals. On the rows that it was fitted on, any model looks better than it is."
+    )
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """The points ``x`` and ``y`` of each ``curve``: roc, calibration or residuals."""
+        return self._tables["curves"].copy()
+
+    def _chart(self, style: "Style") -> "Chart":
+        from explainers.plots.performance import performance_chart
+
+        return performance_chart(self._tables["curves"], style)
+
+
+class DiagnosticsResult(ProfileResult):
+    """A row per variable and bin, with the mean ``observed`` and the mean predicted ``estimate``."""
+
+    family = "diagnostics"
+    guide = (
+        "Crosses are the observed means along each input, and lines the predicted ones. A model "
+        "misses something where they part by more than the whiskers."
+    )
+
+
+class ImportanceResult(Result):
+    """A row per variable, by falling ``importance``: the rise in loss once it is shuffled."""
+
+    family = "importances"
+    guide = (
+        "Each bar is how much worse the model gets when that input is shuffled; whiskers show "
+        "the spread over repeats. Correlated inputs can cover for each other."
+    )
+    _compared = ("importance", ())
+
+    def _chart(self, style: "Style") -> "Chart":
+        from explainers.plots.rankings import importance_chart
+
+        return importance_chart(self._tables["result"], style)
+
+
+class InteractionsResult(Result):
+    """A row per variable (with all others) and per pair, with ``h`` and ``h_unnormalized``."""
+
+    family = "interaction strengths"
+    guide = "Each bar is the typical part of the prediction that separate effects do not explain."
+    _compared = ("h_unnormalized", ())
+
+    def _chart(self, style: "Style") -> "Chart":
+        from explainers.plots.rankings import interaction_chart
+
+        return interaction_chart(self._tables["result"], style)

@@ -1,0 +1,226 @@
+"""What every result can do."""
+
+import html
+from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.names import distinct, listing
+from explainers.results.info import Info
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+    from explainers.plots import Chart, Section, Style
+
+
+class Result:
+    """A long table, with a record of how each model's rows were computed.
+
+    A result holds neither model nor data, and what it hands out are copies. Its pickles are for
+    transport between processes, not for storage.
+
+    Parameters
+    ----------
+    tables : dict of str to DataFrame
+        ``"result"`` and any further tables, each with the columns ``label``, ``type``, ``output``.
+    info : dict of str to Info
+    """
+
+    #: Results of one family can be overlaid.
+    family: ClassVar[str] = "tables"
+    #: How to read the plot, in a sentence.
+    guide: ClassVar[str] = ""
+    #: For `differences`: the column to compare, and the columns that say which rows correspond.
+    _compared: ClassVar[tuple[str, tuple[str, ...]] | None] = None
+
+    def __init__(self, tables: Mapping[str, pd.DataFrame], info: Mapping[str, Info]) -> None:
+        self._tables = dict(tables)
+        self._info = dict(info)
+
+    @property
+    def result(self) -> pd.DataFrame:
+        """The table, at full precision."""
+        return self._tables["result"].copy()
+
+    @property
+    def info(self) -> dict[str, Info]:
+        """How each model's rows were computed, by label."""
+        return {label: info.model_copy(deep=True) for label, info in self._info.items()}
+
+    def _part(self, name: str, how_to_get: str) -> pd.DataFrame:
+        if name not in self._tables:
+            raise AttributeError(f"This result has no {name}. {how_to_get}")
+        return self._tables[name].copy()
+
+    @classmethod
+    def concat(cls, results: Sequence["Result"]) -> Self:
+        """Join results whose labels differ."""
+        names = dict.fromkeys(name for result in results for name in result._tables)
+        tables = {}
+        for name in names:
+            parts = [result._tables[name] for result in results if name in result._tables]
+            parts = [part for part in parts if len(part)] or parts[:1]
+            tables[name] = parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
+        return cls(tables, {label: i for result in results for label, i in result._info.items()})
+
+    def _relabelled(self, labels: Iterator[str]) -> "Result":
+        new = {label: next(labels) for label in self._info}
+        tables = {name: t.assign(label=t["label"].map(new)) for name, t in self._tables.items()}
+        return type(self)(tables, {new[label]: info for label, info in self._info.items()})
+
+    def _overlaid(self, others: Sequence[Any]) -> Self:
+        lists = (other if isinstance(other, list | tuple) else [other] for other in others)
+        results = [self, *(result for group in lists for result in group)]
+        for other in results:
+            if getattr(other, "family", None) != self.family:
+                what = getattr(other, "family", f"a {type(other).__name__}")
+                raise ValueError(f"Cannot overlay {what} on {self.family}. Plot them separately.")
+        infos = [info for result in results for info in result._info.values()]
+        scales = {info.quantity if info.scale == "link" else info.scale for info in infos}
+        if len(scales) > 1:
+            raise ValueError(
+                f"Cannot overlay results on different scales: {listing(sorted(scales))}."
+            )
+        if len(results) == 1:
+            return self
+        mixed = len({result._type for result in results}) > 1
+        wanted = [
+            f"{label} ({result._type})" if mixed else label
+            for result in results
+            for label in result._info
+        ]
+        labels = iter(distinct(wanted))
+        return self.concat([result._relabelled(labels) for result in results])
+
+    @property
+    def _type(self) -> str:
+        return ", ".join(self._tables["result"]["type"].unique())
+
+    @property
+    def _notes(self) -> list[str]:
+        """Each remark once, with the labels that it is about unless it is about all."""
+        about: dict[str, list[str]] = {}
+        for label, info in self._info.items():
+            for note in info.remarks:
+                about.setdefault(note, []).append(label)
+        return [
+            note if len(labels) == len(self._info) else f"{', '.join(labels)}: {note}"
+            for note, labels in about.items()
+        ]
+
+    def _style(self, options: dict[str, Any]) -> "Style":
+        from explainers.plots import Style
+
+        quantities = {label: info.quantity for label, info in self._info.items()}
+        return Style.from_options(options, quantities, self._notes)
+
+    def _chart(self, style: "Style") -> "Chart":
+        """Describe the plot; a result of a user's own strategy may have none."""
+        raise NotImplementedError(f"A {self._type} result has no plot. Its table is in .result.")
+
+    def plot(self, *others: "Result | Sequence[Result]", **options: Any) -> "Figure":
+        """Return a plotly figure, without showing it.
+
+        Parameters
+        ----------
+        *others : Result or list of Result
+            Results of other models, or of another type in the same family, to draw as well.
+        **options
+            The fields of `explainers.plots.Style`, such as ``max_vars``, ``title``, ``names``,
+            ``digits``, ``kind`` and ``template``.
+        """
+        merged = self._overlaid(others)
+        return merged._chart(merged._style(options)).figure()
+
+    def to_html(
+        self, path: str | PathLike[str], *others: "Result | Sequence[Result]", **options: Any
+    ) -> Path:
+        """Write the plot and its table as one page that works offline, and return its path.
+
+        ``others`` and ``options`` are as in `plot`.
+        """
+        from explainers.plots import write_page
+
+        section = self._overlaid(others).section(**options)
+        return write_page(path, section.title, [section])
+
+    def section(self, select: str | None = None, **options: Any) -> "Section":
+        """Prepare this result for a page, with a selector over the column ``select`` if given."""
+        from explainers.plots import Section, View
+
+        def view(name: Any, part: "Result") -> View:
+            has_plot = type(part)._chart is not Result._chart
+            chart = part._chart(part._style(options)) if has_plot else None
+            return View(name, chart, part._tables["result"])
+
+        table = self._tables["result"]
+        names = table[select].unique() if select in table else []
+        parts = [(name, self._where(select, name)) for name in names] or [("", self)]
+        views = [view(name, part) for name, part in parts]
+        title = views[0].chart.method if views[0].chart else self._type
+        return Section(title, self.guide, self._notes, views, select)
+
+    def _where(self, column: str | None, value: Any) -> "Result":
+        tables = {
+            name: table[table[column].isin([value])] if column in table else table
+            for name, table in self._tables.items()
+        }
+        return type(self)(tables, self._info)
+
+    def differences(self) -> pd.DataFrame:
+        """Rank the variables on which the compared models disagree most.
+
+        Returns
+        -------
+        DataFrame
+            ``variable`` and ``difference``: the gap between the highest and the lowest model, as a
+            root mean square over observations, outputs and points. Profiles are centred first
+            and weighted by the data, so a constant shift is no disagreement.
+        """
+        if self._compared is None or len(self._info) < 2:
+            raise ValueError("differences() needs a result by variable from compare(...).")
+        column, keys = self._compared
+        table = self._comparable()
+        table = table.assign(_share=table.get("share", 1.0))
+        by = [key for key in ("variable", "output", *keys) if key in table]
+        points = table.groupby([table[key].map(repr) for key in by], sort=False)
+        # A model that does not take a variable is not moved by it.
+        is_absent = (points["label"].nunique() < len(self._info)) & ~points["variable"].first().map(
+            table.groupby("variable")["label"].nunique().eq(len(self._info))
+        )
+        high, low = points[column].max(), points[column].min()
+        gaps = high.where(~is_absent, high.clip(lower=0)) - low.where(~is_absent, low.clip(upper=0))
+        shares, variables = points["_share"].mean(), points["variable"].first().to_numpy()
+        squares = (gaps**2 * shares).groupby(variables).sum() / shares.groupby(variables).sum()
+        ranked = np.sqrt(squares).sort_values(ascending=False, kind="stable")
+        return ranked.rename_axis("variable").reset_index(name="difference")
+
+    def _comparable(self) -> pd.DataFrame:
+        return self._tables["result"]
+
+    def _heading(self) -> str:
+        quantities = ", ".join(dict.fromkeys(info.quantity for info in self._info.values()))
+        outputs = listing(self._tables["result"]["output"].unique(), 5)
+        return f"{self._type} of {', '.join(self._info)}: {quantities}, output {outputs}"
+
+    def _brief(self) -> pd.DataFrame:
+        """Leave out what the heading says."""
+        table = self._tables["result"]
+        same = [name for name in ("label", "type", "output") if table[name].nunique() == 1]
+        return table.drop(columns=[*same, "members"], errors="ignore")
+
+    def __repr__(self) -> str:
+        return "\n".join([self._heading(), self._brief().to_string(max_rows=30), *self._notes])
+
+    def _repr_html_(self) -> str:
+        heading, *notes = (
+            f"<p>{html.escape(line)}</p>" for line in (self._heading(), *self._notes)
+        )
+        table = self._brief().to_html(max_rows=30, border=0)
+        # These classes keep a notebook from reading "$x$" as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{heading}{table}{"".join(notes)}</div>'

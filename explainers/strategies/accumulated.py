@@ -1,0 +1,114 @@
+"""Accumulated local effects (Apley and Zhu): move each row only within its own bin."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from explainers.data.arrays import Floats, Ints
+from explainers.data.grids import Grid
+from explainers.engines import Assignment
+from explainers.strategies.job import Job
+from explainers.strategies.profile import MeanProfile
+from explainers.strategies.strategy import register_strategy
+
+#: A step that no row lies in is taken by this many of the nearest.
+_STAND_INS = 10
+
+
+@register_strategy
+class AccumulatedLocalEffects(MeanProfile):
+    """The sum of mean changes across bins, each over the rows in it; see `MeanProfile`.
+
+    The curve's mean over the data is the mean prediction. Unordered levels are visited in order
+    of the similarity of their rows. "Missing" is a step away from the middle of the grid.
+    """
+
+    type: ClassVar[str] = "accumulated"
+    by_quantile: ClassVar[bool] = True
+
+    grid_points: int = Field(21, ge=2, le=10_000)
+
+    def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
+        walks = [_Walk(job, grid) for grid in grids]
+        answers = job.engine.assign([walk.assignment for walk in walks])
+        mean = job.sample.weights @ job.engine.predict()
+        return [walk.curve(answer) + mean for walk, answer in zip(walks, answers, strict=True)]
+
+
+class _Walk:
+    """The steps along one grid, each from a point that an earlier step reached."""
+
+    def __init__(self, job: Job, grid: Grid) -> None:
+        self._grid, self._weights = grid, job.sample.weights
+        self._positions = grid.axis.positions(job.sample.frame)
+        self._cells = grid.nearest(self._positions)
+        if grid.axis.has_levels:
+            order = self._level_order(job)
+            self._steps = np.column_stack([order[:-1], order[1:]])
+            members = [np.flatnonzero(np.isin(self._cells, step)) for step in self._steps]
+            members = [rows if len(rows) else np.arange(len(self._cells)) for rows in members]
+        else:
+            self._steps, members = self._bins()
+        self._step_of = np.arange(len(members)).repeat([len(rows) for rows in members])
+        self._rows = np.concatenate([np.arange(0), *members])
+        ends = self._steps[self._step_of].T.ravel()
+        self.assignment = Assignment(np.tile(self._rows, 2), grid.frame, ends)
+
+    def _bins(self) -> tuple[Ints, list[Ints]]:
+        line = np.flatnonzero(~self._grid.is_gap)
+        edges, positions = self._grid.positions[line], self._positions
+        steps, members = [], []
+        for low, high in zip(line[:-1], line[1:], strict=True):
+            above = positions >= edges[low] if low == 0 else positions > edges[low]
+            rows = np.flatnonzero(above & (positions <= edges[high]))
+            if not len(rows):
+                rows = np.argsort(np.abs(positions - edges[low : high + 1].mean()))[:_STAND_INS]
+            steps.append((low, high))
+            members.append(rows)
+        for gap in np.flatnonzero(self._grid.is_gap) if len(line) else ():
+            rows = np.flatnonzero(np.isnan(positions))
+            steps.append((len(line) // 2, gap))
+            members.append(rows if len(rows) else np.arange(len(positions)))
+        return np.array(steps, dtype=int).reshape(-1, 2), members
+
+    def _level_order(self, job: Job) -> Ints:
+        """Line levels up along the direction in which their rows' other inputs differ most."""
+        grid = self._grid
+        by_label = np.argsort(grid.labels.astype(str), kind="stable")
+        others = job.features.matrix[:, job.features.besides(grid.axis)]
+        if grid.kind == "ordered":
+            return np.argsort(grid.positions, kind="stable")
+        if not others.shape[1]:
+            return by_label
+        members = (self._cells == by_label[:, None]) * self._weights
+        mass = members.sum(axis=1, keepdims=True)
+        centres = members @ others / np.maximum(mass, np.finfo(float).tiny)
+        scores = centres @ np.linalg.svd(centres * np.sqrt(mass), full_matrices=False)[2][0]
+        scores = np.round(scores * np.sign(scores[np.argmax(np.abs(scores) > 1e-9)]), 9)
+        return by_label[np.argsort(scores, kind="stable")]
+
+    def curve(self, predictions: Floats) -> Floats:
+        """Accumulate the mean changes, and centre them over the rows."""
+        before, after = np.split(predictions, 2)
+        curve = np.zeros((len(self._grid), predictions.shape[1]))
+        for step, (start, end) in enumerate(self._steps):
+            own = self._step_of == step
+            weights = self._weights[self._rows[own]]
+            curve[end] = curve[start] + weights @ (after[own] - before[own]) / weights.sum()
+        shares = self._shares()
+        return np.asarray(curve - (shares @ curve / shares.sum() if shares.any() else 0))
+
+    def _shares(self) -> Floats:
+        """Spread each row's weight over the points that its place on the curve lies between."""
+        grid, cells, weights = self._grid, self._cells, self._weights
+        line = grid.positions[~grid.is_gap]
+        on_line = ~np.isnan(self._positions) & (not grid.axis.has_levels and len(line) > 0)
+        placed = (cells >= 0) & ~on_line
+        shares = np.bincount(cells[placed], weights[placed], len(grid)).astype(float)
+        if on_line.any():
+            place = np.interp(self._positions[on_line], line, np.arange(len(line)))
+            np.add.at(shares, np.floor(place).astype(int), weights[on_line] * (1 - place % 1))
+            np.add.at(shares, np.ceil(place).astype(int), weights[on_line] * (place % 1))
+        return shares

@@ -1,0 +1,150 @@
+"""Predictive comparisons by range of the input."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from explainers.data.arrays import Floats, Ints, objects
+from explainers.data.axes import Axis
+from explainers.data.grids import Grid
+from explainers.data.names import listing
+from explainers.results import ComparisonCurveResult, Result
+from explainers.strategies.grouping import split_rows
+from explainers.strategies.job import Job
+from explainers.strategies.jumps import Jumps, JumpStrategy, by_label, positions_of
+from explainers.strategies.profile import GridStrategy, axes_table, in_groups, point_keys, stacked
+from explainers.strategies.strategy import register_strategy
+from explainers.strategies.tallies import Tally
+
+
+class _Bins:
+    """The points of one curve, and the edges around them."""
+
+    def __init__(self, grid: Grid, is_given: bool) -> None:
+        axis = self.axis = grid.axis
+        held, shares, _ = axis.distribution
+        line = np.sort(grid.positions[~np.isnan(grid.positions)])
+        if axis.has_levels:
+            names = axis.labels_at(held[by_label(axis)] if axis.kind == "unordered" else line)
+            self.labels = objects(f"{low} → {high}" for low, high in pairwise(names))
+        if is_given and not axis.has_levels:
+            reach = np.diff(line)[[0, -1]] / 2 if len(line) > 1 else (np.inf, np.inf)
+            self.points, middles = line, (line[1:] + line[:-1]) / 2
+            self.edges = np.concatenate([line[:1] - reach[0], middles, line[-1:] + reach[1]])
+        else:
+            # Between two values of a discrete input, it is plain which jumps pass.
+            self.edges = np.arange(len(held), dtype=float) if axis.kind == "unordered" else line
+            self.points = (self.edges[1:] + self.edges[:-1]) / 2
+        if not axis.has_levels:
+            self.labels = axis.labels_at(self.points)
+        self._top = held.max(initial=-np.inf)
+        self.shares = (
+            np.histogram(held, self.edges, weights=shares)[0] if len(self.points) else line[:0]
+        )
+
+    def _bin(self, positions: Floats) -> Ints:
+        """Return each position's bin; past either end, a number that is no bin."""
+        return (
+            np.searchsorted(self.edges, positions, side="right") - 1 - (positions == self.edges[-1])
+        )
+
+    def slots(self, jumps: Jumps, starts: Floats, locate: str) -> tuple[Ints, Ints]:
+        """Return the range of points that each jump counts toward."""
+        if locate == "through":
+            first = np.searchsorted(self.points, jumps.low)
+            reaches_top = (jumps.high == self._top) & np.isin(jumps.high, self.points)
+            end = np.searchsorted(self.points, jumps.high) + reaches_top
+            return first, np.where(jumps.high > jumps.low, end, first)
+        places = {"midpoint": (jumps.low + jumps.high) / 2, "start": starts, "within": jumps.low}
+        own = self._bin(places[locate])
+        counts = (own >= 0) & (own < len(self.points)) & (jumps.high > jumps.low)
+        own = np.where(counts, own, 0)
+        if locate == "within":
+            counts &= jumps.high <= self.edges[own + 1]
+        return own, own + counts
+
+
+@register_strategy
+class ComparisonCurve(JumpStrategy, GridStrategy):
+    """The mean change per unit along an input; see `JumpStrategy` and `GridStrategy`.
+
+    By default the points lie midway between the input's quantiles.
+
+    Parameters
+    ----------
+    locate : {"through", "midpoint", "start", "within"}
+        Which jumps count at a point: those that pass through it, are centred in its bin, start
+        in its bin, or stay within its bin.
+    """
+
+    type: ClassVar[str] = "apc_curve"
+    by_quantile: ClassVar[bool] = True
+
+    locate: Literal["through", "midpoint", "start", "within"] = "through"
+    grid_points: int = Field(21, ge=2, le=1000)
+    n_rows: PositiveInt | None = 2000
+
+    def compute(self, job: Job) -> Result:
+        given = self._given_points(job)
+        curves = [_Bins(self._grid(job, axis), axis.name in given) for axis in self._axes(job)]
+        axes, groups, draws = (
+            [c.axis for c in curves],
+            split_rows(job, self.groups),
+            self._draws(job),
+        )
+        n_rows, width = len(job.sample), job.engine.n_outputs
+        sizes = [(n_rows, width), *([(0, draws.engine.n_outputs)] if draws else [])]
+        tallies = [
+            [[Tally(n, len(bins.points), k) for n, k in sizes] for bins in curves] for _ in groups
+        ]
+        totals = np.zeros((len(groups), len(axes)))
+        positions = [positions_of(job, axis) for axis in axes]
+        for number, is_drawn, batch in self._jumps(job, draws, axes):
+            for group, (_, rows) in enumerate(groups):
+                jumps = batch.within(rows, n_rows)
+                lengths = jumps.high - jumps.low
+                slopes = jumps.rise / np.where(lengths > 0, lengths, 1)[:, None]
+                slots = curves[number].slots(
+                    jumps, positions[number][jumps.pairs.starts], self.locate
+                )
+                tallies[group][number][is_drawn].add(
+                    jumps.pairs, slopes, np.ones(len(slopes)), slots
+                )
+                totals[group, number] += 0 if is_drawn else jumps.pairs.weights.sum()
+        keys = point_keys([axis.name for axis in axes], [bins.labels for bins in curves])
+        shares = {"share": stacked([bins.shares for bins in curves])}
+        tables = [
+            job.table(keys, self._numbers(job, own, total, draws) | shares)
+            for own, total in zip(tallies, totals, strict=True)
+        ]
+        table = in_groups(tables, [label for label, _ in groups])
+        kinds = axes_table(job, {axis.name: axis.kind for axis in axes})
+        return job.result(table, ComparisonCurveResult, axes=kinds)
+
+    def _axes(self, job: Job) -> list[Axis]:
+        axes = job.axes(self.variables)
+        sizes = {axis.name: len(axis.distribution.positions) for axis in axes}
+        lineless = [
+            axis.name
+            for axis in axes
+            if sizes[axis.name] < 2 or (axis.kind == "unordered" and sizes[axis.name] > 2)
+        ]
+        message = f"No range for {listing(lineless, 6)} (unordered or constant): see type='apc'."
+        if lineless and len(lineless) == len(axes):
+            raise ValueError(message)
+        job.notes.extend([message] if lineless else [])
+        return [axis for axis in axes if axis.name not in lineless]
+
+    def _numbers(
+        self, job: Job, tallies: Sequence[Sequence[Tally]], totals: Floats, draws: Job | None
+    ) -> dict[str, Floats]:
+        width = job.engine.n_outputs
+        estimate = stacked([own[0].ratio for own in tallies], width)
+        variance = stacked([own[0].variance for own in tallies], width)
+        drawn = draws and stacked([own[1].ratio for own in tallies], draws.engine.n_outputs)
+        weights = [own[0].mass / (total or 1) for own, total in zip(tallies, totals, strict=True)]
+        interval = self._interval(job, estimate, variance, drawn)
+        return {"estimate": estimate, **interval, "weight": stacked(weights)}

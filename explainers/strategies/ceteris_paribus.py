@@ -1,0 +1,58 @@
+"""Ceteris paribus: one observation's prediction along each input, all else as it is."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from explainers.data.arrays import objects
+from explainers.data.dataset import Sample
+from explainers.results import ProfileResult, Result
+from explainers.strategies.job import Job
+from explainers.strategies.profile import GridStrategy, axes_table, stacked
+from explainers.strategies.strategy import register_strategy
+
+
+@register_strategy
+class CeterisParibus(GridStrategy):
+    """Each observation's own curves; `GridStrategy` has the options.
+
+    A curve also passes through the observation's own value, marked in the column ``observed``.
+    """
+
+    type: ClassVar[str] = "ceteris_paribus"
+    method: ClassVar[str] = "predict_profile"
+
+    def compute(self, job: Job) -> Result:
+        grids, observations = self._grids(job), job.observations
+        # Only the grids come from the data, so there is no sample to speak of.
+        job = replace(job.on(Sample.of(observations.frame)), options=job.options | {"n_rows": None})
+        swept = job.engine.sweep([grid.frame for grid in grids], np.arange(len(observations)))
+        predictions = job.engine.predict()
+        keys: dict[str, list[object]] = {"observation": [], "variable": [], "value": []}
+        estimates, observed, shares = [], [], []
+        for grid, (_, curves) in zip(grids, swept, strict=True):
+            labels, own_shares = grid.axis.labels(observations.frame), grid.shares
+            positions, texts = grid.axis.positions(observations.frame), grid.labels.astype(str)
+            for i, name in enumerate(observations.ids):
+                is_own = (grid.positions == positions[i]) | (texts == str(labels[i]))
+                at = (
+                    len(grid)
+                    if grid.axis.has_levels
+                    else np.searchsorted(grid.positions, positions[i])
+                )
+                new = [] if is_own.any() else [at]
+                values = np.insert(grid.labels, new, objects([labels[i]]))
+                keys["observation"] += [name] * len(values)
+                keys["variable"] += [grid.name] * len(values)
+                keys["value"] += list(values)
+                estimates.append(np.insert(curves[:, i], new, predictions[i], axis=0))
+                observed.append(np.insert(is_own, new, True))
+                shares.append(np.insert(own_shares, new, 0))
+        numbers = {
+            "estimate": stacked(estimates, len(job.outputs)),
+            "observed": stacked(observed).astype(bool),
+            "share": stacked(shares),
+        }
+        axes = axes_table(job, {grid.name: grid.kind for grid in grids})
+        return job.result(job.table(keys, numbers), ProfileResult, axes=axes)

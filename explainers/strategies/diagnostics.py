@@ -1,0 +1,69 @@
+"""Observed against predicted means, along each input."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from explainers.data.arrays import Floats, Ints
+from explainers.results import DiagnosticsResult, Result
+from explainers.strategies.job import Job
+from explainers.strategies.profile import GridStrategy, axes_table, point_keys, stacked
+from explainers.strategies.scoring import with_observed
+from explainers.strategies.strategy import register_strategy
+
+
+@register_strategy
+class Diagnostics(GridStrategy):
+    """Means among the rows nearest to each grid point; `GridStrategy` has the options.
+
+    ``residual`` is ``observed`` less ``estimate``, and ``std_error`` is that of the residual.
+    """
+
+    type: ClassVar[str] = "diagnostics"
+    method: ClassVar[str] = "model_diagnostics"
+    needs_response: ClassVar[bool] = True
+    by_quantile: ClassVar[bool] = True
+
+    grid_points: int = Field(12, ge=2, le=10_000)
+    n_rows: PositiveInt | None = 100_000
+
+    def compute(self, job: Job) -> Result:
+        scored, observed = with_observed(job)
+        if job.model.predictor.target.kind == "score":
+            raise ValueError("Diagnostics need probabilities, and this model gives only scores.")
+        predicted, weights = scored.engine.predict(), scored.sample.weights
+        grids, frame = self._grids(job), scored.sample.frame
+        cells = (grid.nearest(grid.axis.positions(frame)) for grid in grids)
+        records = [
+            _means(own, len(grid), observed, predicted, weights)
+            for own, grid in zip(cells, grids, strict=True)
+        ]
+        names, width = ("estimate", "observed", "residual", "std_error", "share"), observed.shape[1]
+        numbers = {
+            name: stacked([own[i] for own in records], width) for i, name in enumerate(names)
+        }
+        keys = point_keys([grid.name for grid in grids], [grid.labels for grid in grids])
+        table = job.table(keys, numbers)
+        axes = axes_table(job, {grid.name: grid.kind for grid in grids})
+        return job.result(
+            table[table["share"] > 0].reset_index(drop=True), DiagnosticsResult, axes=axes
+        )
+
+
+def _means(
+    cells: Ints, n_cells: int, observed: Floats, predicted: Floats, weights: Floats
+) -> list[Floats]:
+    def summed(values: Floats) -> Floats:
+        # The last cell gathers the rows that are off the grid.
+        return np.column_stack(
+            [np.bincount(cells % (n_cells + 1), x, n_cells + 1) for x in values.T]
+        )
+
+    shares = np.broadcast_to(weights[:, None], observed.shape)
+    mass = summed(shares)
+    with np.errstate(invalid="ignore"):
+        estimate, seen = summed(predicted * shares) / mass, summed(observed * shares) / mass
+        deviations = (observed - predicted - (seen - estimate)[cells]) * shares
+        error = np.sqrt(summed(deviations**2)) / mass
+    return [part[:-1] for part in (estimate, seen, seen - estimate, error, mass)]

@@ -1,0 +1,86 @@
+"""Partial dependence: give every row each value in turn, and average."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import NonNegativeInt
+
+from explainers.data.arrays import Floats, Ints, objects
+from explainers.data.grids import Grid, Surface
+from explainers.data.sampling import sample_rows
+from explainers.strategies.grouping import split_rows
+from explainers.strategies.job import Job
+from explainers.strategies.profile import MeanProfile, point_keys
+from explainers.strategies.strategy import register_strategy
+
+_SURFACE_POINTS = 21
+
+
+@register_strategy
+class PartialDependence(MeanProfile):
+    """The mean prediction when one input is set for all rows; `MeanProfile` has more options.
+
+    Parameters
+    ----------
+    variables : list, optional
+        A tuple of two names in it asks for their surface, with at most 21 default points a side.
+    n_curves : int or None
+        How many rows' own curves to keep in ``.curves``; None keeps all.
+    """
+
+    type: ClassVar[str] = "partial"
+
+    n_curves: NonNegativeInt | None = 100
+
+    def _grids(self, job: Job) -> list[Grid]:
+        if not self.variables:
+            return super()._grids(job)
+        grids: list[Grid] = []
+        for item in dict.fromkeys(self.variables):
+            if not isinstance(item, tuple):
+                grids += [self._grid(job, axis) for axis in job.axes([item])]
+                continue
+            names = [job.own_name(name) for name in item]
+            if len(item) != 2 or item[0] == item[1]:
+                raise ValueError(f"A surface needs two different variables, not {item!r}.")
+            if None not in names:
+                axes = map(job.dataset.axes.one, names)
+                first, second = (self._grid(job, a, _SURFACE_POINTS, a.has_levels) for a in axes)
+                grids.append(Surface.across(first, second, job.sample))
+        return list({grid.name: grid for grid in grids}.values())
+
+    def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
+        return [swept.mean for swept in job.engine.sweep([grid.frame for grid in grids])]
+
+    def _kept(self, job: Job) -> Ints:
+        return sample_rows(job.sample.weights, self.n_curves, job.rng("curves"))[0]
+
+    def _means_and_parts(
+        self, job: Job, grids: Sequence[Grid]
+    ) -> tuple[list[Floats], dict[str, pd.DataFrame]]:
+        kept = self._kept(job)
+        swept = job.engine.sweep([grid.frame for grid in grids], kept)
+        lines = [(g, s) for g, s in zip(grids, swept, strict=True) if not isinstance(g, Surface)]
+        means = [own.mean for own in swept]
+        if not lines or not len(kept):
+            return means, {}
+        curves = np.concatenate([self._centred(own.curves) for _, own in lines])
+        keys = point_keys([grid.name for grid, _ in lines], [grid.labels for grid, _ in lines])
+        by_point = objects(iter(curves.swapaxes(1, 2).reshape(-1, len(kept))))
+        numbers = {
+            "row": objects([job.sample.positions[kept]]),
+            "estimate": by_point.reshape(len(curves), -1),
+        }
+        return means, {"curves": job.table(keys, numbers)}
+
+    def _context(self, job: Job) -> dict[str, pd.DataFrame]:
+        """Keep the inputs of the rows whose curves are kept, by which a plot can colour them."""
+        kept = np.concatenate(
+            [rows[self._kept(job.within(rows))] for _, rows in split_rows(job, self.groups)]
+        )
+        if not len(kept):
+            return {}
+        inputs = objects([job.sample.frame.take(kept).set_axis(job.sample.positions[kept])])
+        return {"inputs": pd.DataFrame({"label": job.model.label, "frame": inputs})}

@@ -1,0 +1,189 @@
+"""What the profiles share: their options, their grids and their table."""
+
+from abc import abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from statistics import NormalDist
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from explainers.data.arrays import Floats, objects
+from explainers.data.axes import Axis
+from explainers.data.grids import Grid, default_grid, given_grid
+from explainers.data.names import listing
+from explainers.data.options import Names, Values
+from explainers.results import ProfileResult, Result
+from explainers.strategies.grouping import split_rows
+from explainers.strategies.job import Job
+from explainers.strategies.strategy import Strategy
+from explainers.strategies.support import support_of
+
+
+def half_width(level: float) -> float:
+    """Return how many standard errors a two-sided interval reaches."""
+    return NormalDist().inv_cdf((1 + level) / 2)
+
+
+class GridStrategy(Strategy):
+    """A method that visits points along each input.
+
+    Parameters
+    ----------
+    variables : list, optional
+        By default, all.
+    grid_points : int
+        The most points along a number or date.
+    grid : dict, optional
+        Your own points, by variable. Without ``variables``, all variables are still profiled.
+    n_rows : int or None
+    """
+
+    method: ClassVar[str] = "model_profile"
+    by_quantile: ClassVar[bool] = False
+
+    variables: Names | None = None
+    grid_points: int = Field(51, ge=2, le=10_000)
+    grid: dict[Hashable, Values] | None = None
+
+    def _given_points(self, job: Job) -> dict[str | None, Sequence[Any]]:
+        return {job.own_name(name): values for name, values in (self.grid or {}).items()}
+
+    def _grid(self, job: Job, axis: Axis, most: int | None = None, with_gap: bool = True) -> Grid:
+        given = self._given_points(job)
+        if axis.name in given:
+            grid = given_grid(axis, given[axis.name])
+            job.model.admit(grid.frame)
+            return grid
+        size = min(self.grid_points, most or self.grid_points)
+        grid = default_grid(axis, job.guide(axis), size, self.by_quantile, with_gap)
+        if grid.note:
+            job.notes.append(grid.note)
+        return grid
+
+    def _grids(self, job: Job) -> list[Grid]:
+        return [self._grid(job, axis) for axis in job.axes(self.variables)]
+
+
+def point_keys(names: Sequence[str], labels: Sequence[Any]) -> dict[str, Any]:
+    """Return the columns ``variable`` and ``value`` for each variable's points in turn."""
+    variables = objects(names).repeat([len(own) for own in labels])
+    return {"variable": variables, "value": np.concatenate([objects([]), *labels])}
+
+
+def stacked(parts: Sequence[Floats], width: int = 1) -> Floats:
+    """Stack each variable's rows. A compared model may take none of the variables asked for."""
+    return np.vstack([np.empty((0, width)), *(part.reshape(len(part), width) for part in parts)])
+
+
+def axes_table(job: Job, kinds: Mapping[str, Any]) -> pd.DataFrame:
+    """Record each variable's kind, since a plot cannot tell numbers from numbered levels."""
+    return pd.DataFrame(
+        {"label": job.model.label, "variable": list(kinds), "kind": list(kinds.values())}
+    )
+
+
+def in_groups(tables: Sequence[pd.DataFrame], labels: Sequence[Any]) -> pd.DataFrame:
+    """Join one table per group, with a ``group`` column unless there are no groups."""
+    if labels == [None]:
+        return tables[0]
+    joined = pd.concat(tables, ignore_index=True)
+    groups = objects(labels).repeat([len(table) for table in tables])
+    joined.insert(
+        joined.columns.get_loc("variable") + 1, "group", pd.Series(groups).infer_objects()
+    )
+    return joined
+
+
+class MeanProfile(GridStrategy):
+    """A profile that averages over rows; `GridStrategy` has the other options.
+
+    Parameters
+    ----------
+    groups : str, optional
+        A column of the data: one curve for each of its levels, or of its quartiles.
+    center : bool
+        Shift each curve to start at zero.
+    support : bool
+        Also give the share of rows for which each point is plausible, given their other inputs.
+    intervals : bool, optional
+        Bands from the model's draws. By default they are drawn if the explainer was given
+        ``draws``; True also uses a statsmodels fit's own.
+    level : float
+        The coverage of the bands.
+    """
+
+    groups: Hashable | None = None
+    center: bool = False
+    support: bool = False
+    intervals: bool | None = None
+    level: float = Field(0.95, gt=0, lt=1)
+
+    @abstractmethod
+    def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
+        """Return each grid's curve, with shape (n_points, n_outputs)."""
+
+    def _means_and_parts(
+        self, job: Job, grids: Sequence[Grid]
+    ) -> tuple[list[Floats], dict[str, pd.DataFrame]]:
+        return self._means(job, grids), {}
+
+    def compute(self, job: Job) -> Result:
+        grids, groups = self._grids(job), split_rows(job, self.groups)
+        keys = point_keys([grid.name for grid in grids], [grid.labels for grid in grids])
+        plausible = support_of(job, grids, [rows for _, rows in groups]) if self.support else None
+        shares, tables, parts = stacked([grid.shares for grid in grids]), [], []
+        for number, (_, rows) in enumerate(groups):
+            part = job.within(rows)
+            means, further = self._means_and_parts(part, grids)
+            numbers = {"estimate": self._stacked(means, len(job.outputs))}
+            numbers |= self._bands(part, grids, numbers["estimate"])
+            if plausible is not None:
+                numbers["support"] = stacked([own[number] for own in plausible])
+            tables.append(job.table(keys, numbers | {"share": shares}))
+            parts.append(further)
+        labels = [label for label, _ in groups]
+        table = in_groups(tables, labels)
+        self._note_support(job, table)
+        joined = {name: in_groups([own[name] for own in parts], labels) for name in parts[0]}
+        axes = axes_table(job, {grid.name: grid.kind for grid in grids})
+        return job.result(table, ProfileResult, axes=axes, **joined, **self._context(job))
+
+    def _context(self, job: Job) -> dict[str, pd.DataFrame]:
+        """Return further tables that do not depend on the groups."""
+        return {}
+
+    def _centred(self, curve: Floats) -> Floats:
+        return curve - curve[:1] if self.center else curve
+
+    def _stacked(self, curves: Sequence[Floats], width: int) -> Floats:
+        return stacked([self._centred(curve) for curve in curves], width)
+
+    def _bands(self, job: Job, grids: Sequence[Grid], estimate: Floats) -> dict[str, Floats]:
+        if not (bool(job.model.draws) if self.intervals is None else self.intervals):
+            return {}
+        if job.draws is None:
+            job.notes.append("No bands: the model has no draws. Pass draws= to the Explainer.")
+            return {}
+        drawn = self._stacked(self._means(job.draws, grids), job.draws.engine.n_outputs)
+        reach = half_width(self.level) * job.spread(drawn)
+        is_share = job.model.predictor.quantity == "probability" and not self.center
+        bounds = (0, 1) if is_share else (-np.inf, np.inf)
+        job.notes.append(f"Bands cover {self.level:.0%} of the model's uncertainty.")
+        return {
+            "lower": np.clip(estimate - reach, *bounds),
+            "upper": np.clip(estimate + reach, *bounds),
+        }
+
+    def _note_support(self, job: Job, table: pd.DataFrame) -> None:
+        if self.center:
+            job.notes.append("Each curve is shifted to start at zero.")
+        if self.support:
+            typical = (table["support"] * table["share"]).groupby(table["variable"], sort=False)
+            mean = typical.sum(min_count=1) / table["share"].groupby(table["variable"]).sum()
+            if len(low := mean.index[mean < 0.5]):
+                job.notes.append(
+                    f"Low support for {listing(low, 6)}: prefer 'accumulated' or 'apc'."
+                )
+            job.notes.append("A curve fades where few rows could plausibly take that value.")

@@ -1,0 +1,77 @@
+"""The base of every method of explanation, and the registry behind ``type=``."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, TypeVar
+
+from pydantic import PositiveInt
+
+from explainers.data.names import position_of, unknown
+from explainers.data.options import Options
+from explainers.results import Result
+from explainers.strategies.job import Job
+
+
+class Strategy(Options):
+    """A method's options, as fields, and its mathematics, as `compute`.
+
+    Parameters
+    ----------
+    n_rows : int or None
+        The most rows of the data to use: a seeded sample beyond that, and None for all.
+
+    Attributes
+    ----------
+    type : str
+        The name in ``type=`` and in result tables.
+    method : str
+        The explainer's method that runs it, such as ``"model_profile"``.
+    needs_response : bool
+        Whether it works on the response scale, whatever the explainer's.
+    """
+
+    type: ClassVar[str]
+    method: ClassVar[str]
+    needs_response: ClassVar[bool] = False
+
+    n_rows: PositiveInt | None = 1000
+
+    @abstractmethod
+    def compute(self, job: Job) -> Result:
+        """Explain one model."""
+
+    def compute_together(self, jobs: Sequence[Job]) -> Result:
+        """Explain compared models. Override this where they must share a decision."""
+        results = [self.compute(job) for job in jobs]
+        return results[0].concat(results)
+
+
+StrategyType = TypeVar("StrategyType", bound=type[Strategy])
+_registered: dict[str, dict[str, type[Strategy]]] = {}
+
+
+def register_strategy(strategy: StrategyType) -> StrategyType:
+    """Let a strategy be asked for by its ``type``. Works as a class decorator."""
+    _registered.setdefault(strategy.method, {})[strategy.type] = strategy
+    return strategy
+
+
+def strategy_for(method: str, given: Any, options: dict[str, Any]) -> Strategy:
+    """Build the strategy that a name, class or instance stands for, with ``options`` applied."""
+    if isinstance(given, str):
+        known = _registered[method]
+        position = position_of(given, list(known))
+        if position is not None:
+            return list(known.values())[position](**options)
+        elsewhere = [types[given] for types in _registered.values() if given in types]
+        if not elsewhere:
+            raise unknown(f"{method} type", given, list(known))
+        given = elsewhere[0]
+    kind = given if isinstance(given, type) else type(given)
+    if not issubclass(kind, Strategy):
+        raise TypeError(f"type must be a name or a Strategy, not {given!r}. Name other options.")
+    if getattr(kind, "method", method) != method:
+        raise ValueError(f"{kind.type!r} belongs to {kind.method}(), not to {method}().")
+    if given is kind:
+        return kind(**options)
+    return kind(**dict(given) | options) if options else given  # type: ignore[no-any-return]

@@ -1,0 +1,49 @@
+"""For how many rows a value is plausible, given their other inputs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from explainers.data.arrays import Bools, Floats, Ints
+from explainers.data.grids import Grid, Surface
+from explainers.engines import parallel
+from explainers.strategies.job import Job
+
+#: A level must hold this share of a row's neighbors; a number must lie in all but this share.
+_RARE = 0.05
+#: The share of rows is precise enough from this many, and their neighbors take memory.
+_MAX_ROWS = 20_000
+
+
+def support_of(job: Job, grids: Sequence[Grid], groups: Sequence[Ints]) -> list[list[Floats]]:
+    """Return, for each grid and group of rows, the support at each point. A surface has none."""
+    rows = np.sort(job.rng("support").permutation(len(job.sample))[:_MAX_ROWS])
+    job = job.within(rows)
+    members = np.array([np.isin(rows, group) for group in groups]) * job.sample.weights
+    members /= np.maximum(members.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    _ = job.forests
+
+    def shares(grid: Grid) -> list[Floats]:
+        if isinstance(grid, Surface):
+            return [np.full(len(grid), np.nan)] * len(groups)
+        return list(np.minimum(members @ _is_plausible(job, grid), 1))
+
+    return list(parallel.on_threads(shares, grids))
+
+
+def _is_plausible(job: Job, grid: Grid) -> Bools:
+    """Tell for each row and point whether the row's neighbors go there."""
+    leaves, positions = job.forests.grow(grid.axis), grid.axis.positions(job.sample.frame)
+    points = np.unique(grid.positions[~np.isnan(grid.positions)])
+    # Cells alternate: below the first point, at it, between it and the next, ...; then gaps.
+    cells = np.searchsorted(points, positions) + np.searchsorted(points, positions, side="right")
+    cells[np.isnan(positions)] = 2 * len(points) + 1
+    shares = leaves.pooled_shares(job.sample.weights, cells, 2 * len(points) + 2)
+    at = np.minimum(2 * np.searchsorted(points, grid.positions) + 1, shares.shape[1] - 1)
+    plausible = shares[:, at] >= _RARE
+    if not grid.axis.has_levels:
+        reached = np.cumsum(shares, axis=1)
+        present, up_to = reached[:, -2:-1], reached[:, at]
+        smaller_tail = np.minimum(up_to, present - up_to + shares[:, at])
+        plausible = np.where(grid.is_gap, plausible, smaller_tail > _RARE / 2 * present)
+    return np.asarray(plausible & (grid.is_gap | ~np.isnan(grid.positions)))

@@ -1,0 +1,80 @@
+import numpy as np
+import oracles
+import pytest
+from examples import Counting, by_variable, mixed_model, mixed_table, normal_table
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from explainers import Explainer
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 10_000))
+def test_enumerated_values_are_the_mean_over_all_orders(seed):
+    data, model = mixed_table(15, seed), mixed_model(seed)
+    weights = np.random.default_rng(seed).random(len(data))
+    result = Explainer(model, data, weights=weights).predict_parts(data.iloc[0], "shap")
+    expected = oracles.shapley(oracles.game(model, data, data.iloc[0], weights), list(data))
+    assert by_variable(result, "contribution") == pytest.approx(expected)
+    assert not result.result["std_error"].any()
+    assert "cumulative" not in result.result
+
+
+def wide_model(d):
+    return np.tanh(d.a * d.b * d.c + d.d * d.e - d.f) + np.maximum(d.g, d.h) * d.i * d.j
+
+
+@pytest.mark.parametrize("n_rows", [8, 300])
+def test_sampled_values_lie_within_two_standard_errors_95_percent_of_the_time(n_rows):
+    data, observation = normal_table(n_rows, "abcdefghij"), dict.fromkeys("abcdefghij", 1.0)
+    weights = np.random.default_rng(0).uniform(1, 3, n_rows)
+    exact = Explainer(wide_model, data, weights=weights).predict_parts(
+        observation, "shap", exact=True
+    )
+    truth, hits = by_variable(exact, "contribution"), []
+    for seed in range(40):
+        explainer = Explainer(wide_model, data, weights=weights, random_state=seed)
+        table = explainer.predict_parts(observation, "shap").result
+        hits += list(
+            (table["contribution"] - table["variable"].map(truth)).abs() <= 2 * table["std_error"]
+        )
+        assert table["std_error"].max() <= 0.01 * np.ptp(table["contribution"])
+    assert 0.92 <= np.mean(hits) <= 0.98
+
+
+def test_walking_both_ways_is_exact_for_two_way_interactions():
+    data = normal_table(50, "abcdefghij")
+    explainer = Explainer(lambda d: d.a * d.b + np.sin(d.c - d.d) + d.e, data)
+    sampled, exact = (explainer.predict_parts(data.iloc[0], "shap", exact=e) for e in (False, True))
+    assert by_variable(sampled, "contribution") == pytest.approx(by_variable(exact, "contribution"))
+
+
+def test_orders_by_row_beat_shared_orders_for_the_same_number_of_predictions():
+    data, model = normal_table(300, "abcdefghij"), Counting(wide_model)
+    explainer, observation = Explainer(model, data), data.iloc[0]
+    truth = by_variable(explainer.predict_parts(observation, "shap", exact=True), "contribution")
+    model.sizes.clear()
+    ours = by_variable(
+        explainer.predict_parts(observation, "shap", tolerance=0, max_rounds=3), "contribution"
+    )
+    v, rng = oracles.game(wide_model, data, observation), np.random.default_rng(0)
+    orders = [list(rng.permutation(list(data))) for _ in range(sum(model.sizes) // 3000 + 1)]
+    shared = {
+        n: np.mean([v(o[: o.index(n) + 1]) - v(o[: o.index(n)]) for o in orders]) for n in data
+    }
+    errors = [oracles.size([values[n] - truth[n] for n in data]) for values in (ours, shared)]
+    assert errors[0] < errors[1] / 2
+
+
+def test_a_spent_budget_is_noted():
+    data = normal_table(50, "abcdefghij")
+    result = Explainer(wide_model, data).predict_parts(
+        data.iloc[0], "shap", tolerance=1e-6, max_rounds=2
+    )
+    assert "did not reach the tolerance" in result.info["wide_model"].notes[0]
+
+
+def test_enumerating_too_many_variables_is_refused():
+    data = normal_table(5, "abcdefghijklmnopq")
+    with pytest.raises(ValueError, match="17 variables, and the limit is 16"):
+        Explainer(wide_model, data).predict_parts(data.iloc[0], "shap", exact=True)
