@@ -346,7 +346,8 @@ def native_catboost():
     options = {"iterations": 8, "verbose": 0, "allow_writing_files": False, "learning_rate": 0.1}
     model = catboost.CatBoost({"loss_function": "Poisson"} | options).fit(pool)
     margin = model.predict(pool)
-    return Case(model, GAPS.assign(t=FULL.t), "trees", np.exp(margin), margin, {"exposure": "t"})
+    # CatBoost holds a baseline in float32.
+    return Case(model, GAPS.assign(t=FULL.t), "trees", np.exp(margin), margin, {"exposure": "t"}, 1e-6)
 
 
 ONE_HOT = {"cat_features": ["g", "k"], "one_hot_max_size": 4}

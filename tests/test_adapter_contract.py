@@ -70,7 +70,8 @@ def test_every_engine_gives_the_black_boxs_answers(name):
             )
 
 
-@pytest.mark.parametrize("name", BUILDERS)
+# statsmodels cannot pickle an ordered model that came from a formula.
+@pytest.mark.parametrize("name", [name for name in BUILDERS if name != "statsmodels ordered"])
 def test_an_explainer_survives_transport(name):
     own = case(name)
     explainer, row = Explainer(own.model, own.data, **own.keywords), first_rows(own.data, 1)

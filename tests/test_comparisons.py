@@ -204,7 +204,7 @@ class TestCost:
             explainer = Explainer(model, normal_table(n_rows, "uv"))
             model.sizes.clear()
             explainer.model_profile("apc", variables="u")
-            assert sum(model.sizes) <= 17 * n_rows
+            assert sum(model.sizes) <= 13 * n_rows
 
     def test_all_pairs_never_hold_a_square_array(self):
         explainer = Explainer(lambda d: d.u * d.v, normal_table(5000, "uv").round(1))
@@ -222,7 +222,7 @@ class TestCost:
 
 
 class TestCurves:
-    @pytest.fixture(scope="class")
+    @pytest.fixture
     def square(self):
         data = pd.DataFrame(np.random.default_rng(0).random((2000, 2)), columns=["u", "v"])
         return Explainer(lambda d: d.u**2, data)

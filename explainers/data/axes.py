@@ -70,9 +70,8 @@ class Axis:
 
     def labels(self, frame: pd.DataFrame) -> Objects:
         """Return the values that a result shows for a frame's rows."""
-        values = frame[self.name]
-        labels = objects(values.tolist())
-        labels[values.isna().to_numpy()] = np.nan
+        labels = objects(frame[self.name].tolist())
+        labels[pd.isna(labels)] = np.nan
         return labels
 
     def labels_at(self, positions: Floats) -> Objects:

@@ -58,7 +58,7 @@ class Column:
 
     def novelties(self, values: pd.Series) -> list[Any]:
         """List conformed values of a sort that the data never holds, which a model may refuse."""
-        return [np.nan] if not self.has_gaps and values.hasnans else []
+        return [np.nan] if not self.has_gaps and pd.isna(values.array).any() else []
 
     def _refuse(self, value: Any, reason: str) -> ValueError:
         return ValueError(f"Column {self.name!r} got {plain(value)!r}, {reason}")
@@ -73,7 +73,7 @@ class NumberColumn(Column):
         if not isinstance(values, pd.Series | np.ndarray) or values.dtype.kind not in "iuf":
             values = np.array([self._read(value) for value in values])
         if values.dtype == self.dtype:
-            return pd.Series(values.array if isinstance(values, pd.Series) else values)
+            return pd.Series(values.values if isinstance(values, pd.Series) else values, copy=False)
         exact = pd.Series(values).reset_index(drop=True)
         floats = self.to_numbers(exact)
         storage = getattr(self.dtype, "numpy_dtype", self.dtype)
@@ -108,7 +108,8 @@ class NumberColumn(Column):
 
     def novelties(self, values: pd.Series) -> list[Any]:
         floats = self.to_numbers(values)
-        return super().novelties(values) + floats[np.isinf(floats)][:1].tolist()
+        odd = np.unique(floats[~np.isfinite(floats)]).tolist()
+        return [value for value in odd if not (np.isnan(value) and self.has_gaps)]
 
 
 class DateColumn(Column):

@@ -13,7 +13,7 @@ from explainers.data.dataset import Sample
 from explainers.data.features import Features, indicators
 from explainers.data.sampling import random_stream
 
-N_TREES = 32
+N_TREES = 24
 _MIN_SPLIT = 10
 _MAX_TARGETS = 12
 #: On wide data a tree gets the features that matter most to u, and some others at random.
@@ -60,7 +60,9 @@ class Leaves:
         point = before[first] + rng.random(len(rows)) * (before[end] - before[first] - own)
         point += own * (point >= before[:-1])
         partners = rows[np.clip(np.searchsorted(before, point, side="right") - 1, first, end - 1)]
-        starts, partners = rows[end - first > 1], partners[end - first > 1]
+        has_company = np.flatnonzero(end - first > 1)
+        by_start = has_company[np.argsort(rows[has_company], kind="stable")]
+        starts, partners = rows[by_start], partners[by_start]
         # A row that was often alone in its leaf still counts as much as any other.
         return Pairs(starts, partners, weights[starts] / np.bincount(starts)[starts])
 
@@ -114,29 +116,46 @@ class NeighborForests:
             if rows.sum() < _MIN_SPLIT:
                 continue
             gram = self._grams[number] - self._gram(half & ~present)
-            inputs = self._inputs(gram, rows, others, targets, rng)
+            inputs, goals = self._problem(gram, rows, others, targets, axis.kind != "unordered", rng)
             tree = ExtraTreeRegressor(min_samples_split=_MIN_SPLIT, random_state=splits)
             with config_context(skip_parameter_validation=True, assume_finite=True):
-                tree.fit(inputs[rows], targets[rows], self._weights[rows], check_input=False)
+                tree.fit(inputs[rows], goals[rows], self._weights[rows], check_input=False)
             ids[number] = tree.apply(inputs, check_input=False)
         return Leaves(ids, ~self._halves)
 
-    def _inputs(
-        self, gram: Floats, rows: Bools, others: Bools, targets: Floats, rng: np.random.Generator
-    ) -> Floats:
-        """Add a ridge regression's prediction of u, since trees are poor at sums of many inputs."""
-        used = np.append(others, True)
-        moments = ((targets * (self._weights * rows)[:, None]).T @ self._design).T
-        penalty = np.eye(used.sum()) * (1 + 0.1 * used.sum())
-        slopes = np.zeros_like(moments)
-        slopes[used] = np.linalg.solve(gram[np.ix_(used, used)] + penalty, moments[used])
+    def _problem(
+        self,
+        gram: Floats,
+        rows: Bools,
+        others: Bools,
+        targets: Floats,
+        has_spread: bool,
+        rng: np.random.Generator,
+    ) -> tuple[Floats, Floats]:
+        """Return what one tree splits on, and what it predicts.
+
+        Trees are poor at sums of many inputs, so they also get a ridge regression's predictions.
+        Neighbors must agree in how far u spreads as well as where it lies, so both are predicted.
+        """
+        used, weights = np.append(others, True), (self._weights * rows)[:, None]
+        penalized = gram[np.ix_(used, used)] + np.eye(used.sum()) * (1 + 0.1 * used.sum())
+
+        def ridge(goals: Floats) -> Floats:
+            slopes = np.zeros((len(used), goals.shape[1]))
+            slopes[used] = np.linalg.solve(penalized, (self._design.T @ (goals * weights))[used])
+            return slopes
+
+        slopes = ridge(targets)
+        if has_spread:
+            spread = np.abs(targets - self._design @ slopes)
+            targets, slopes = np.hstack([targets, spread]), np.hstack([slopes, ridge(spread)])
         chosen = np.flatnonzero(others)
         if len(chosen) > _BEST_FEATURES + _RANDOM_FEATURES:
-            relevance = np.abs(slopes[chosen]) + np.abs(moments[chosen]) / rows.sum()
-            chosen = chosen[np.argsort(-relevance.max(axis=1))]
+            covariances = self._design.T @ (targets * weights) / rows.sum()
+            chosen = chosen[np.argsort(-(np.abs(slopes) + np.abs(covariances))[chosen].max(axis=1))]
             chosen[_BEST_FEATURES:] = rng.permutation(chosen[_BEST_FEATURES:])
             chosen = chosen[: _BEST_FEATURES + _RANDOM_FEATURES]
-        return np.hstack([self._ranks[:, chosen], self._design @ slopes], dtype=np.float32)
+        return np.hstack([self._ranks[:, chosen], self._design @ slopes], dtype=np.float32), targets
 
 
 def _targets(axis: Axis, positions: Floats, present: Bools) -> Floats:

@@ -64,7 +64,7 @@ def pack(tables: Sequence[pd.DataFrame], sample: pd.DataFrame) -> Packed:
         for start, end in spans[name]:
             picks[start:end] = np.arange(taken, taken + end - start)
             taken += end - start
-        columns[name] = take(join(parts[name]), picks)
+        columns[name] = take(join(parts[name]) if spans[name] else sample[name], picks)
     masks = np.array([[name in table.columns for name in ends] for table in tables])
     return Packed(pd.DataFrame(columns, copy=False), np.array(starts), masks)
 

@@ -36,7 +36,11 @@ class Pools:
             cell_keys = self._keys[position]
             new, old = self._n_rows + altered.donors[changed], altered.rows[changed]
             keys[changed] += cell_keys[new] - cell_keys[old]
-        groups, unique = pd.factorize(keys)
+        # With the versions of one row side by side, a tree model predicts about twice as fast:
+        # the processor guesses its branches, and finds its nodes in cache.
+        by_row = np.argsort(altered.rows.astype(np.min_scalar_type(self._n_rows)), kind="stable")
+        groups = np.empty(len(keys), dtype=np.intp)
+        groups[by_row], unique = pd.factorize(keys[by_row])
         examples = np.empty(len(unique), dtype=np.intp)
         examples[groups] = np.arange(len(groups))
         return examples, groups

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from explainers.plots.style import Style
-from explainers.plots.words import escape, wrap
+from explainers.plots.words import escape, number, wrap
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -52,7 +52,7 @@ class Panel:
 class _Place:
     """The room for one panel in all views."""
 
-    number: int
+    index: int
     twins: list[Panel]
     label_width: int
     shows_labels: bool = True
@@ -81,6 +81,13 @@ class _Place:
             if panel.rows
         ]
         return max(heights, default=self.twins[0].height)
+
+    def n_ticks(self, panel: Panel) -> int:
+        """Return the most ticks whose numbers fit side by side."""
+        ends = panel.x.get("range", [0, 1e4])
+        longest = max(len(number(end, 2)) for end in ends)
+        room = 66 if panel.x.get("type") == "date" else 16 + _CHARACTER * longest
+        return int(min(9, max(3, 1 + (self.x[1] - self.x[0]) / room)))
 
     def y_title(self, panel: Panel) -> list[str]:
         return wrap(panel.y_title, int((panel.height + 30) / _CHARACTER))
@@ -131,9 +138,9 @@ class Chart:
             {"type": "scatter", "showlegend": False, "visible": view == 0}
             | {"hoverinfo": "text" if "hovertext" in trace else "skip"}
             | trace
-            | {"xaxis": f"x{_suffix(number)}", "yaxis": f"y{_suffix(number)}"}
+            | {"xaxis": f"x{_suffix(index)}", "yaxis": f"y{_suffix(index)}"}
             for view, panels in enumerate(self.views.values())
-            for number, panel in enumerate(panels)
+            for index, panel in enumerate(panels)
             for trace in panel.traces
         ]
         blank = {
@@ -187,14 +194,11 @@ class Chart:
                 | {
                     "y": 1 - 30 / height,
                     "yanchor": "bottom",
-                    "pad": {"l": 10, "b": -21 * (len(title) - 1)},
+                    "pad": {"l": 10},
                 },
                 "legend": {
                     "orientation": "h",
-                    "xref": "container",
-                    "x": 0.01,
-                    "y": 1,
-                    "yanchor": "bottom",
+                    "x": 1, "xanchor": "right", "y": 1 + 2 / depth, "yanchor": "bottom",
                 }
                 | {"tracegroupgap": 0, "traceorder": "normal", "maxheight": legend + 20},
                 "updatemenus": self._selector(views, (legend + 6) / depth),
@@ -208,8 +212,8 @@ class Chart:
         """Deal the panels into lines; one beside its twin in labels does without its own."""
         columns = 1 if width < 600 else self.style.columns or self.columns
         lines: list[list[_Place]] = []
-        for number, twins in enumerate(zip(*self.views.values(), strict=True)):
-            place = _Place(number, list(twins), min(30, int(width * 0.4 / _CHARACTER)))
+        for index, twins in enumerate(zip(*self.views.values(), strict=True)):
+            place = _Place(index, list(twins), min(30, int(width * 0.4 / _CHARACTER)))
             before = lines[-1][-1].twins if lines else []
             fits = lines and len(lines[-1]) < columns and not (twins[0].alone or before[0].alone)
             if fits and [p.rows for p in before] == [p.rows for p in twins]:
@@ -253,8 +257,8 @@ class Chart:
         ]
 
 
-def _suffix(number: int) -> str:
-    return str(number + 1) if number else ""
+def _suffix(index: int) -> str:
+    return str(index + 1) if index else ""
 
 
 def _arrange(line: list[_Place], top: float, right: float) -> float:
@@ -268,17 +272,17 @@ def _arrange(line: list[_Place], top: float, right: float) -> float:
     for place in line:
         place.y = (top, bottom)
     has_dates = any(place.twins[0].x.get("type") == "date" for place in line)
-    return bottom + 34 + _LINE * (has_dates + max(place.lines("x_title") for place in line))
+    return bottom + 38 + _LINE * (has_dates + max(place.lines("x_title") for place in line))
 
 
 def _axes(places: list[_Place], view: int, area: tuple[float, float, float]) -> dict[str, Any]:
     left, right, depth = area
     layout: dict[str, Any] = {"annotations": []}
     for place in places:
-        panel, suffix = place.twins[view], _suffix(place.number)
+        panel, suffix = place.twins[view], _suffix(place.index)
         across = [min(1, max(0, (edge - left) / (right - left))) for edge in place.x]
-        x = {"domain": across, "anchor": f"y{suffix}", "tickangle": 0}
-        x |= {"nticks": max(3, int((place.x[1] - place.x[0]) / 62))}
+        x = {"domain": across, "anchor": f"y{suffix}", "tickangle": 0, "ticklabelstandoff": 5}
+        x |= {"nticks": place.n_ticks(panel)}
         x["title"] = {
             "text": "<br>".join(place.across(panel.x_title)),
             "standoff": 6,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from explainers.data.arrays import Floats
 from explainers.plots.chart import Trace
-from explainers.plots.style import NEUTRAL, Style, colors_for
+from explainers.plots.style import FAINT, NEUTRAL, Style, colors_for
 from explainers.plots.words import escape, value_text
 
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
@@ -41,7 +41,7 @@ def caption(key: dict[str, Any]) -> str:
 def subject(table: pd.DataFrame, style: Style) -> str:
     """Name the output, and the model if there is only one."""
     model = f" ({style.labels[0]})" if len(style.labels) == 1 else ""
-    return style.quantity(table) + model
+    return style.quantity(table) + style.grouping + model
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def bars(y: Any, lengths: Any, thickness: float, color: Any, **more: Any) -> Tra
 
 def beside(x: Any, y: Any, texts: Sequence[str]) -> Trace:
     """Write numbers just to the right of some places."""
-    text = {"text": [f" {escape(text)}" for text in texts], "textposition": "middle right"}
+    text = {"text": [f"\N{NO-BREAK SPACE}{escape(text)}" for text in texts], "textposition": "middle right"}
     where = {"x": np.asarray(x), "y": np.asarray(y), "cliponaxis": False}
     return where | text | {"mode": "text", "textfont": {"size": 11}}
 
@@ -133,7 +133,7 @@ def line(x: Any, y: Any, color: str = NEUTRAL, dash: str = "solid", width: float
 
 def upright(x: float, n_rows: int) -> Trace:
     """Draw a reference line through all rows."""
-    return line([x, x], [-0.5, n_rows - 0.5], dash="dot")
+    return line([x, x], [-0.5, n_rows - 0.5], FAINT, width=1.5)
 
 
 def padded(values: Any, below: float = 0.05, above: float = 0.05) -> list[float]:

@@ -1,6 +1,7 @@
 """Profiles: a panel for each variable, with the data's distribution along its foot."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from explainers.plots import marks
 from explainers.plots.chart import Chart, Panel, Trace
 from explainers.plots.individual_curves import IndividualCurves
 from explainers.plots.scales import Scale
-from explainers.plots.style import FAINT, NEUTRAL, Style
+from explainers.plots.style import BOLD, FAINT, NEUTRAL, Style
 from explainers.plots.surfaces import color_axis, surface_panels
 from explainers.plots.words import hover, value_text
 
@@ -56,7 +57,7 @@ def profile_chart(tables: Mapping[str, pd.DataFrame], style: Style) -> Chart:
         name, quantity = style.name(key.pop("variable")) + scale.unit, style.quantity(rows)
         panel.x_title, panel.y_title = (
             name,
-            f"change in {quantity} per unit" if is_slope else quantity,
+            "change per unit" if is_slope else quantity,
         )
         panel.title = marks.caption(key)
         panels.append(_laid_down(panel, scale, len(series)) if scale.lies_down else panel)
@@ -80,8 +81,9 @@ _CROSS = {"symbol": "x-thin", "size": 7, "line": {"width": 1.6, "color": NEUTRAL
 
 def _extent(rows: pd.DataFrame, curves: IndividualCurves) -> list[float]:
     numbers = [rows[name] for name in ("estimate", "lower", "upper") if name in rows]
+    numbers += [np.zeros(1)] if "weight" in rows else []
     numbers += [rows["observed"]] if "residual" in rows else []
-    return marks.padded(np.concatenate([*numbers, curves.extent]), below=_FOOT + 0.08, above=0.08)
+    return marks.padded(np.concatenate([*numbers, curves.extent]), below=_FOOT + 0.08, above=0.12)
 
 
 def _panel(
@@ -96,10 +98,11 @@ def _panel(
     panel.traces.append(_distribution(split[0][1], scale, extent))
     for look, own in split:
         x = scale.place(own["value"]) + (0 if scale.is_line else look.offset * 0.6)
+        mean_look = replace(look, color=BOLD) if curves.legend and len(series) == 1 else look
         traces = [
             *curves.traces(own, scale, look),
             *_band(own, x, scale, look),
-            *_curve(own, x, scale, look),
+            *_curve(own, x, scale, mean_look),
         ]
         panel.traces += [look.group | trace for trace in traces]
     if "support" in rows and len(split) == 1 and len(rows) <= 5 and not scale.lies_down:
@@ -107,7 +110,9 @@ def _panel(
         texts = [
             f"{share:.0%} support" if len(rows) <= 2 else f"{share:.0%}" for share in low["support"]
         ]
-        panel.traces.append(marks.beside(scale.place(low["value"]), low["estimate"], texts))
+        places = scale.place(low["value"])
+        sides = np.where(places < np.mean(panel.x["range"]), "top right", "top left")
+        panel.traces.append(marks.beside(places, low["estimate"], texts) | {"textposition": sides})
     if "residual" in rows:
         own = split[0][1]
         seen, reach = own["observed"].to_numpy(), 2 * own["std_error"].to_numpy()
@@ -173,7 +178,7 @@ def _curve(rows: pd.DataFrame, x: Floats, scale: Scale, look: marks.Look) -> lis
         breaks = np.flatnonzero(~np.isin(points[:-1], ends)) + 1
         across, up = (np.insert(values[on][points], breaks, np.nan) for values in (x, y))
         traces.append(
-            marks.line(across, up, look.color, look.dash, 2.6) | {"opacity": _opacity(fade)}
+            marks.line(across, up, look.color, look.dash, 3.6 if look.color == BOLD else 2.4) | {"opacity": _opacity(fade)}
         )
     details = rows[[name for name in _DETAILS if name in rows]].to_dict("records")
     texts = [

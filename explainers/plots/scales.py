@@ -90,7 +90,7 @@ class Scale:
             return axis | few | {"range": marks.padded(self._points)}
         ticks = self._round_ticks()
         shown = [
-            str(pd.Timestamp(t, unit="ms").date()) if self._is_date else f"{t:.6g}" for t in ticks
+            str(pd.Timestamp(t, unit="ms").date()) if self._is_date else value_text(t) for t in ticks
         ]
         axis |= {"tickvals": [*ticks, self._gap_place], "ticktext": [*shown, "missing"]}
         return axis | {"range": marks.padded([self._points[0], self._gap_place], above=0.12)}

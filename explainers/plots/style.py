@@ -17,6 +17,8 @@ PALETTE = (
     *("#AA3377", "#44AA99", "#999933", "#CC6677", "#8877CC"),
 )
 UP, DOWN = "#2B9AA0", "#E58B22"
+#: The mean over curves that have the colours of `RAMP` or `PALETTE`.
+BOLD = "#D62728"
 #: Translucent greys suit light and dark templates alike.
 NEUTRAL, FAINT = "rgba(128,128,128,0.9)", "rgba(128,128,128,0.3)"
 #: From low values to high, avoiding the ends that vanish on white or black.
@@ -73,20 +75,26 @@ class Style(Options):
 
     _quantities: Mapping[str, str] = PrivateAttr(default_factory=dict)
     _notes: Sequence[str] = PrivateAttr(default=())
+    _groups: Hashable | None = PrivateAttr(default=None)
 
     @classmethod
     def from_options(
-        cls, options: dict[str, Any], quantities: Mapping[str, str], notes: Sequence[str]
+        cls, options: dict[str, Any], quantities: Mapping[str, str], notes: Sequence[str], groups: Hashable | None = None
     ) -> "Style":
-        """Check a user's options, and add each model's quantity and the result's notes."""
+        """Check a user's options, and add what the result says about itself."""
         style = cls(**options)
-        style._quantities, style._notes = quantities, notes
+        style._quantities, style._notes, style._groups = quantities, notes, groups
         return style
 
     @property
     def notes(self) -> list[str]:
         """What the result says about itself."""
         return list(self._notes)
+
+    @property
+    def grouping(self) -> str:
+        """What a title says about the option ``groups``."""
+        return "" if self._groups is None else f", by {self.name(str(self._groups))}"
 
     @property
     def labels(self) -> list[str]:

@@ -117,7 +117,8 @@ class Result:
         from explainers.plots import Style
 
         quantities = {label: info.quantity for label, info in self._info.items()}
-        return Style.from_options(options, quantities, self._notes)
+        groups = next(iter(self._info.values())).options.get("groups")
+        return Style.from_options(options, quantities, self._notes, groups)
 
     def _chart(self, style: "Style") -> "Chart":
         """Describe the plot; a result of a user's own strategy may have none."""

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from llvmlite import ir
 from numba import njit, types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,5 +27,19 @@ def _lowest_one(typing_context: Any, word: Any) -> Any:
     return types.uint64(types.uint64), generate
 
 
+def _prefetch(typing_context: Any, matrix: Any, row: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(matrix)(context, builder, args[0])
+        place = [context.cast(builder, args[1], row, types.intp), cgutils.intp_t(0)]
+        cell = cgutils.get_item_pointer(context, builder, matrix, array, place)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading_soon = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(hint, [builder.bitcast(cell, cgutils.voidptr_t), *for_reading_soon])
+
+    return types.void(matrix, row), generate
+
+
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 count_ones: Callable[[Any], int] = intrinsic(_count_ones)
 lowest_one: Callable[[Any], Any] = intrinsic(_lowest_one)

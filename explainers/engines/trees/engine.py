@@ -68,13 +68,12 @@ class TreeEngine(EncodedEngine):
         if self._spares_compiler(len(altered.rows)):
             return super().predict_altered(donors, altered)
         examples, groups = donors.pools.distinct(altered)
-        order = np.argsort(np.argsort(self._order)[altered.rows[examples]], kind="stable")
         predictions = np.empty((len(examples), self.n_outputs))
         most = min(self._forest.block_rows, _CHUNK_CELLS // len(self.encoder.sources))
-        for some in slices(len(order), most):
-            encoded = self.build(donors, altered.take(examples[order[some]]))
-            predictions[order[some]] = self._predict_encoded(encoded)
-            progress.advance(len(encoded) * len(groups) / len(order))
+        for some in slices(len(examples), most):
+            encoded = self.build(donors, altered.take(examples[some]))
+            predictions[some] = self._predict_encoded(encoded)
+            progress.advance(len(encoded) * len(groups) / len(examples))
         return predictions[groups]
 
     def cross(self, donors: EncodedDonors, picks: Ints, masks: Bools, keep: Ints) -> Swept:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from explainers.data.arrays import Floats
-from explainers.engines.trees.bits import count_ones, kernel, lowest_one
+from explainers.engines.trees.bits import count_ones, kernel, lowest_one, prefetch
 from explainers.engines.trees.forest import ZERO, Conditions, Nodes
 
 Words: TypeAlias = NDArray[np.uint64]
@@ -97,7 +97,8 @@ def add_leaves(
             ~NONE >> np.uint64(max(0, 64 * word + 64 + rows[0] - rows[1])),
         )
     stack = np.empty((3 * depth + 4, 5), np.uint64)
-    stride = np.uint64(n_words)
+    members = np.empty(64 * n_words, np.uint32)
+    stride, only_counts = np.uint64(n_words), not by_row and not len(weights)
     for tree in range(trees[0], trees[1]):
         top = _push(stack, 0, roots[tree], NONE, stride, all_cases, stride)
         while top:
@@ -106,32 +107,33 @@ def add_leaves(
             cases, free = stack[top, 3], stack[top, 4]
             left, right = links[node, 0], links[node, 1]
             if left < 0:
-                total = 0.0
-                if not by_row:
-                    for i in range(start, start + count):
-                        bits = words[i]
-                        if not len(weights):
-                            total += count_ones(bits)
-                            continue
-                        while bits:
-                            total += weights[((first_word + places[i]) << SIX) + lowest_one(bits)]
-                            bits &= bits - ONE
+                total, n_members = 0.0, NONE
+                for i in range(start, start + count):
+                    bits, base = words[i], np.uint64(places[i]) << SIX
+                    if only_counts:
+                        total += count_ones(bits)
+                        continue
+                    while bits:
+                        members[n_members] = base + lowest_one(bits)
+                        n_members += ONE
+                        bits &= bits - ONE
+                for i in range(n_members if len(weights) else NONE):
+                    total += weights[(first_word << SIX) + members[i]]
                 edges = (cases ^ (cases << ONE)) & all_cases
                 while edges:
                     case = lowest_one(edges)
                     edges &= edges - ONE
-                    sign = 1.0 if (cases >> case) & ONE else -1.0
+                    sign = 2.0 * ((cases >> case) & ONE) - 1.0
                     for k in range(values.shape[1]):
                         margin, value = np.uint64(first_margin[tree] + k), sign * values[node, k]
-                        if not by_row:
+                        if by_row:
+                            for i in range(n_members):
+                                steps[margin, case, members[i]] += value
+                        else:
                             steps[margin, case, 0] += value * total
-                            continue
-                        for i in range(start, start + count):
-                            bits, base = words[i], np.uint64(places[i]) << SIX
-                            while bits:
-                                steps[margin, case, base + lowest_one(bits)] += value
-                                bits &= bits - ONE
                 continue
+            prefetch(links, right)
+            prefetch(values, right)
             condition = np.uint64(links[node, 2])
             given = cases & case_uses[np.uint64(links[node, 3])]
             given_left = given & case_left[condition] if given else NONE
@@ -151,8 +153,9 @@ def add_leaves(
                 n_right += np.uint64(going_right != NONE)
             free = rights + count
             top = _push(stack, top, right, rights, n_right, own | given_right, free)
-            top = _push(stack, top, right, lefts, n_left, given_right, free)
-            top = _push(stack, top, left, rights, n_right, given_left, free)
+            if given:
+                top = _push(stack, top, right, lefts, n_left, given_right, free)
+                top = _push(stack, top, left, rights, n_right, given_left, free)
             top = _push(stack, top, left, lefts, n_left, own | given_left, free)
 
 
