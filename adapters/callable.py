@@ -27,10 +27,15 @@ class CallableAdapter(Adapter):
         self._function = self._function_of(model, context)
         name = getattr(model, "__name__", self.label)
         self.label = "model" if name == "<lambda>" else name
+        # A bound method, such as model.predict_proba, knows what its model knows.
+        self._owner = getattr(model, "__self__", model)
         returned = self._settle_input(context)
         if isinstance(returned, pd.DataFrame) and returned.shape[1] > 1:
             self.outputs = Outputs(names=tuple(returned.columns))
-        elif hasattr(model, "predict_proba") and classes_of(model):
+        elif (
+            hasattr(self._owner, "predict_proba")
+            and np.ndim(getattr(self._owner, "classes_", [[]])[0]) == 0
+        ):
             self.outputs = self._match_classes(returned, context)
 
     @classmethod
@@ -47,8 +52,10 @@ class CallableAdapter(Adapter):
 
     def _settle_input(self, context: Context) -> Any:
         """Find the columns and container that the function takes, and return its answer."""
-        owner = getattr(self.model, "__self__", self.model)
-        every, named = context.columns_by_position(), list(getattr(owner, "feature_names_in_", []))
+        every, named = (
+            context.columns_by_position(),
+            list(getattr(self._owner, "feature_names_in_", [])),
+        )
         layouts: list[list[Hashable]] = [every]
         if named and set(named) <= set(context.data):
             layouts = [named] if set(named) == set(every) else [every, named]
@@ -69,9 +76,9 @@ class CallableAdapter(Adapter):
     def _match_classes(self, returned: Any, context: Context) -> Outputs:
         """Name the classes where the function returns the model's own probabilities."""
         rows = self._container.restore(context.data[list(self.columns)].copy())
-        classes = classes_of(self.model) or ()
+        classes = classes_of(self._owner) or ()
         try:
-            own, given = np.asarray(self.model.predict_proba(rows)), np.asarray(returned, float)
+            own, given = np.asarray(self._owner.predict_proba(rows)), np.asarray(returned, float)
         except Exception:
             # The function prepares the rows itself, so there is nothing to compare with.
             return Outputs()

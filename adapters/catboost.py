@@ -12,7 +12,7 @@ import pandas as pd
 from explainers.model import Context, Encoding, Floats, TreeEnsemble, UnreadableModel
 
 from .codebook import Codebook
-from .conventions import classes_of, not_fitted, snapshot
+from .conventions import classes_of, not_fitted, predicts_as, snapshot
 from .estimator import EstimatorAdapter, second_of_two
 from .tree_readers.catboost import read_levels, read_trees
 
@@ -37,6 +37,7 @@ class CatBoostAdapter(EstimatorAdapter):
         self.take_columns(context, names if has_names else [], len(names))
         self._rows = context.rows_for(self.columns)
         self._categories = model.get_cat_feature_indices()
+        self.level_columns = [self.columns[position] for position in self._categories]
         self._numbers = set(range(len(names))) - {
             *self._categories,
             *model.get_text_feature_indices(),
@@ -51,7 +52,7 @@ class CatBoostAdapter(EstimatorAdapter):
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
-        return cls.comes_from(model, "catboost") and hasattr(model, "is_fitted")
+        return predicts_as(model, "catboost")
 
     def _prepare(self, rows: Any) -> Any:
         """Give CatBoost plain floats, and each level as the text that it hashes."""

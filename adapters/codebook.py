@@ -34,7 +34,7 @@ class Codebook:
         """Code by label; a gap or an unknown level is NaN."""
         codes, held = pd.factorize(values)
         known = {level: code for code, level in enumerate(self.levels[position])}
-        return np.array([*(known.get(level, np.nan) for level in held), np.nan])[codes]
+        return np.array([*(known.get(level, np.nan) for level in held), np.nan]).take(codes)
 
     def encode(self, rows: Any) -> Floats:
         """Encode a frame, or the array or sparse matrix that a pipeline hands on."""

@@ -43,6 +43,14 @@ def classes_of(model: Any) -> tuple[Hashable, ...] | None:
     return tuple(classes)
 
 
+def predicts_as(model: Any, *packages: str) -> bool:
+    """Tell whether a model predicts with a package's own code, and not a subclass's."""
+    bases = type(model).__mro__
+    methods = {"predict", "predict_proba", "decision_function"}
+    owners = (base.__module__.partition(".")[0] for base in bases if methods & set(vars(base)))
+    return next(owners, None) in packages
+
+
 def not_fitted(model: Any) -> ValueError:
     """Build the error for a model that has not been fitted."""
     return ValueError(f"This {type(model).__name__} is not fitted. Call its fit method first.")

@@ -7,8 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explainers.model import IDENTITY, LOG, LOGIT, SOFTMAX, Adapter, Context, Encoding, Floats
-from explainers.model import Link, Outputs
+from explainers.model import (
+    IDENTITY,
+    LOG,
+    LOGIT,
+    SOFTMAX,
+    Adapter,
+    Context,
+    Encoding,
+    Floats,
+    Link,
+    Outputs,
+)
 
 from .codebook import Codebook
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from itertools import compress
 from typing import Any
 
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from explainers.model import Context, TreeEnsemble
 
 from .codebook import Codebook
-from .conventions import classes_of, not_fitted
+from .conventions import classes_of, not_fitted, predicts_as
 from .estimator import EstimatorAdapter
 from .tree_readers.lightgbm import read_fields, read_trees
 
@@ -37,7 +38,10 @@ class LightGBMAdapter(EstimatorAdapter):
         self.take_columns(
             context, _own_names(booster.feature_name(), context), booster.num_feature()
         )
-        self.codebook = Codebook(self._trained_levels(header["feature_infos"].split()))
+        # A numeric feature's info is its range in brackets, and an unused one's is "none".
+        coded = [not info.startswith(("[", "none")) for info in header["feature_infos"].split()]
+        self.codebook = Codebook(self._trained_levels(coded))
+        self.level_columns = list(compress(self.columns, coded))
         objective = header.get("objective", "")
         if steepness := re.search(r"sigmoid:(\S+)", objective):
             self.margin_factor = float(steepness[1])
@@ -47,14 +51,12 @@ class LightGBMAdapter(EstimatorAdapter):
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
-        return cls.comes_from(model, "lightgbm") and hasattr(model, "predict")
+        return predicts_as(model, "lightgbm")
 
-    def _trained_levels(self, feature_infos: list[str]) -> dict[int, list[Hashable]]:
+    def _trained_levels(self, coded: list[bool]) -> dict[int, list[Hashable]]:
         """Pair the stored lists of levels, which have no names, with their columns."""
         stored, rows = self.model.pandas_categorical or [], self.examples()
         labelled = [not pd.api.types.is_numeric_dtype(dtype) for dtype in rows.dtypes]
-        # A numeric feature's info is its range in brackets, and an unused one's is "none".
-        coded = [not info.startswith(("[", "none")) for info in feature_infos]
         for is_category in (
             labelled,
             [a or b for a, b in zip(labelled, coded, strict=True)],

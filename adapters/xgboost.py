@@ -11,7 +11,7 @@ import pandas as pd
 from explainers.model import SOFTMAX, Context, Encoding, Floats, TreeEnsemble, UnreadableModel
 
 from .codebook import Codebook
-from .conventions import classes_of, not_fitted, snapshot
+from .conventions import classes_of, not_fitted, predicts_as, snapshot
 from .estimator import EstimatorAdapter
 from .tree_readers.xgboost import read_dump, read_levels, read_trees
 
@@ -47,13 +47,14 @@ class XGBoostAdapter(EstimatorAdapter):
         levels = self._trained_levels()
         self._knows_levels = levels is not None
         self.codebook = Codebook(levels or {}, absent=np.nan)
+        self.level_columns = [self.columns[position] for position in self.codebook.levels]
         self._has_offset = False
         self.describe_booster(classes_of(model), self._objective)
         self._has_offset = context.n_offsets > 0
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
-        return cls.comes_from(model, "xgboost") and hasattr(model, "predict")
+        return predicts_as(model, "xgboost")
 
     @cached_property
     def _dump(self) -> dict[str, Any]:
@@ -76,7 +77,7 @@ class XGBoostAdapter(EstimatorAdapter):
             return rows
         if not self._knows_levels:
             return rows.astype(
-                {n: "category" for n in rows.select_dtypes(exclude=["number", "bool"])}
+                dict.fromkeys(rows.select_dtypes(exclude=["number", "bool"]), "category")
             )
         return self.codebook.decode(self.encode(rows), rows.columns)
 

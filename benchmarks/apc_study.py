@@ -104,14 +104,18 @@ CASES = {
         lambda rng, d: np.sin(2 * d.v0) + 0.3 * noise(rng, d),
         lambda d: expit(4 * (d.u - np.sin(2 * d.v0)) + d.v1),
     ),
-    "spread": Case(normals(4), lambda rng, d: np.exp(0.7 * d.v0) * noise(rng, d), lambda d: d.u * (1 + d.v0)),
+    "spread": Case(
+        normals(4), lambda rng, d: np.exp(0.7 * d.v0) * noise(rng, d), lambda d: d.u * (1 + d.v0)
+    ),
     "wide": Case(
         autoregressive,
         lambda rng, d: 0.25 * first_six(d) + 0.5 * noise(rng, d),
         lambda d: expit(3 * d.u - 0.75 * first_six(d)),
     ),
     "unordered": Case(normals(4), likely_level, level_model),
-    "skewed": Case(normals(4), lambda rng, d: np.exp(d.v0 + 0.6 * noise(rng, d)), lambda d: np.log(d.u) + d.v1),
+    "skewed": Case(
+        normals(4), lambda rng, d: np.exp(d.v0 + 0.6 * noise(rng, d)), lambda d: np.log(d.u) + d.v1
+    ),
     "mixed types": Case(
         mixed_types,
         lambda rng, d: mixed_mean(d) + 0.5 * noise(rng, d),
@@ -135,9 +139,13 @@ def errors(case, truth, n_rows, seeds=SEEDS, **options):
     """Return the root mean square relative error of apc and of impact, and the mean overlap."""
     found = []
     for seed in seeds:
-        explainer = Explainer(case.model, case.table(np.random.default_rng(seed), n_rows), progress=False)
+        explainer = Explainer(
+            case.model, case.table(np.random.default_rng(seed), n_rows), progress=False
+        )
         row = explainer.model_profile("apc", variables="u", n_rows=None, **options).result.iloc[0]
-        found.append([row.apc, row.impact_absolute if np.isnan(row.impact) else row.impact, row.overlap])
+        found.append(
+            [row.apc, row.impact_absolute if np.isnan(row.impact) else row.impact, row.overlap]
+        )
     found = np.array(found)
     return *np.sqrt(np.mean((found[:, :2] / truth - 1) ** 2, axis=0)), found[:, 2].mean()
 
@@ -182,13 +190,29 @@ def coverage(repeats=400):
         for seed in range(repeats):
             rng = np.random.default_rng([n_rows, seed])
             data = case.table(rng, n_rows)
-            fit = sm.Logit(1 * (rng.random(n_rows) < model(data)), sm.add_constant(data)).fit(disp=0)
+            fit = sm.Logit(1 * (rng.random(n_rows) < model(data)), sm.add_constant(data)).fit(
+                disp=0
+            )
             explainer = Explainer(fit, data, random_state=seed, progress=False)
             free = explainer.model_profile("apc", variables="u").result.iloc[0]
             fixed = explainer.model_profile("apc", transition={"u": (0, 1)}).result.iloc[0]
-            bounds = [(free.lower, free.upper), (free.impact_lower, free.impact_upper), (fixed.lower, fixed.upper)]
-            hits.append([low <= true <= high for (low, high), true in zip(bounds, truth.values(), strict=True)])
-        rows.append({"rows": f"{n_rows:,}", **dict(zip(truth, map(percent, np.mean(hits, axis=0)), strict=True))})
+            bounds = [
+                (free.lower, free.upper),
+                (free.impact_lower, free.impact_upper),
+                (fixed.lower, fixed.upper),
+            ]
+            hits.append(
+                [
+                    low <= true <= high
+                    for (low, high), true in zip(bounds, truth.values(), strict=True)
+                ]
+            )
+        rows.append(
+            {
+                "rows": f"{n_rows:,}",
+                **dict(zip(truth, map(percent, np.mean(hits, axis=0)), strict=True)),
+            }
+        )
     print_table(rows)
 
 

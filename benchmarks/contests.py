@@ -52,7 +52,9 @@ def limited():
 def explainers_of(work, n_rows, opaque):
     rows = work.rows(n_rows)
     ours = Explainer(work.predict if opaque else work.model, rows, progress=False)
-    theirs = dalex.Explainer(work.model, rows, predict_function=lambda _, d: work.predict(d), verbose=False)
+    theirs = dalex.Explainer(
+        work.model, rows, predict_function=lambda _, d: work.predict(d), verbose=False
+    )
     ours.predict_parts(rows.iloc[-1])
     return rows, ours, theirs
 
@@ -74,7 +76,9 @@ def break_down(work, kind, opaque=False):
 
 def grids_of(explainer):
     table = explainer.model_profile(grid_points=101, n_curves=0).result.dropna(subset="value")
-    return {name: np.array(list(rows["value"])) for name, rows in table.groupby("variable", sort=False)}
+    return {
+        name: np.array(list(rows["value"])) for name, rows in table.groupby("variable", sort=False)
+    }
 
 
 def partial(work, opaque=False, with_sklearn=False):
@@ -83,7 +87,10 @@ def partial(work, opaque=False, with_sklearn=False):
         grids = grids_of(ours)
         our_time, answer = typical(lambda _: ours.model_profile(grid=grids))
         numbers = list(rows.select_dtypes("number"))
-        kinds = {"numerical": numbers, "categorical": [name for name in rows if name not in numbers]}
+        kinds = {
+            "numerical": numbers,
+            "categorical": [name for name in rows if name not in numbers],
+        }
 
         def with_dalex():
             return pd.concat(
@@ -102,7 +109,10 @@ def partial(work, opaque=False, with_sklearn=False):
         times = {}
         times["dalex"], table = seconds(with_dalex)
     estimates = answer.result.set_index(["variable", "value"])["estimate"].to_dict()
-    agree([estimates[key] for key in zip(table["_vname_"], table["_x_"], strict=True)], table["_yhat_"])
+    agree(
+        [estimates[key] for key in zip(table["_vname_"], table["_x_"], strict=True)],
+        table["_yhat_"],
+    )
     if with_sklearn:
         floats = rows.astype(dict.fromkeys(numbers, float))
 
@@ -131,14 +141,18 @@ def partial_on_margin(work):
     model, rows, ours = on_the_margin(work)
     rows = rows[:1000]
     grids = grids_of(ours)
-    points = pd.DataFrame({name: np.resize(grids[name], max(map(len, grids.values()))) for name in rows})
+    points = pd.DataFrame(
+        {name: np.resize(grids[name], max(map(len, grids.values()))) for name in rows}
+    )
     our_time, answer = typical(lambda _: ours.model_profile(grid=grids, n_curves=0))
     times = []
     for deep in (False, True):
         try:
             with limited():
                 options = {"use_woodelfhd": deep, "verbose": False}
-                spent, curves = seconds(lambda o=options: woodelf.pdp.woodelf_fast_pdp(model, points, rows, **o))
+                spent, curves = seconds(
+                    lambda o=options: woodelf.pdp.woodelf_fast_pdp(model, points, rows, **o)
+                )
         except (TimeoutError, MemoryError):
             continue
         times.append(spent)
@@ -152,7 +166,9 @@ def exact_shapley(work):
     model, rows, ours = on_the_margin(work)
     background, asked = rows[:1000], rows[1000:].reset_index(drop=True)
     our_time, answer = typical(lambda _: ours.predict_parts(asked, "shap"))
-    values = answer.result.pivot(index="observation", columns="variable", values="contribution")[list(rows)]
+    values = answer.result.pivot(index="observation", columns="variable", values="contribution")[
+        list(rows)
+    ]
     masker = shap.maskers.Independent(background, max_samples=1000)
     peer = shap.TreeExplainer(model, masker, feature_perturbation="interventional")
     # shap's time is in proportion to the observations, so a tenth of them is timed.
@@ -162,7 +178,9 @@ def exact_shapley(work):
     try:
         with limited():
             peer = woodelf.WoodelfExplainer(model, background)
-            times["woodelf"], answers["woodelf"] = seconds(lambda: peer.shap_values(asked, verbose=False))
+            times["woodelf"], answers["woodelf"] = seconds(
+                lambda: peer.shap_values(asked, verbose=False)
+            )
     except (TimeoutError, MemoryError):
         times["woodelf"] = max(PATIENCE, times["shap"])
     for name, theirs in answers.items():

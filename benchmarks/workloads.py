@@ -76,15 +76,21 @@ def _fit(kind, X, y, is_binary):
         X = X.dropna()
         family = sm.families.Binomial() if is_binary else sm.families.Gaussian()
         rows = X.assign(target=y)
-        return Workload(sm.GLM.from_formula("target ~ " + "+".join(X), rows, family=family).fit(), X, y[X.index])
+        return Workload(
+            sm.GLM.from_formula("target ~ " + "+".join(X), rows, family=family).fit(), X, y[X.index]
+        )
     if kind in ("lightgbm", "xgboost"):
         import lightgbm
         import xgboost
 
         # shap and woodelf take numbers only.
-        X = X.apply(lambda c: c if c.dtype.kind in "if" else c.astype("category").cat.codes).astype(float)
+        X = X.apply(lambda c: c if c.dtype.kind in "if" else c.astype("category").cat.codes).astype(
+            float
+        )
         if kind == "xgboost":
-            return Workload((xgboost.XGBClassifier if is_binary else xgboost.XGBRegressor)().fit(X, y), X, y)
+            return Workload(
+                (xgboost.XGBClassifier if is_binary else xgboost.XGBRegressor)().fit(X, y), X, y
+            )
         booster = lightgbm.LGBMClassifier if is_binary else lightgbm.LGBMRegressor
         return Workload(booster(verbose=-1).fit(X, y), X, y)
     classifier, regressor, options = {
@@ -92,7 +98,9 @@ def _fit(kind, X, y, is_binary):
         "linear": (linear_model.LogisticRegression, linear_model.Ridge, {}),
         "network": (neural_network.MLPClassifier, neural_network.MLPRegressor, {"max_iter": 20}),
     }[kind]
-    model = in_pipeline((classifier if is_binary else regressor)(random_state=0, **options), X).fit(X, y)
+    model = in_pipeline((classifier if is_binary else regressor)(random_state=0, **options), X).fit(
+        X, y
+    )
     if kind == "forest":
         model[-1].set_params(n_jobs=None)
     return Workload(model, X, y)

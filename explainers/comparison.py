@@ -33,7 +33,7 @@ class Comparison(Methods):
         return [model.label for model in self._models]
 
     def predict(self, data: Any) -> pd.DataFrame:
-        """Return a column of predictions per model, or with several outputs per model and output."""
+        """Return a column of predictions for each model and, if there are several, output."""
         columns = {}
         for model in self._models:
             rows = admitted(model.current(), data)

@@ -76,22 +76,22 @@ class Explainer(Methods):
         n_jobs: int | None = None,
         progress: bool = True,
     ) -> None:
-        settings = Settings(
-            label=label,
-            target_class=target_class,
-            scale=scale,
-            predict_function=predict_function,
-            adapter=adapter,
-            exposure=exposure,
-            offset=offset,
-            variable_groups=variable_groups,
-            draws=draws,
-            engine=engine,
-            random_state=random_state,
-            n_jobs=n_jobs,
-            progress=progress,
-        )
-        self._models = (bind(model, data, y, weights, settings),)
+        settings: dict[str, Any] = {
+            "label": label,
+            "target_class": target_class,
+            "scale": scale,
+            "predict_function": predict_function,
+            "adapter": adapter,
+            "exposure": exposure,
+            "offset": offset,
+            "variable_groups": variable_groups,
+            "draws": draws,
+            "engine": engine,
+            "random_state": random_state,
+            "n_jobs": n_jobs,
+            "progress": progress,
+        }
+        self._models = (bind(model, data, y, weights, Settings(**settings)),)
 
     @property
     def label(self) -> str:
@@ -129,11 +129,11 @@ class Explainer(Methods):
         predictor, dataset = model.predictor, model.dataset
         sample = dataset.sample(_SUMMARY_ROWS, model.random_state)
         means = sample.weights @ predict_frame(predictor.predict, sample.frame)
-        is_weighted = bool(dataset.weights.min() < dataset.weights.max())
+        rows = "weighted rows" if dataset.weights.min() < dataset.weights.max() else "rows"
         lines = {
             "model": predictor.adapter.label,
             "adapter": predictor.adapter.name,
-            "data": f"{len(dataset):,}{' weighted' * is_weighted} rows, {len(self.variables)} variables",
+            "data": f"{len(dataset):,} {rows}, {len(self.variables)} variables",
             "variables": listing(self.variables, 8),
             "output": f"{predictor.quantity} of {listing(self.outputs)}",
             "scale": predictor.scale,

@@ -15,8 +15,10 @@ from explainers.engines.bound import BoundModel
 from explainers.engines.selection import EngineName
 from explainers.model import Adapter, Context, adapter_for
 from explainers.model.offsets import Offsets
-from explainers.model.predictor import Predictor, Scale
+from explainers.model.predictor import NonFinitePredictions, Predictor, Scale
 from explainers.model.probing import build_predictor, probe_positions
+
+_COUNTED_ROWS = 100_000
 
 
 class Settings(Options):
@@ -71,21 +73,27 @@ def bind(model: Any, data: Any, y: Any, weights: Any, settings: Settings) -> Bou
     )
     columns = {str(label): label for label in wanted}
     inputs = tuple(dict.fromkeys([*columns, *offsets.columns]))
-    dataset = replace(dataset, inputs=inputs, groups=settings.variable_groups)
+    codes = tuple(map(str, adapter.level_columns))
+    dataset = replace(dataset, inputs=inputs, groups=settings.variable_groups, codes=codes)
     _ = dataset.schema
 
-    def predictor_of(fit: Adapter) -> Predictor:
+    def predictor_of(fit: Adapter, rows: Dataset) -> Predictor:
         own = {str(label): label for label in fit.columns} or columns
         if set(own) != set(columns):
             raise ValueError(f"A draw takes the columns {listing(own)}, unlike the model.")
-        rows = replace(probe, table=probe.table[list(inputs)])
+        rows = replace(rows, table=rows.table[list(inputs)])
         return build_predictor(
             fit, own, rows, settings.target_class, settings.scale, offsets, dataset.y
         )
 
-    predictor = predictor_of(adapter)
+    try:
+        predictor = predictor_of(adapter, probe)
+    except NonFinitePredictions:
+        # Fail again on many more rows, for a count that the user will recognize.
+        predictor_of(adapter, dataset.take(np.flatnonzero(dataset.weights)[:_COUNTED_ROWS]))
+        raise
     draws = tuple(
-        predictor_of(_adapt(fit, context, _kind(settings))) for fit in settings.draws or ()
+        predictor_of(_adapt(fit, context, _kind(settings)), probe) for fit in settings.draws or ()
     )
     _check_draws(predictor, draws)
     bound = BoundModel(

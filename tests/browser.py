@@ -16,7 +16,8 @@ UNREADABLE = """figure => {
     .filter(([, box]) => box.width);
   texts.forEach(([words, box], number) => {
     const margin = Math.min(
-      box.left - frame.left, frame.right - box.right, box.top - frame.top, frame.bottom - box.bottom);
+      box.left - frame.left, frame.right - box.right,
+      box.top - frame.top, frame.bottom - box.bottom);
     if (margin < -1) faults.push(`clipped: ${words}`);
     for (const [other, far] of texts.slice(0, number)) {
       const across = Math.min(box.right, far.right) - Math.max(box.left, far.left);

@@ -22,7 +22,10 @@ def standard_plots(source, rows):
         "beeswarm": (source.predict_parts(rows.iloc[:40]), {}),
         "partial": (source.model_profile(grid_points=15), {}),
         "apc": (source.model_profile("apc", neighbors="mahalanobis"), {}),
-        "curve": (source.model_profile("apc_curve", grid_points=5, neighbors="mahalanobis"), {"max_vars": 6}),
+        "curve": (
+            source.model_profile("apc_curve", grid_points=5, neighbors="mahalanobis"),
+            {"max_vars": 6},
+        ),
         "ceteris paribus": (source.predict_profile(rows.iloc[:2], grid_points=15), {"max_vars": 6}),
         "performance": (source.model_performance(), {}),
         "diagnostics": (source.model_diagnostics(grid_points=6), {"max_vars": 6}),
@@ -35,7 +38,10 @@ def three_variables():
     data = normal_table(300, "uv").assign(year=np.arange(300) % 40 + 1980)
     y = pd.Series(2 * data.u + data.u * data.v + normal_table(300, "e", 1).e, name="price")
     draws = [lambda d, k=k: k * d.u + d.u * d.v + (d.year - 2000) / 40 for k in (1.8, 2, 2.2)]
-    explainer, table = Explainer(draws[1], data, y, draws=draws), Explainer(source_model, source_table(2))
+    explainer, table = (
+        Explainer(draws[1], data, y, draws=draws),
+        Explainer(source_model, source_table(2)),
+    )
     return standard_plots(explainer, data) | {
         "coloured": (explainer.model_profile(variables="u"), {"color_by": "v"}),
         "surface": (explainer.model_profile(variables=[("u", "v"), "year"]), {}),
@@ -69,15 +75,21 @@ def three_classes():
 
 def long_names():
     rng, levels = np.random.default_rng(0), [f"{LONG[:57]} {i:02}" for i in range(7)]
-    data = pd.DataFrame({LONG: rng.lognormal(11, 1, 80), f"Kind of {LONG[7:59]}": rng.choice(levels, 80)})
+    data = pd.DataFrame(
+        {LONG: rng.lognormal(11, 1, 80), f"Kind of {LONG[7:59]}": rng.choice(levels, 80)}
+    )
     data["sold"] = pd.Timestamp("2021-01-01") + pd.to_timedelta(rng.integers(0, 999, 80), "D")
     data.loc[:5, LONG] = np.nan
 
     def model(d):
-        return 1e-9 * (np.log(d[LONG].fillna(1e4)) * d.iloc[:, 1].str[-1].astype(float) + d.sold.dt.month)
+        return 1e-9 * (
+            np.log(d[LONG].fillna(1e4)) * d.iloc[:, 1].str[-1].astype(float) + d.sold.dt.month
+        )
 
     y = pd.Series(model(data) * rng.uniform(0.8, 1.2, 80), name=LONG)
-    models = compare(Explainer(model, data, y, label=LONG), Explainer(lambda d: model(d) / 2, data, y))
+    models = compare(
+        Explainer(model, data, y, label=LONG), Explainer(lambda d: model(d) / 2, data, y)
+    )
     surface = models.model_profile(variables=[(data.columns[1], "sold")])
     return standard_plots(models, data) | {"surface": (surface, {})}
 

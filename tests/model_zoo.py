@@ -347,7 +347,9 @@ def native_catboost():
     model = catboost.CatBoost({"loss_function": "Poisson"} | options).fit(pool)
     margin = model.predict(pool)
     # CatBoost holds a baseline in float32.
-    return Case(model, GAPS.assign(t=FULL.t), "trees", np.exp(margin), margin, {"exposure": "t"}, 1e-6)
+    return Case(
+        model, GAPS.assign(t=FULL.t), "trees", np.exp(margin), margin, {"exposure": "t"}, 1e-6
+    )
 
 
 ONE_HOT = {"cat_features": ["g", "k"], "one_hot_max_size": 4}

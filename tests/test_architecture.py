@@ -37,5 +37,14 @@ from explainers import Explainer
 Explainer(lambda rows: rows[:, 0], [[1.0], [2.0]]).predict_parts([1])
 print(*{name.partition(".")[0] for name in sys.modules})
 """
-    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert not set(run.stdout.split()) & {*MODEL_LIBRARIES, "sklearn", "scipy", "numba", "plotly", "jinja2"}
+    run = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert not set(run.stdout.split()) & {
+        *MODEL_LIBRARIES,
+        "sklearn",
+        "scipy",
+        "numba",
+        "plotly",
+        "jinja2",
+    }

@@ -31,14 +31,22 @@ def hover_text(page, mark):
 def test_a_report_on_three_credit_models_is_small_offline_and_interactive(browser, tmp_path):
     X, y = credit()
     rows = X.assign(Status=y).dropna()
-    fits = [pipeline(final, X).fit(X, y) for final in (RandomForestClassifier(10), LogisticRegression())]
+    fits = [
+        pipeline(final, X).fit(X, y) for final in (RandomForestClassifier(10), LogisticRegression())
+    ]
     glm = smf.glm("Status ~ " + " + ".join(X), rows, family=sm.families.Binomial()).fit()
     models = compare(*(Explainer(fit, X, y) for fit in fits), Explainer(glm, rows, "Status"))
     path = models.report(tmp_path / "report.html", observations=X.iloc[:3])
     assert path.stat().st_size < 7e6
     assert path.read_text(encoding="utf-8").count(get_plotlyjs()[:300]) == 1
     with opened(browser, path) as page:
-        headings = ["Performance", "Importance", "Predictive comparisons", "Profiles", "Break-downs"]
+        headings = [
+            "Performance",
+            "Importance",
+            "Predictive comparisons",
+            "Profiles",
+            "Break-downs",
+        ]
         assert page.locator("nav a").all_text_contents() == headings
         assert page.locator("#section-5 .main-svg").count() == 0
         assert [figure.evaluate(UNREADABLE) for figure in drawn_figures(page)] == [[]] * 5
@@ -77,7 +85,12 @@ def test_hostile_names_stay_text(browser, tmp_path):
 
     explainer = Explainer(model, data, ["no", "<u>$y$"] * 10, label="<img src=x>")
     parts = explainer.predict_parts(data.iloc[:1].set_axis(["<s>"]))
-    results = [parts, compare(explainer, explainer).model_profile("apc"), explainer.model_profile(), explainer.model_parts()]
+    results = [
+        parts,
+        compare(explainer, explainer).model_profile("apc"),
+        explainer.model_profile(),
+        explainer.model_parts(),
+    ]
     with opened(browser, write_report(results, tmp_path / "page.html", title="<i>title")) as page:
         texts = [figure.text_content() for figure in drawn_figures(page)]
         for text in texts:
@@ -86,7 +99,9 @@ def test_hostile_names_stay_text(browser, tmp_path):
         assert page.locator("h1").text_content() == "<i>title"
         hovered = [hover_text(page, bar) for bar in page.locator("#section-1 .bars .point").all()]
         steps = parts.result[["variable", "value"]].to_numpy()
-        assert all(f"{name} = {value}" in text for (name, value), text in zip(steps, hovered, strict=True))
+        assert all(
+            f"{name} = {value}" in text for (name, value), text in zip(steps, hovered, strict=True)
+        )
 
 
 def test_a_figures_own_selector_switches_observations_on_a_dark_page(browser, tmp_path):

@@ -10,7 +10,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from examples import Counting, assert_same_numbers, every_method, mixed_model, mixed_table, normal_table
+from examples import (
+    Counting,
+    assert_same_numbers,
+    every_method,
+    mixed_model,
+    mixed_table,
+    normal_table,
+)
 from explainers_adapters.sklearn import SklearnAdapter
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -18,6 +25,7 @@ from model_zoo import FRAME, case
 from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 from explainers import Explainer
@@ -35,7 +43,9 @@ TREE_MODELS = {
 def random_fit(name, seed):
     rng = np.random.default_rng(seed)
     data = normal_table(rng.integers(30, 150), "abcde", seed) * 10.0 ** rng.integers(-3, 4, 5)
-    data = data.assign(e=rng.integers(-1, 2, len(data)) * 1.0, d=data.d.mask(rng.random(len(data)) < 0.2))
+    data = data.assign(
+        e=rng.integers(-1, 2, len(data)) * 1.0, d=data.d.mask(rng.random(len(data)) < 0.2)
+    )
     y = np.sign(data.a) * np.sign(data.b) * data.e + data.d.isna() + rng.normal(size=len(data))
     return clone(TREE_MODELS[name]).set_params(random_state=seed).fit(data, y), data
 
@@ -50,13 +60,19 @@ def test_rows_on_and_beside_thresholds_go_where_the_model_sends_them(name, seed)
     for position, column in enumerate(data):
         at = form.threshold[(form.left >= 0) & (form.feature == position)]
         at = at[np.abs(at) < 1e30][:15]
-        near = [np.nextafter(x, side * np.inf) for x in (at, at.astype(np.float32)) for side in np.float32([-1, 1])]
+        near = [
+            np.nextafter(x, side * np.inf)
+            for x in (at, at.astype(np.float32))
+            for side in np.float32([-1, 1])
+        ]
         grid[column] = np.concatenate([at, at.astype(np.float32), *near, [0, np.nan]])
     curves = explainer.model_profile(grid=grid, n_curves=None).curves
     rows = data.to_numpy()[curves["row"]]
     rows[np.arange(len(rows)), data.columns.get_indexer(curves["variable"])] = curves["value"]
     expected = model.predict(pd.DataFrame(rows, columns=data.columns))
-    np.testing.assert_allclose(curves["estimate"], expected, rtol=0, atol=1e-5 if name == "xgboost" else 1e-9)
+    np.testing.assert_allclose(
+        curves["estimate"], expected, rtol=0, atol=1e-5 if name == "xgboost" else 1e-9
+    )
 
 
 @pytest.mark.parametrize("name", TREE_MODELS)
@@ -80,7 +96,10 @@ def test_unpruned_trees_on_300_variables_give_exact_shapley_values():
     data = normal_table(150, [f"x{i}" for i in range(300)])
     model = ensemble.RandomForestRegressor(3, random_state=0).fit(data, data.x0 * data.x1 + data.x2)
     explainer = Explainer(model, data)
-    exact, sampled = (explainer.predict_parts(data.iloc[0], "shap", exact=e).result.set_index("variable") for e in (None, False))
+    exact, sampled = (
+        explainer.predict_parts(data.iloc[0], "shap", exact=e).result.set_index("variable")
+        for e in (None, False)
+    )
     assert not exact["std_error"].any()
     assert exact["prediction"].iloc[0] == pytest.approx(model.predict(data)[0])
     gaps = (exact["contribution"] - sampled["contribution"]).abs()
@@ -91,19 +110,29 @@ def test_a_tree_that_is_one_long_chain_is_served():
     data = pd.DataFrame(np.eye(90)).add_prefix("x")
     model = DecisionTreeRegressor().fit(data, 1.2 ** np.arange(90))
     assert model.get_depth() > 20
-    fast, slow = (Explainer(model, data, engine=e).predict_parts(data.iloc[0]) for e in ("trees", "black_box"))
+    fast, slow = (
+        Explainer(model, data, engine=e).predict_parts(data.iloc[0]) for e in ("trees", "black_box")
+    )
     assert_same_numbers(fast, slow, 1e-6)
 
 
-@pytest.mark.parametrize("name", ["other function", "sklearn forest", "lightgbm native with exposure", "statsmodels mixed"])
+@pytest.mark.parametrize(
+    "name",
+    ["other function", "sklearn forest", "lightgbm native with exposure", "statsmodels mixed"],
+)
 def test_blocks_windows_and_chunks_change_no_answer(name, monkeypatch):
     own = case(name)
-    keywords = own.keywords | {"weights": FRAME.t.to_numpy(), "scale": "response" if own.margin is None else "link"}
+    keywords = own.keywords | {
+        "weights": FRAME.t.to_numpy(),
+        "scale": "response" if own.margin is None else "link",
+    }
     whole = every_method(Explainer(own.model, own.data, **keywords), own.data.iloc[:2])
     monkeypatch.setattr("explainers.engines.selection.Choice.engine", in_small_blocks)
     monkeypatch.setattr("explainers.engines.stacking.WINDOW_ROWS", 700)
     monkeypatch.setattr("explainers.engines.black_box.CALL_ROWS", 300)
-    for method, result in every_method(Explainer(own.model, own.data, **keywords), own.data.iloc[:2]).items():
+    for method, result in every_method(
+        Explainer(own.model, own.data, **keywords), own.data.iloc[:2]
+    ).items():
         assert_same_numbers(result, whole[method])
 
 
@@ -122,7 +151,10 @@ class TestBlackBox:
         assert len(model.sizes) <= 3
 
     def test_equal_rows_are_predicted_once(self):
-        data, model = pd.DataFrame({"a": [0, 1] * 500, "b": [0, 0, 1, 1] * 250}), Counting(lambda d: d.a * d.b)
+        data, model = (
+            pd.DataFrame({"a": [0, 1] * 500, "b": [0, 0, 1, 1] * 250}),
+            Counting(lambda d: d.a * d.b),
+        )
         explainer = Explainer(model, data)
         model.sizes.clear()
         explainer.model_profile()
@@ -131,7 +163,9 @@ class TestBlackBox:
     def test_none_and_nan_are_not_taken_for_equal(self):
         data = pd.DataFrame({"x": pd.Series([None, np.nan, "a", "a"], dtype=object)})
         explainer = Explainer(lambda d: [4.0 * (x is None) for x in d.x], data)
-        assert explainer.predict_parts({"x": None}).result[["baseline", "prediction"]].iloc[0].tolist() == [1, 4]
+        assert explainer.predict_parts({"x": None}).result[["baseline", "prediction"]].iloc[
+            0
+        ].tolist() == [1, 4]
 
     def test_a_call_is_capped_in_cells(self):
         data, model = normal_table(1000, [f"x{i}" for i in range(300)]), Counting(lambda d: d.x0)
@@ -148,20 +182,36 @@ class Misread(SklearnAdapter):
 def test_a_structure_that_is_wrong_only_on_thresholds_is_refused_and_the_reason_recorded():
     data = normal_table(50, "ab")
     model = DecisionTreeRegressor().fit(data, data.a)
-    info = Explainer(model, data, adapter=Misread).predict_parts(data.iloc[0]).info["DecisionTreeRegressor"]
+    info = (
+        Explainer(model, data, adapter=Misread)
+        .predict_parts(data.iloc[0])
+        .info["DecisionTreeRegressor"]
+    )
     assert info.engine == "encoded"
     assert "differs from the model's predictions" in info.notes[0]
     with pytest.raises(ValueError, match="engine='trees' cannot serve: the structure differs"):
         Explainer(model, data, adapter=Misread, engine="trees")
 
 
-def test_a_subclass_that_predicts_differently_is_explained_as_it_predicts():
-    class Clipped(LinearRegression):
+@pytest.mark.parametrize(
+    ("base", "arguments"),
+    [
+        (LinearRegression, []),
+        (Pipeline, [[("last", LinearRegression())]]),
+        (xgboost.XGBRegressor, []),
+    ],
+)
+def test_a_subclass_that_predicts_differently_is_explained_as_it_predicts(base, arguments):
+    class Clipped(base):
         def predict(self, X):
-            return np.maximum(super().predict(X), -9)
+            return np.where(np.asarray(X)[:, 0] < -9, -9, super().predict(X))
 
     data = normal_table(50, "ab")
-    table = Explainer(Clipped().fit(data, data.a), data).predict_parts({"a": -20, "b": 0}).result
+    table = (
+        Explainer(Clipped(*arguments).fit(data, data.a), data)
+        .predict_parts({"a": -20, "b": 0})
+        .result
+    )
     assert table["prediction"][0] == pytest.approx(-9)
 
 

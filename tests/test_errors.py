@@ -30,7 +30,12 @@ def assert_plain(error):
 @pytest.mark.parametrize(
     ("model", "data", "keywords", "message"),
     [
-        (FIT, X.rename(columns={"fare": "fares"}), {}, r"takes the column 'fare'.* there as 'fares'"),
+        (
+            FIT,
+            X.rename(columns={"fare": "fares"}),
+            {},
+            r"takes the column 'fare'.* there as 'fares'",
+        ),
         (lambda d: d["fair"], X, {}, "asks for 'fair', which data lacks"),
         (FIT, X.iloc[:0], {}, "data is empty"),
         (FIT, X.set_axis(["age", "age"], axis=1), {}, "more than one column named 'age'"),
@@ -53,7 +58,12 @@ def assert_plain(error):
         (FIT, X, {"variable_groups": {"a": ["aeg"]}}, "Did you mean 'age'"),
         (FIT, X, {"draws": [FIT]}, "at least two"),
         (FIT, X, {"n_jobs": 0}, "n_jobs=0 is not valid"),
-        (LinearRegression().fit(X, X.age), X, {"target_class": 1}, "predicts a number, not classes"),
+        (
+            LinearRegression().fit(X, X.age),
+            X,
+            {"target_class": 1},
+            "predicts a number, not classes",
+        ),
         (LogisticRegression(), X, {}, "LogisticRegression is not fitted"),
         (make_pipeline(StandardScaler(), LinearRegression()), X, {}, "not fitted"),
         (xgboost.XGBRegressor(), X, {}, "not fitted"),
@@ -69,7 +79,12 @@ def assert_plain(error):
         (lambda d: d.age - d.age.mean(), X, {}, "depends on the other rows or on chance"),
         (lambda d: 1e9 + d.age.rank(), X, {}, "depends on the other rows or on chance"),
         (lambda d: np.random.default_rng().random(len(d)), X, {}, "or on chance"),
-        (lambda d: d.age.where(d.age < X.age.max()), X, {}, "NaN or infinite predictions for 1 of 30 rows, for example age="),
+        (
+            lambda d: d.age.where(d.age < X.age.max()),
+            X,
+            {},
+            "NaN or infinite predictions for 1 of 30 rows, for example age=",
+        ),
     ],
 )
 def test_wrapping_refuses(model, data, keywords, message):
@@ -125,7 +140,7 @@ def test_rows_that_a_formula_drops_are_counted_with_an_example():
 def test_predictions_that_fail_only_for_altered_rows_are_an_error_too(engine):
     data = X.assign(y=1.0, fare=X.fare.abs())
     fit = smf.ols("y ~ age + I(fare ** 0.5)", data).fit()
-    with pytest.raises(ValueError, match="for 30 of 60 rows, for example .*fare=-1"):
+    with pytest.raises(ValueError, match=r"for 30 of 60 rows, for example .*fare=-1"):
         Explainer(fit, data, engine=engine).model_profile(variables="fare", grid={"fare": [-1, 1]})
 
 

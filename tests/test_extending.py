@@ -8,7 +8,15 @@ import numpy as np
 import pytest
 from examples import assert_same_numbers, every_method, expit, normal_table
 
-from explainers import Adapter, Explainer, Result, Strategy, compare, register_adapter, register_strategy
+from explainers import (
+    Adapter,
+    Explainer,
+    Result,
+    Strategy,
+    compare,
+    register_adapter,
+    register_strategy,
+)
 from explainers.model import LOGIT, Encoding, LinearTerms, Outputs
 
 DATA = normal_table(40, "ab")
@@ -64,9 +72,15 @@ def test_an_adapter_arrives_through_its_entry_point_and_a_broken_one_only_warns(
     )
     (folder := tmp_path / "plug-1.dist-info").mkdir()
     (folder / "METADATA").write_text("Metadata-Version: 2.1\nName: plug\nVersion: 1\n")
-    (folder / "entry_points.txt").write_text("[explainers.adapters]\nslopes = plug:Slopes\nbroken = plug:Absent\n")
-    script = "from explainers import Explainer; print(Explainer({'x0': 3}, [[1], [2]]).predict([5]))"
-    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    (folder / "entry_points.txt").write_text(
+        "[explainers.adapters]\nslopes = plug:Slopes\nbroken = plug:Absent\n"
+    )
+    script = (
+        "from explainers import Explainer; print(Explainer({'x0': 3}, [[1], [2]]).predict([5]))"
+    )
+    run = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
     assert run.stdout == "[15.]\n"
     assert "'broken' failed to load" in run.stderr
 
@@ -82,13 +96,17 @@ class Ceiling(Strategy):
     def compute(self, job):
         frame = job.sample.frame
         swept = job.engine.sweep([frame[[name]].quantile([self.share]) for name in frame])
-        table = job.table({"variable": list(frame)}, {"estimate": np.vstack([s.mean for s in swept])})
+        table = job.table(
+            {"variable": list(frame)}, {"estimate": np.vstack([s.mean for s in swept])}
+        )
         return job.result(table, Result)
 
 
 def test_an_outside_strategy_works_alone_compared_and_on_a_page(tmp_path):
     explainers = [Explainer(lambda d, k=k: k * d.a, DATA) for k in (1, 2)]
-    assert explainers[0].model_profile(Ceiling(share=1)).result["estimate"][0] == pytest.approx(DATA.a.max())
+    assert explainers[0].model_profile(Ceiling(share=1)).result["estimate"][0] == pytest.approx(
+        DATA.a.max()
+    )
     register_strategy(Ceiling)
     result = compare(explainers).model_profile("ceiling", share=0)
     assert result.result["estimate"][2] == pytest.approx(2 * DATA.a.min())

@@ -10,7 +10,15 @@ import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
 import xgboost
-from examples import assert_same_numbers, credit, every_method, mixed_model, mixed_table, normal_table, pipeline
+from examples import (
+    assert_same_numbers,
+    credit,
+    every_method,
+    mixed_model,
+    mixed_table,
+    normal_table,
+    pipeline,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
@@ -74,7 +82,9 @@ def test_the_model_sees_the_datas_dtypes():
 def test_columns_that_the_model_does_not_take_are_not_explained(model):
     data = PEOPLE.assign(id=range(6), outcome=OUTCOME).iloc[:, ::-1]
     assert Explainer(model, data).variables == list(PEOPLE)
-    dropping = make_pipeline(make_column_transformer(("passthrough", ["fare", "age"])), LinearRegression())
+    dropping = make_pipeline(
+        make_column_transformer(("passthrough", ["fare", "age"])), LinearRegression()
+    )
     explainer = Explainer(dropping.fit(data, OUTCOME), data)
     assert explainer.variables == ["fare", "age"]
     assert prediction(explainer, BOY) == pytest.approx(dropping.predict(data)[0])
@@ -106,14 +116,21 @@ def test_an_ambiguous_spelling_names_the_levels():
 @pytest.mark.parametrize("engine", ["auto", "black_box"])
 class TestNewLevels:
     def test_one_that_the_model_takes_is_explained_with_a_warning(self, model, dtype, engine):
-        explainer, stranger = Explainer(model, PEOPLE.astype({"sex": dtype}), engine=engine), BOY | {"sex": "mael"}
+        explainer, stranger = (
+            Explainer(model, PEOPLE.astype({"sex": dtype}), engine=engine),
+            BOY | {"sex": "mael"},
+        )
         with pytest.warns(UserWarning, match=r"never held 'mael'\. Did you mean 'male'"):
-            assert prediction(explainer, stranger) == pytest.approx(model.predict(pd.DataFrame([stranger]))[0])
+            assert prediction(explainer, stranger) == pytest.approx(
+                model.predict(pd.DataFrame([stranger]))[0]
+            )
 
     def test_one_that_it_refuses_is_an_error_listing_the_levels(self, dtype, engine):
         strict = make_pipeline(OneHotEncoder(), LinearRegression()).fit(PEOPLE[["sex"]], OUTCOME)
         explainer = Explainer(strict, PEOPLE.astype({"sex": dtype}), engine=engine)
-        with pytest.raises(ValueError, match=r"Its levels are 'female', 'male'\. The model refuses"):
+        with pytest.raises(
+            ValueError, match=r"Its levels are 'female', 'male'\. The model refuses"
+        ):
             explainer.model_profile(grid={"sex": ["other"]})
 
 
@@ -127,22 +144,30 @@ def test_a_gap_that_the_model_refuses_is_refused_by_every_engine():
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost", "statsmodels"])
 @pytest.mark.parametrize("dtype", [object, pd.CategoricalDtype(["é", "b", "z", "a"])])
 def test_levels_in_another_order_than_at_fit_are_recoded_by_label(library, dtype):
-    data = pd.DataFrame({"g": pd.Categorical(list("abé") * 40, list("béa")), "x": np.arange(120.0) % 7})
+    data = pd.DataFrame(
+        {"g": pd.Categorical(list("abé") * 40, list("béa")), "x": np.arange(120.0) % 7}
+    )
     y = data.g.cat.codes * 3 + data.x
     fit = {
         "lightgbm": lambda: lightgbm.LGBMRegressor(n_estimators=5, verbose=-1).fit(data, y),
-        "xgboost": lambda: xgboost.XGBRegressor(n_estimators=5, enable_categorical=True).fit(data, y),
+        "xgboost": lambda: xgboost.XGBRegressor(n_estimators=5, enable_categorical=True).fit(
+            data, y
+        ),
         "statsmodels": lambda: smf.ols("y ~ g + x", data.assign(y=y)).fit(),
     }[library]()
     held = data.assign(g=data.g.astype(object).astype(dtype))
     table = Explainer(fit, held).predict_parts(held.iloc[:3]).result
-    np.testing.assert_allclose(table["prediction"][::2], fit.predict(data)[:3], rtol=1e-5, atol=1e-9)
+    np.testing.assert_allclose(
+        table["prediction"][::2], fit.predict(data)[:3], rtol=1e-5, atol=1e-9
+    )
 
 
 def test_a_fraction_for_an_integer_column_is_never_rounded(model):
     expected = model.predict(pd.DataFrame([BOY | {"age": 2.5}]))[0]
     for engine in ("auto", "black_box"):
-        assert prediction(Explainer(model, PEOPLE, engine=engine), BOY | {"age": 2.5}) == pytest.approx(expected)
+        assert prediction(
+            Explainer(model, PEOPLE, engine=engine), BOY | {"age": 2.5}
+        ) == pytest.approx(expected)
 
 
 STEPS = np.arange(24)
@@ -161,7 +186,9 @@ AWKWARD = {
     "arrow boolean": pd.array([True, False, None] * 8, "bool[pyarrow]"),
     "arrow date": pd.array(DAYS.date, pd.ArrowDtype(pa.date32())),
     "arrow timestamp": pd.array(DAYS, pd.ArrowDtype(pa.timestamp("us"))),
-    "arrow dictionary": pd.arrays.ArrowExtensionArray(pa.array(["a", "b", None] * 8).dictionary_encode()),
+    "arrow dictionary": pd.arrays.ArrowExtensionArray(
+        pa.array(["a", "b", None] * 8).dictionary_encode()
+    ),
     "dates": DAYS.where(STEPS != 3),
     "dates with a zone": DAYS.tz_localize("Europe/Oslo"),
     "date objects": DAYS.date,
@@ -180,7 +207,9 @@ def test_an_awkward_dtype_works_in_every_method(name):
     worth = {value: rank for rank, value in enumerate(data["x"].dropna().tolist())}
 
     def model(d):
-        return np.array([-1 if pd.isna(x) else worth.get(x, 0.5) for x in d["x"].tolist()]) * (1 + d["v"])
+        return np.array([-1 if pd.isna(x) else worth.get(x, 0.5) for x in d["x"].tolist()]) * (
+            1 + d["v"]
+        )
 
     explainer = Explainer(model, data, model(data) + STEPS)
     results = every_method(explainer, data.iloc[:4])
@@ -188,7 +217,10 @@ def test_an_awkward_dtype_works_in_every_method(name):
     results["support"] = explainer.model_profile(support=True, groups="x")
     for method, result in results.items():
         assert result.plot().data
-        assert "x" in set(result.result["variable"]) or method in ("break_down_interactions", "apc_curve")
+        assert "x" in set(result.result["variable"]) or method in (
+            "break_down_interactions",
+            "apc_curve",
+        )
     for row in range(4):
         assert prediction(explainer, data.iloc[row]) == pytest.approx(model(data)[row])
     for point in results["partial"].result.query("variable == 'x'").itertuples():
@@ -200,28 +232,46 @@ class TestDates:
 
     @pytest.mark.parametrize(
         "day",
-        ["2021-04-13", "13/04/2021", "04/13/2021", "13 April 2021", datetime.date(2021, 4, 13), "2021-04-12T22:00Z"],
+        [
+            "2021-04-13",
+            "13/04/2021",
+            "04/13/2021",
+            "13 April 2021",
+            datetime.date(2021, 4, 13),
+            "2021-04-12T22:00Z",
+        ],
     )
     def test_any_plain_spelling_is_the_same_day(self, day):
-        assert Explainer(lambda d: d.day.dt.dayofyear, self.DATA).predict({"day": day}) == [103]
+        assert Explainer(lambda d: d.day.dt.day_of_year, self.DATA).predict({"day": day}) == [103]
 
-    @pytest.mark.parametrize(("day", "message"), [("01/02/2021", "day or the month first"), (5, "holds dates")])
+    @pytest.mark.parametrize(
+        ("day", "message"), [("01/02/2021", "day or the month first"), (5, "holds dates")]
+    )
     def test_an_ambiguous_one_is_refused(self, day, message):
         with pytest.raises(ValueError, match=message):
-            Explainer(lambda d: d.day.dt.dayofyear, self.DATA).predict({"day": day})
+            Explainer(lambda d: d.day.dt.day_of_year, self.DATA).predict({"day": day})
 
 
 EQUIVALENT = {
     "size": ["Float64", "float64[pyarrow]", object],
     "count": ["Int64", "int8", float, "int64[pyarrow]"],
-    "colour": [object, "string", "category", pd.CategoricalDtype(["blue", "green", "red", "unused"])],
+    "colour": [
+        object,
+        "string",
+        "category",
+        pd.CategoricalDtype(["blue", "green", "red", "unused"]),
+    ],
     "flag": ["boolean", object],
     "patchy": ["Float64"],
 }
 
 
 @settings(max_examples=12)
-@given(st.permutations(list(mixed_table())), st.fixed_dictionaries({n: st.sampled_from(d) for n, d in EQUIVALENT.items()}), st.integers(0, 2))
+@given(
+    st.permutations(list(mixed_table())),
+    st.fixed_dictionaries({n: st.sampled_from(d) for n, d in EQUIVALENT.items()}),
+    st.integers(0, 2),
+)
 def test_column_order_index_and_equivalent_dtypes_never_change_a_result(columns, dtypes, index):
     clean = mixed_table(30)
     indexes = [np.random.default_rng(0).permutation(30), [f"r{i}" for i in range(30)], [7] * 30]
@@ -230,18 +280,28 @@ def test_column_order_index_and_equivalent_dtypes_never_change_a_result(columns,
     for data in (clean, messy):
         explainer = Explainer(mixed_model(), data, np.arange(30.0))
         results.append(every_method(explainer, data.iloc[:2]))
-        results[-1]["sampled"] = explainer.predict_parts(data.iloc[0], "shap", exact=False, max_rounds=1)
+        results[-1]["sampled"] = explainer.predict_parts(
+            data.iloc[0], "shap", exact=False, max_rounds=1
+        )
         results[-1]["importance"] = explainer.model_parts(n_rows=20)
     for method, expected in results[0].items():
         assert_same_numbers(results[1][method], expected)
 
 
-@pytest.mark.parametrize("names", [[0, 1, 2], ["label", "value", "intercept"], ["a:b", "a", "b"], ["variable", "type", "name"]])
+@pytest.mark.parametrize(
+    "names",
+    [[0, 1, 2], ["label", "value", "intercept"], ["a:b", "a", "b"], ["variable", "type", "name"]],
+)
 def test_any_column_names_give_the_same_results(names):
     clean = normal_table(30, "pqr")
     data = clean.set_axis(names, axis=1)
-    explainers = [Explainer(lambda d, n=n: d[n[0]] * d[n[1]] + d[n[2]], rows) for n, rows in (("pqr", clean), (names, data))]
-    theirs, ours = (every_method(e, rows.iloc[0]) for e, rows in zip(explainers, (clean, data), strict=True))
+    explainers = [
+        Explainer(lambda d, n=n: d[n[0]] * d[n[1]] + d[n[2]], rows)
+        for n, rows in (("pqr", clean), (names, data))
+    ]
+    theirs, ours = (
+        every_method(e, rows.iloc[0]) for e, rows in zip(explainers, (clean, data), strict=True)
+    )
     for method, result in ours.items():
         assert result.plot().data
         if not method.startswith("apc"):
@@ -274,11 +334,19 @@ FUNCTIONS = {
 @pytest.mark.parametrize("written_for", FUNCTIONS)
 def test_a_function_gets_the_container_it_was_written_for(written_for, container):
     data = normal_table(10, "ab")
-    assert prediction(Explainer(FUNCTIONS[written_for], container(data)), {"b": 3, "a": 2}) == pytest.approx(6)
+    assert prediction(
+        Explainer(FUNCTIONS[written_for], container(data)), {"b": 3, "a": 2}
+    ) == pytest.approx(6)
 
 
 def test_a_polars_function_sees_its_own_dtypes():
-    data = pl.DataFrame({"day": DAYS.date.tolist(), "n": [None, *range(23)], "g": pl.Series(["a", "b"] * 12, dtype=pl.Enum(["b", "a"]))})
+    data = pl.DataFrame(
+        {
+            "day": DAYS.date.tolist(),
+            "n": [None, *range(23)],
+            "g": pl.Series(["a", "b"] * 12, dtype=pl.Enum(["b", "a"])),
+        }
+    )
     seen = []
     Explainer(lambda d: seen.append(d.schema) or np.zeros(len(d)), data).predict_parts(data[1])
     assert all(schema == data.schema for schema in seen)
@@ -297,7 +365,9 @@ def test_arrays_and_frames_mix_without_a_feature_name_warning(fit_on, explain_on
     data = normal_table(10, "ab")
     explainer = Explainer(LinearRegression().fit(fit_on(data), data.a - data.b), explain_on(data))
     assert prediction(explainer, [5, 3]) == pytest.approx(2)
-    assert explainer.variables == (["x0", "x1"] if fit_on is explain_on is np.asarray else ["a", "b"])
+    assert explainer.variables == (
+        ["x0", "x1"] if fit_on is explain_on is np.asarray else ["a", "b"]
+    )
 
 
 @pytest.mark.parametrize("container", [np.array, pd.DataFrame.copy])
@@ -319,3 +389,20 @@ def test_a_function_may_change_its_input_and_reuse_its_buffer(container):
 def test_sparse_input_is_refused_with_the_fix(model):
     with pytest.raises(TypeError, match=r"sparse matrix\. Pass data\.toarray"):
         Explainer(model, sparse.csr_array(np.eye(3)))
+
+
+@pytest.mark.parametrize("library", ["sklearn", "statsmodels", "lightgbm"])
+def test_numbers_that_the_model_takes_as_labels_get_no_values_between_them(library):
+    data = pd.DataFrame({"zip": np.arange(580) % 58 * 17 + 10_000, "x": np.arange(580.0)})
+    y = data.zip % 5
+    encode = make_column_transformer((OneHotEncoder(), ["zip"]), remainder="passthrough")
+    fit = {
+        "sklearn": lambda: make_pipeline(encode, LinearRegression()).fit(data, y),
+        "statsmodels": lambda: smf.ols("y ~ C(zip) + x", data.assign(y=y)).fit(),
+        "lightgbm": lambda: lightgbm.LGBMRegressor(verbose=-1).fit(
+            data, y, categorical_feature=[0]
+        ),
+    }[library]()
+    explainer = Explainer(fit, data)
+    assert list(explainer.model_profile(variables="zip").result["value"]) == sorted(set(data.zip))
+    assert explainer.predict({"zip": "10017", "x": 1}) == pytest.approx(fit.predict(data)[1])

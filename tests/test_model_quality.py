@@ -22,34 +22,57 @@ def values_of(explainer, output=None):
 
 def test_regression_metrics_are_scikit_learns_weighted():
     y = X.a + NOISE
-    names = {"rmse": "root_mean_squared_error", "mse": "mean_squared_error", "mae": "mean_absolute_error", "r2": "r2_score"}
-    expected = {ours: getattr(metrics, name)(y, X.a, sample_weight=WEIGHTS) for ours, name in names.items()}
+    names = {
+        "rmse": "root_mean_squared_error",
+        "mse": "mean_squared_error",
+        "mae": "mean_absolute_error",
+        "r2": "r2_score",
+    }
+    expected = {
+        ours: getattr(metrics, name)(y, X.a, sample_weight=WEIGHTS) for ours, name in names.items()
+    }
     assert values_of(Explainer(lambda d: d.a, X, y, weights=WEIGHTS)) == pytest.approx(expected)
 
 
 def test_class_metrics_are_scikit_learns_on_the_response_scale():
     y = X.a + NOISE > 0
     model = LogisticRegression().fit(X, y)
-    chance, label, weighted = model.predict_proba(X)[:, 1], model.predict(X), {"sample_weight": WEIGHTS}
-    expected = {name: getattr(metrics, f"{name}_score")(y, label, **weighted) for name in ("accuracy", "precision", "recall", "f1")}
+    chance, label, weighted = (
+        model.predict_proba(X)[:, 1],
+        model.predict(X),
+        {"sample_weight": WEIGHTS},
+    )
+    expected = {
+        name: getattr(metrics, f"{name}_score")(y, label, **weighted)
+        for name in ("accuracy", "precision", "recall", "f1")
+    }
     expected["auc"] = metrics.roc_auc_score(y, chance, **weighted)
     expected["log_loss"] = metrics.log_loss(y, chance, **weighted)
     expected["brier"] = metrics.brier_score_loss(y, chance, **weighted)
     explainer = Explainer(model, X, y, weights=WEIGHTS, scale="link")
     assert values_of(explainer) == pytest.approx(expected)
     curves = dict(list(explainer.model_performance().curves.groupby("curve")))
-    assert metrics.auc(curves["roc"]["x"], curves["roc"]["y"]) == pytest.approx(expected["auc"], abs=1e-3)
+    assert metrics.auc(curves["roc"]["x"], curves["roc"]["y"]) == pytest.approx(
+        expected["auc"], abs=1e-3
+    )
     np.testing.assert_allclose(curves["calibration"]["x"], curves["calibration"]["y"], atol=0.08)
 
 
 def test_several_classes_are_also_scored_together():
     y = pd.qcut(X.a + NOISE, 3, labels=["low", "mid", "high"]).astype(str)
     model = LogisticRegression().fit(X, y)
-    expected = {"log_loss": metrics.log_loss(y, model.predict_proba(X)), "accuracy": model.score(X, y)}
+    expected = {
+        "log_loss": metrics.log_loss(y, model.predict_proba(X)),
+        "accuracy": model.score(X, y),
+    }
     explainer = Explainer(model, X, y)
     assert values_of(explainer, "all classes") == pytest.approx(expected)
     importance = explainer.model_parts().result
-    assert importance.iloc[0][["output", "variable", "loss"]].tolist() == ["all classes", "a", "log_loss"]
+    assert importance.iloc[0][["output", "variable", "loss"]].tolist() == [
+        "all classes",
+        "a",
+        "log_loss",
+    ]
     assert len(importance) == 3
 
 
@@ -74,7 +97,9 @@ def test_diagnostics_are_the_means_within_each_level_and_show_what_a_model_misse
 def test_shuffling_a_linear_term_adds_twice_its_variance_to_the_squared_error(weights):
     explainer = Explainer(lambda d: 3 * d.a + d.b, X, 3 * X.a + X.b, weights=weights)
     result = explainer.model_parts(loss="mse", n_repeats=10)
-    assert by_variable(result, "importance") == pytest.approx({"a": 18 * X.a.var(), "b": 2 * X.b.var(), "c": 0}, rel=0.04)
+    assert by_variable(result, "importance") == pytest.approx(
+        {"a": 18 * X.a.var(), "b": 2 * X.b.var(), "c": 0}, rel=0.04
+    )
     assert list(result.result["variable"]) == ["a", "b", "c"]
     assert 0 < result.result["std"][0] < 1
     own = explainer.model_parts(loss=metrics.mean_squared_error, n_repeats=10)
@@ -83,7 +108,9 @@ def test_shuffling_a_linear_term_adds_twice_its_variance_to_the_squared_error(we
 
 def test_a_group_is_shuffled_as_one():
     data = X.assign(b=X.a)
-    explainer = Explainer(lambda d: d.a - d.b, data, np.zeros(2000), variable_groups={"both": ["a", "b"]})
+    explainer = Explainer(
+        lambda d: d.a - d.b, data, np.zeros(2000), variable_groups={"both": ["a", "b"]}
+    )
     assert by_variable(explainer.model_parts(), "importance") == {"both": 0, "c": 0}
 
 
@@ -97,13 +124,20 @@ def test_h_equals_its_definition():
     result = Explainer(model, data).model_parts("interactions").result.set_index("variable")
 
     def dependence(names):
-        means = np.array([oracles.mean_prediction(model, data, row[names]) for _, row in data.iterrows()])
+        means = np.array(
+            [oracles.mean_prediction(model, data, row[names]) for _, row in data.iterrows()]
+        )
         return means - means.mean()
 
-    for name, first, second in (("colour:size", ["colour"], ["size"]), ("size", ["size"], list(data)[1:])):
+    for name, first, second in (
+        ("colour:size", ["colour"], ["size"]),
+        ("size", ["size"], list(data)[1:]),
+    ):
         joint = dependence(first + second)
         gap = oracles.size(joint - dependence(first) - dependence(second))
-        assert list(result.loc[name, ["h", "h_unnormalized"]]) == pytest.approx([gap / oracles.size(joint), gap])
+        assert list(result.loc[name, ["h", "h_unnormalized"]]) == pytest.approx(
+            [gap / oracles.size(joint), gap]
+        )
     assert result["h"]["count:size"] == 0
 
 

@@ -21,7 +21,9 @@ def many_chunks(monkeypatch):
 @pytest.mark.parametrize("name", ["other function", "sklearn network", "sklearn forest"])
 def test_the_number_of_jobs_changes_no_digit(name):
     own = case(name)
-    alone, shared = (every_method(Explainer(own.model, own.data[:80], n_jobs=n), own.data[:3]) for n in (1, 3))
+    alone, shared = (
+        every_method(Explainer(own.model, own.data[:80], n_jobs=n), own.data[:3]) for n in (1, 3)
+    )
     for method, result in shared.items():
         pd.testing.assert_frame_equal(result.result, alone[method].result, check_exact=True)
 
@@ -51,9 +53,13 @@ def test_a_cluster_gives_equal_numbers_and_gets_the_model_once_per_worker(backen
     expected = explainer.predict_parts(data.iloc[:8], "break_down_interactions").result
     with ExitStack() as stack:
         if backend == "dask":
-            cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+            cluster = LocalCluster(
+                n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+            )
             stack.enter_context(Client(stack.enter_context(cluster)))
-        stack.enter_context(joblib.parallel_config(backend, n_jobs=None if backend == "dask" else 2))
+        stack.enter_context(
+            joblib.parallel_config(backend, n_jobs=None if backend == "dask" else 2)
+        )
         result = explainer.predict_parts(data.iloc[:8], "break_down_interactions").result
     pd.testing.assert_frame_equal(result, expected, check_exact=True)
     unpacked = [path.name.split("-")[1] for path in tmp_path.glob("unpacked-*")]

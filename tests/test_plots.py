@@ -35,7 +35,9 @@ def test_the_smallest_steps_fold_into_their_sum_and_the_bars_still_join_up():
     result = EXPLAINER.predict_parts(DATA.iloc[0], order=list(DATA))
     steps, figure = result.result, result.plot(max_vars=3)
     (trace,), large = bars(figure), steps["contribution"].abs().rank(ascending=False) <= 3
-    np.testing.assert_allclose(trace.x, [*steps["contribution"][large], steps["contribution"][~large].sum()])
+    np.testing.assert_allclose(
+        trace.x, [*steps["contribution"][large], steps["contribution"][~large].sum()]
+    )
     ends = np.add(trace.base, trace.x)
     np.testing.assert_allclose([*trace.base, steps["prediction"][0]], [steps["baseline"][0], *ends])
     assert labels(figure)[-2:] == ["3 other variables", "prediction"]
@@ -46,19 +48,33 @@ def test_values_read_as_given_and_a_pair_shows_both():
     row = {"zip": 94107, "year": 1987.0, "member": False, "day": pd.Timestamp("2024-01-31")}
     explainer = Explainer(lambda d: d.zip * 1.0, pd.DataFrame([row, row]))
     figure = explainer.predict_parts(row, order=[("zip", "year")]).plot(names={"zip": "ZIP code"})
-    assert labels(figure)[1:-1] == ["year = 1987 | ZIP code = 94107", "day = 2024-01-31", "member = False"]
+    assert labels(figure)[1:-1] == [
+        "year = 1987 | ZIP code = 94107",
+        "day = 2024-01-31",
+        "member = False",
+    ]
 
 
 def test_tiny_contributions_stay_distinct_and_digits_can_be_set():
-    explainer = Explainer(lambda d: 1.234e-9 * d.a + 1.3e-9 * d.b, pd.DataFrame({"a": [0], "b": [0]}))
+    explainer = Explainer(
+        lambda d: 1.234e-9 * d.a + 1.3e-9 * d.b, pd.DataFrame({"a": [0], "b": [0]})
+    )
     result = explainer.predict_parts({"a": 1, "b": 1})
     for digits, expected in ((3, ["+1.3e-09", "+1.23e-09"]), (4, ["+1.3e-09", "+1.234e-09"])):
-        written = next(trace for trace in result.plot(digits=digits).data if trace.type == "scatter" and trace.mode == "text")
+        written = next(
+            trace
+            for trace in result.plot(digits=digits).data
+            if trace.type == "scatter" and trace.mode == "text"
+        )
         assert [text.strip() for text in written.text] == expected
 
 
 def test_ordered_levels_keep_their_order():
-    assert EXPLAINER.model_profile(variables="grade").plot().layout.xaxis.ticktext == ("low", "mid", "high")
+    assert EXPLAINER.model_profile(variables="grade").plot().layout.xaxis.ticktext == (
+        "low",
+        "mid",
+        "high",
+    )
 
 
 def test_two_models_with_one_default_label_stay_two():
@@ -69,7 +85,10 @@ def test_two_models_with_one_default_label_stay_two():
 
 def test_types_of_one_family_overlay_under_distinct_labels():
     figure = EXPLAINER.model_profile().plot(EXPLAINER.model_profile("accumulated"))
-    assert [t.name for t in figure.data if t.showlegend] == ["model (partial)", "model (accumulated)"]
+    assert [t.name for t in figure.data if t.showlegend] == [
+        "model (partial)",
+        "model (accumulated)",
+    ]
     parts = [EXPLAINER.predict_parts(DATA.iloc[0], kind) for kind in ("break_down", "shap")]
     assert len(bars(parts[0].plot(parts[1], kind="waterfall"))) == 2
     assert len(bars(parts[0].plot(EXPLAINER.predict_parts(DATA.iloc[1])))) == 2
@@ -86,8 +105,18 @@ def test_other_scales_and_other_families_do_not_overlay():
 
 
 def test_a_model_has_one_colour_in_every_plot():
-    models = compare({name: Explainer(mixed_model(i), DATA, DATA["size"]) for i, name in enumerate("zyx")})
-    figures = [result.plot() for result in (models.model_profile(), models.model_profile("apc"), models.model_parts(), models.model_performance())]
+    models = compare(
+        {name: Explainer(mixed_model(i), DATA, DATA["size"]) for i, name in enumerate("zyx")}
+    )
+    figures = [
+        result.plot()
+        for result in (
+            models.model_profile(),
+            models.model_profile("apc"),
+            models.model_parts(),
+            models.model_performance(),
+        )
+    ]
     figures.append(models.predict_parts(DATA.iloc[0]).plot(kind="bars"))
     legends = [{t.name: t.line.color for t in figure.data if t.showlegend} for figure in figures]
     assert all(legend == legends[0] for legend in legends)
@@ -96,7 +125,9 @@ def test_a_model_has_one_colour_in_every_plot():
 
 def test_individual_curves_are_thinned_and_coloured_by_another_variable():
     data = normal_table(1000, "uv")
-    result = Explainer(lambda d: d.u * d.v, data).model_profile(grid={"u": [0, 1]}, variables="u", n_curves=None)
+    result = Explainer(lambda d: d.u * d.v, data).model_profile(
+        grid={"u": [0, 1]}, variables="u", n_curves=None
+    )
     curves = [trace for trace in result.plot(color_by="v").data if trace.opacity == 0.5]
     ends = [trace.y[1::3] for trace in curves]
     assert sum(map(len, ends)) == 100
@@ -104,17 +135,27 @@ def test_individual_curves_are_thinned_and_coloured_by_another_variable():
 
 
 def test_a_point_with_low_support_is_faded_and_labelled():
-    figure = Explainer(source_model, source_table(2)).model_profile(variables="u", support=True).plot()
-    dots = next(trace for trace in figure.data if trace.type == "scatter" and trace.mode == "markers")
+    figure = (
+        Explainer(source_model, source_table(2)).model_profile(variables="u", support=True).plot()
+    )
+    dots = next(
+        trace for trace in figure.data if trace.type == "scatter" and trace.mode == "markers"
+    )
     assert dots.marker.opacity[0] < 0.6 < 0.99 < dots.marker.opacity[1]
     assert figure.data[-1].text[0].strip() == "60% support"
 
 
 def test_many_observations_get_a_selector_or_a_beeswarm():
     few, many = (EXPLAINER.predict_parts(DATA.iloc[:count]).plot() for count in (3, 30))
-    assert [button.label for button in few.layout.updatemenus[0].buttons] == [f"observation {i}" for i in range(3)]
+    assert [button.label for button in few.layout.updatemenus[0].buttons] == [
+        f"observation {i}" for i in range(3)
+    ]
     assert "30 observations" in many.layout.title.text
-    sizes = EXPLAINER.predict_parts(DATA.iloc[:30]).result.groupby("variable")["contribution"].agg(lambda c: c.abs().mean())
+    sizes = (
+        EXPLAINER.predict_parts(DATA.iloc[:30])
+        .result.groupby("variable")["contribution"]
+        .agg(lambda c: c.abs().mean())
+    )
     np.testing.assert_allclose(sorted(bars(many)[0].x), sorted(sizes))
 
 

@@ -35,7 +35,10 @@ def test_an_interrupted_call_leaves_the_explainer_and_the_global_seed_as_they_we
     ("model", "refit"),
     [
         (RandomForestRegressor(3, random_state=0), lambda m, X: m.fit(X, X.b)),
-        (RandomForestRegressor(3, warm_start=True), lambda m, X: m.set_params(n_estimators=9).fit(X, X.b)),
+        (
+            RandomForestRegressor(3, warm_start=True),
+            lambda m, X: m.set_params(n_estimators=9).fit(X, X.b),
+        ),
         (SGDRegressor(), lambda m, X: m.partial_fit(X, 9 * X.b)),
     ],
 )
@@ -73,7 +76,9 @@ def test_a_table_too_large_to_copy_is_read_afresh_at_each_call(monkeypatch):
 def test_another_seed_gives_another_sample():
     data = normal_table(100, "a")
     baselines = {
-        Explainer(lambda d: d.a, data, random_state=seed).predict_parts([0], n_rows=10).result["baseline"][0]
+        Explainer(lambda d: d.a, data, random_state=seed)
+        .predict_parts([0], n_rows=10)
+        .result["baseline"][0]
         for seed in (0, 0, 1)
     }
     assert len(baselines) == 2
@@ -98,7 +103,7 @@ def test_every_result_is_a_small_immutable_long_table(results, tmp_path):
         assert set(table["type"]) == {name}
         assert (info.scale, info.engine, info.random_state) == ("response", "black_box", 0)
         table.iloc[:, -1] = table.iloc[0, -1]
-        table.drop(columns="label", inplace=True)
+        del table["label"]
         info.options.clear()
         assert "label" in result.result
         assert result.info["<b>mine"].options

@@ -8,7 +8,7 @@ import pandas as pd
 from explainers.model import Context, Floats, LinearTerms, Outputs, TreeEnsemble, to_array
 
 from ..codebook import Codebook
-from ..conventions import classes_of, prediction_method
+from ..conventions import classes_of, prediction_method, predicts_as
 from ..estimator import EstimatorAdapter, second_of_two
 from ..tree_readers import sklearn as tree_reader
 
@@ -25,18 +25,21 @@ class FinalStep(EstimatorAdapter):
         self._method = prediction_method(model)
         self._input = FittedInput(model, context)
         self.take_columns(context, self._input.names, self._input.count)
-        # A subclass may predict differently, but a structure is checked before it is used.
+        # A subclass that predicts in its own way has no structure that can be trusted.
+        self._is_plain = predicts_as(model, "sklearn")
         own = (
             base.__name__ for base in type(model).__mro__ if base.__module__.startswith("sklearn.")
         )
-        self._family = next(own, "")
+        self._family = next(own) if self._is_plain else ""
         self.codebook = Codebook(tree_reader.read_levels(model))
+        self.level_columns = [self.columns[position] for position in self.codebook.levels]
         loss = getattr(model, "loss", None)
         if self._family == "GradientBoostingClassifier" and loss == "exponential":
             self.margin_factor = 2.0
         if getattr(model, "decision_function_shape", None) == "ovo":
             model.decision_function_shape = "ovr"
-        if hasattr(model, "decision_function") or self._is_linear or "Boosting" in self._family:
+        has_score = self._is_plain and hasattr(model, "decision_function")
+        if has_score or self._is_linear or "GradientBoosting" in self._family:
             self.link = self.find_link()
         if classes := classes_of(model):
             self.outputs = Outputs(
@@ -54,7 +57,7 @@ class FinalStep(EstimatorAdapter):
     def _is_linear(self) -> bool:
         packages = ("sklearn.linear_model", "sklearn.discriminant_analysis")
         is_member = any(self.comes_from(self.model, package) for package in packages)
-        return is_member and hasattr(self.model, "coef_")
+        return self._is_plain and is_member and hasattr(self.model, "coef_")
 
     def predict(self, frame: Any) -> Any:
         predictions = getattr(self.model, self._method)(self._input.convert(frame))

@@ -4,11 +4,19 @@ from typing import Any
 
 import pandas as pd
 
-from explainers.model import Adapter, Container, Context, Encoding, Floats, LinearTerms
-from explainers.model import TreeEnsemble, UnreadableModel
+from explainers.model import (
+    Adapter,
+    Container,
+    Context,
+    Encoding,
+    Floats,
+    LinearTerms,
+    TreeEnsemble,
+    UnreadableModel,
+)
 
 from ..catboost import CatBoostAdapter
-from ..conventions import not_fitted, snapshot
+from ..conventions import not_fitted, predicts_as, snapshot
 from ..lightgbm import LightGBMAdapter
 from ..xgboost import XGBoostAdapter
 from .final_step import FinalStep, FittedInput
@@ -25,7 +33,7 @@ class SklearnAdapter(Adapter):
     priority = -20
 
     def __init__(self, model: Any, context: Context) -> None:
-        from .sources import used_columns
+        from .sources import level_columns, used_columns
 
         super().__init__(model, context)
         *self._steps, last = _flatten(model)
@@ -36,9 +44,11 @@ class SklearnAdapter(Adapter):
             self._input = FittedInput(self._steps[0], context)
             self._all_columns = self._input.names or context.columns_by_position(self._input.count)
             self.columns = used_columns(self._steps[0], self._all_columns)
+            self.level_columns = level_columns(self._steps, self._all_columns)
             context = self._context_after_steps(context)
         self._final = final = final_type(last, context)
-        self.columns = self.columns or final.columns
+        if not self._steps:
+            self.columns, self.level_columns = final.columns, final.level_columns
         self.label, self.outputs, self.link = final.label, final.outputs, final.link
         self.precision = final.precision
 
@@ -103,6 +113,8 @@ def _flatten(model: Any) -> list[Any]:
 
     if isinstance(model, FrozenEstimator):
         return _flatten(model.estimator)
+    if not predicts_as(model, "sklearn", "imblearn"):
+        return [model]
     if hasattr(model, "best_estimator_"):
         return _flatten(model.best_estimator_)
     if hasattr(model, "cv_results_") and getattr(model, "refit", True) is False:

@@ -22,6 +22,7 @@ _ONE_TO_ONE = (
     preprocessing.RobustScaler,
     preprocessing.StandardScaler,
 )
+_CATEGORY_ENCODERS = (preprocessing.OneHotEncoder, preprocessing.TargetEncoder)
 
 
 def used_columns(first_step: Any, columns: Sequence[Hashable]) -> list[Hashable]:
@@ -32,6 +33,24 @@ def used_columns(first_step: Any, columns: Sequence[Hashable]) -> list[Hashable]
         return list(columns)
     used = {position for _, positions, _ in _blocks(first_step) for position in positions}
     return [column for position, column in enumerate(columns) if position in used]
+
+
+def level_columns(steps: Sequence[Any], columns: Sequence[Hashable]) -> list[Hashable]:
+    """List the columns that go, at most imputed, to category encoders and nowhere else."""
+    step: Any = next((step for step in steps if type(step) is not impute.SimpleImputer), None)
+    if isinstance(step, _CATEGORY_ENCODERS):
+        return list(columns)
+    if type(step) is pipeline.Pipeline:
+        return level_columns([inner for _, inner in step.steps], columns)
+    if type(step) is not compose.ColumnTransformer or step.n_features_in_ != len(columns):
+        return []
+    as_levels, otherwise = set(), set()
+    for part, positions, _ in _blocks(step):
+        given = [columns[position] for position in positions]
+        encoded = level_columns([part], given)
+        as_levels.update(encoded)
+        otherwise.update(set(given) - set(encoded))
+    return [column for column in columns if column in as_levels - otherwise]
 
 
 def trace(steps: Sequence[Any], sources: Sequence[Hashable]) -> list[Hashable]:

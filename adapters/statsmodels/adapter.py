@@ -6,8 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explainers.model import Adapter, Context, Encoding, Floats, LinearTerms, ParameterDraws
-from explainers.model import UnreadableModel
+from explainers.model import (
+    Adapter,
+    Context,
+    Encoding,
+    Floats,
+    LinearTerms,
+    ParameterDraws,
+    UnreadableModel,
+)
 
 from ..conventions import not_fitted
 from .designs import design_for, formula_spec, multiply_out, plain_columns
@@ -38,6 +45,7 @@ class StatsmodelsAdapter(Adapter):
         self._random = RandomEffects(model, context) if self.label == "MixedLM" else None
         extra = self._random.columns if self._random else []
         self.columns = list(dict.fromkeys([*self._design.columns, *extra]))
+        self.level_columns = [*self._design.level_columns(), *extra[:1]]
         self._params = np.array(model.params, dtype=float).ravel(order="F")
         self._known_family = family_of(model.model)
         if self._known_family:
@@ -137,7 +145,7 @@ class StatsmodelsAdapter(Adapter):
 
 
 def _require_offsets(model: Any, context: Context) -> None:
-    """statsmodels drops an exposure or offset on new data, which silently changes the quantity."""
+    """Statsmodels drops an exposure or offset on new data, which silently changes the quantity."""
     fitted = [name for name in ("exposure", "offset") if np.any(getattr(model, name, None))]
     if len(fitted) > context.n_offsets:
         neutral = {"exposure": "exposure=1 for a rate", "offset": "offset=0 to leave it out"}

@@ -47,6 +47,10 @@ class Design:
             for position in range(exog.shape[1])
         ]
 
+    def level_columns(self) -> list[Hashable]:
+        """Return the raw columns that enter only as factors."""
+        return []
+
     def sources(self) -> list[Hashable | None]:
         """Return the raw column behind each encoded one."""
         return list(self.columns)
@@ -123,7 +127,8 @@ class PatsyDesign(FormulaDesign):
 
     def __init__(self, fit: Any, context: Context) -> None:
         super().__init__(fit, context)
-        self.factors, self._reads = [], []
+        self.factors = []
+        self._reads: list[set[str]] = []
         for coding in formula_spec(fit).term_codings.values():
             for subterm in coding:
                 ranges = []
@@ -133,6 +138,18 @@ class PatsyDesign(FormulaDesign):
                     self._reads += [self._names_in(factor.code)] * width
                 # patsy lets the first factor's columns vary fastest.
                 self.factors += [columns[::-1] for columns in product(*ranges[::-1])]
+
+    def level_columns(self) -> list[Hashable]:
+        codes = [factor.code for factor in formula_spec(self._fit).factor_infos]
+        return [
+            name
+            for name in self.columns
+            if all(
+                re.fullmatch(rf"C\({re.escape(str(name))}(,.*)?\)", code)
+                for code in codes
+                if name in self._names_in(code)
+            )
+        ]
 
     def sources(self) -> list[Hashable | None]:
         for names in self._reads:
@@ -185,7 +202,7 @@ def _evaluate(factor: Any, info: Any, rows: pd.DataFrame) -> Any:
 
 
 def plain_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    """Use numpy dtypes: patsy refuses nullable ones, and categories in another order than at fit."""
+    """Use numpy dtypes: patsy refuses nullable ones, and levels in another order than at fit."""
     columns = {}
     for name, values in frame.items():
         if not isinstance(values.dtype, np.dtype) and values.dtype.kind != "M":

@@ -40,7 +40,7 @@ class Family:
 
 
 def _between_thresholds(distribution: Any, thresholds: Floats, margins: Floats) -> Floats:
-    return np.diff(distribution.cdf(thresholds - margins), axis=-1)
+    return np.diff(np.asarray(distribution.cdf(thresholds - margins), dtype=float), axis=-1)
 
 
 def family_of(model: Any) -> Family | None:

@@ -74,7 +74,7 @@ class RandomEffects:
         return parts
 
     def draws(self, shifts: Floats, rng: np.random.Generator) -> Floats:
-        """Draw the effects given each draw's shift of the fixed ones: (n_covariates, groups, draws).
+        """Draw the effects, given the fixed ones' shifts, as (n_covariates, n_groups, n_draws).
 
         A higher fixed effect leaves less for the random ones, so the two are not independent.
         """

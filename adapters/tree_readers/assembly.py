@@ -31,7 +31,7 @@ class Tree:
 
 
 def assemble(trees: Sequence[Tree], intercept: Any, in_float32: bool = False) -> TreeEnsemble:
-    """Number the nodes across all trees; ``in_float32`` if inputs are rounded before comparing."""
+    """Join the trees; ``in_float32`` if inputs are rounded before comparing."""
     if not trees:
         raise UnreadableModel("the model has no trees")
     sizes = [len(tree.left) for tree in trees]

@@ -58,7 +58,7 @@ def _tree(tree: Any, values: Floats, first_margin: int = 0) -> Tree:
     levels = {}
     # Categorical splits came with scikit-learn 1.10.
     kinds = getattr(tree, "split_kind", np.zeros(0))
-    for node in np.flatnonzero(kinds > 0):
+    for node in np.flatnonzero(kinds > 0).tolist():
         words = tree._left_cat_bitset[node]
         if kinds[node] == _BY_BITSET:
             levels[node] = set_bits(words)

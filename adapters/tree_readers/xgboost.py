@@ -21,7 +21,7 @@ def read_dump(booster: Any) -> dict[str, Any]:
 
 def read_levels(model: dict[str, Any]) -> dict[int, list[Hashable]]:
     """Return the levels of each category column, in the order of their codes."""
-    levels = {}
+    levels: dict[int, list[Hashable]] = {}
     for position, column in enumerate(model["cats"]["enc"]):
         if column.get("offsets"):
             text = bytes(byte % 256 for byte in column["values"])

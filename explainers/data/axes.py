@@ -133,7 +133,7 @@ class GroupAxis(Axis):
 
     def labels(self, frame: pd.DataFrame) -> Objects:
         known = [*self._combinations.index, "(new combination)"]
-        return objects(known)[np.nan_to_num(self.positions(frame), nan=-1).astype(int)]
+        return objects(known[int(at)] for at in np.nan_to_num(self.positions(frame), nan=-1))
 
 
 class Axes:

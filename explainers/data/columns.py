@@ -257,7 +257,7 @@ class LevelColumn(Column):
 
     def to_numbers(self, values: pd.Series) -> Floats:
         codes, held = pd.factorize(values)
-        return np.array([*(self._ranks.get(level, np.nan) for level in held), np.nan])[codes]
+        return np.array([*(self._ranks.get(level, np.nan) for level in held), np.nan]).take(codes)
 
     def from_numbers(self, positions: Floats) -> pd.Series:
         return self.conform(None if np.isnan(at) else self.levels[int(at)] for at in positions)
@@ -274,13 +274,20 @@ class LevelColumn(Column):
         )
 
 
-def column_for(name: str, values: pd.Series) -> Column:
+class CodeColumn(LevelColumn):
+    """Numbers that the model takes as labels, so that nothing lies between them."""
+
+    def conform(self, values: Iterable[Any]) -> pd.Series:
+        return NumberColumn(self.name, self.values).conform(list(values))
+
+
+def column_for(name: str, values: pd.Series, is_code: bool = False) -> Column:
     """Describe a column of the data."""
     kind = values.dtype.kind
     if isinstance(values.dtype, pd.CategoricalDtype):
         return LevelColumn(name, values)
     if kind in "iuf":
-        return NumberColumn(name, values)
+        return (CodeColumn if is_code else NumberColumn)(name, values)
     if kind == "m":
         return DurationColumn(name, values)
     if kind == "M" or pd.api.types.infer_dtype(values) in ("date", "datetime"):

@@ -68,6 +68,8 @@ class Dataset:
     weights : ndarray of shape (n_rows,)
     inputs : tuple of str
         The columns that predictions depend on.
+    codes : tuple of str
+        Those that the model takes as labels, even if they hold numbers.
     is_snapshot : bool
         Whether ``table`` is a private copy, so that what is derived from it may be kept.
     """
@@ -81,6 +83,7 @@ class Dataset:
     is_snapshot: bool
     inputs: tuple[str, ...] = ()
     groups: Mapping[str, Sequence[Hashable]] | None = None
+    codes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -88,7 +91,7 @@ class Dataset:
     @cached_property
     def schema(self) -> Schema:
         """The description of the inputs."""
-        return Schema(self._input_frame(), self.groups)
+        return Schema(self._input_frame(), self.groups, self.codes)
 
     @cached_property
     def axes(self) -> Axes:

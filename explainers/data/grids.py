@@ -96,7 +96,7 @@ class Surface(Grid):
         )
         placed = (near >= 0).all(axis=0)
         cells = (near[0] * len(second) + near[1])[placed]
-        shares = np.bincount(cells, sample.weights[placed], len(rows))
+        shares = np.bincount(cells, sample.weights[placed], len(rows)).astype(float)
         return cls(first.axis, frame, first.positions[rows], labels, None, second.axis, shares)
 
     @property

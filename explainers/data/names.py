@@ -70,7 +70,7 @@ def resolve(given: object, known: Iterable[str], what: str = "variable") -> str:
 
 
 def distinct(labels: Iterable[str]) -> list[str]:
-    """Number repeated labels, so that two models named alike stay two models."""
+    """Add numbers to repeated labels, so that two models named alike stay two models."""
     wanted = list(labels)
     result: list[str] = []
     for label in wanted:

@@ -49,7 +49,7 @@ class Leaves:
     held_out: Bools
 
     def pairs(self, weights: Floats, present: Bools, rng: np.random.Generator) -> Pairs:
-        """Give each held-out row one partner per tree, drawn by weight from the rest of its leaf."""
+        """Give each held-out row a partner per tree, drawn by weight from the rest of its leaf."""
         trees, rows = np.nonzero(self.held_out & present)
         leaves = trees * (self.ids.max() + 1) + self.ids[trees, rows]
         order = np.argsort(leaves, kind="stable")
@@ -116,7 +116,9 @@ class NeighborForests:
             if rows.sum() < _MIN_SPLIT:
                 continue
             gram = self._grams[number] - self._gram(half & ~present)
-            inputs, goals = self._problem(gram, rows, others, targets, axis.kind != "unordered", rng)
+            inputs, goals = self._problem(
+                gram, rows, others, targets, axis.kind != "unordered", rng
+            )
             tree = ExtraTreeRegressor(min_samples_split=_MIN_SPLIT, random_state=splits)
             with config_context(skip_parameter_validation=True, assume_finite=True):
                 tree.fit(inputs[rows], goals[rows], self._weights[rows], check_input=False)

@@ -32,9 +32,14 @@ class Schema:
     """
 
     def __init__(
-        self, frame: pd.DataFrame, groups: Mapping[str, Sequence[Hashable]] | None = None
+        self,
+        frame: pd.DataFrame,
+        groups: Mapping[str, Sequence[Hashable]] | None = None,
+        codes: Sequence[str] = (),
     ) -> None:
-        self.columns: dict[str, Column] = {name: column_for(name, frame[name]) for name in frame}
+        self.columns: dict[str, Column] = {
+            name: column_for(name, frame[name], name in codes) for name in frame
+        }
         group_of = self._read_groups(groups or {})
         self.variables: dict[str, Variable] = {}
         for name in self.columns:

@@ -71,7 +71,7 @@ class SplitTerms:
         return _products(encoded, self._row_factors)
 
     def margins(self, row_parts: Floats, donors: Floats, masks: Bools) -> Floats:
-        """Return the margins of each row under each case, with shape (n_cases, n_rows, n_margins)."""
+        """Return each row's margins under each case, as (n_cases, n_rows, n_margins)."""
         live = _products(masks, self._given) & _products(~masks, self._kept)
         parts = np.where(live, _products(donors, self._donor_factors), 0.0)
         reads_row = self._reads_row

@@ -66,7 +66,7 @@ class Pools:
 
 
 def _codes(values: pd.Series) -> Ints:
-    """Number the distinct values from zero. Encoders tell None from NaN, so they stay apart."""
+    """Code the distinct values from zero. Encoders tell None from NaN, so they stay apart."""
     codes: Ints = pd.factorize(values)[0] + 2
     if values.dtype == np.dtype(object):
         gaps = np.flatnonzero(codes == 1)

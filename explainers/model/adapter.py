@@ -53,12 +53,12 @@ class Context:
             if count is None or count == len(columns):
                 return columns
         raise ValueError(
-            f"The model was fitted on {count} columns, matched by position, but data has {len(without)}: "
-            f"{listing(without)}. Pass just the columns it was fitted on, in that order."
+            f"The model was fitted on {count} columns, matched by position, but data has "
+            f"{len(without)}: {listing(without)}. Pass just those it was fitted on, in that order."
         )
 
     def locate(self, columns: Sequence[Hashable]) -> list[Hashable]:
-        """Return the labels in `data` of a model's ``columns``: by name, or in an array by place."""
+        """Find a model's ``columns`` in `data`: by name or, in an array, by place."""
         by_text = {str(label): label for label in self.data}
         missing = [column for column in columns if str(column) not in by_text]
         if missing and self.container.kind == "numpy":
@@ -99,6 +99,8 @@ class Adapter(ABC):
     columns : sequence
         The columns that the model takes, in its order. Every frame passed in has exactly these.
         If the data is an array of that many columns, they take these names. By default, all.
+    level_columns : sequence
+        Those that the model takes as labels even if they hold numbers, such as postal codes.
     outputs : Outputs
         What `predict` returns.
     link : Link or None
@@ -114,6 +116,7 @@ class Adapter(ABC):
         self.model = model
         self.label: str = type(model).__name__
         self.columns: Sequence[Hashable] = ()
+        self.level_columns: Sequence[Hashable] = ()
         self.outputs = Outputs()
         self.link: Link | None = None
         self.precision: type[np.floating[Any]] = np.float64

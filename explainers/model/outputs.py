@@ -117,7 +117,7 @@ def _labels(y: pd.DataFrame | None) -> list[Hashable]:
 
 
 def _is_indicator(labels: list[Hashable]) -> bool:
-    return bool(labels) and set(labels) <= {0, 1}
+    return set(labels) == {0, 1} or (len(labels) == 1 and isinstance(labels[0], bool | np.bool_))
 
 
 def _infer_kind(

@@ -57,7 +57,7 @@ def check_finite(predictions: Floats, frame: pd.DataFrame) -> Floats:
     raise NonFinitePredictions(
         f"The model gave NaN or infinite predictions for {len(failed):,} of {len(frame):,} rows, "
         f"for example {example}. Drop or fill such rows, or keep to values that the model takes."
-    )
+    ) from None
 
 
 @dataclass(frozen=True)

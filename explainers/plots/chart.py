@@ -198,7 +198,10 @@ class Chart:
                 },
                 "legend": {
                     "orientation": "h",
-                    "x": 1, "xanchor": "right", "y": 1 + 2 / depth, "yanchor": "bottom",
+                    "x": 1,
+                    "xanchor": "right",
+                    "y": 1 + 2 / depth,
+                    "yanchor": "bottom",
                 }
                 | {"tracegroupgap": 0, "traceorder": "normal", "maxheight": legend + 20},
                 "updatemenus": self._selector(views, (legend + 6) / depth),

@@ -71,5 +71,9 @@ def _marks(rows: pd.DataFrame, y: Any, look: marks.Look, style: Style) -> list[T
     return [
         marks.bars(y, size, look.thickness * 0.9, look.color, opacity=0.35, hovertext=texts),
         dots,
-        marks.beside(ends, y, ["\N{NO-BREAK SPACE}" + style.number(value, signed=True) for value in rows["apc"]]),
+        marks.beside(
+            ends,
+            y,
+            ["\N{NO-BREAK SPACE}" + style.number(value, signed=True) for value in rows["apc"]],
+        ),
     ]

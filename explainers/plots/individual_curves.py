@@ -79,6 +79,7 @@ def _thinned(values: Any) -> Any:
 
 def _classify(values: pd.Series, name: str) -> tuple[pd.Series, dict[str, str]]:
     """Sort rows into a few classes, and return each row's class and each class's colour."""
+    palette: tuple[str, ...]
     if values.dtype.kind in "iufMm" and values.nunique() > len(RAMP):
         bins = pd.qcut(values.rank(method="min"), len(RAMP), labels=False, duplicates="drop")
         ends = values.groupby(bins).agg(["min", "max"])

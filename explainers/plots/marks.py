@@ -115,7 +115,10 @@ def bars(y: Any, lengths: Any, thickness: float, color: Any, **more: Any) -> Tra
 
 def beside(x: Any, y: Any, texts: Sequence[str]) -> Trace:
     """Write numbers just to the right of some places."""
-    text = {"text": [f"\N{NO-BREAK SPACE}{escape(text)}" for text in texts], "textposition": "middle right"}
+    text = {
+        "text": [f"\N{NO-BREAK SPACE}{escape(text)}" for text in texts],
+        "textposition": "middle right",
+    }
     where = {"x": np.asarray(x), "y": np.asarray(y), "cliponaxis": False}
     return where | text | {"mode": "text", "textfont": {"size": 11}}
 
@@ -153,7 +156,7 @@ def room_for_numbers(values: Any, style: Style) -> dict[str, Any]:
 
 
 def leading(table: pd.DataFrame, score: str, key: str, most: int) -> tuple[list[Any], list[str]]:
-    """Return the keys with the largest mean magnitude, largest first, and a note if others exist."""
+    """Return the keys of largest mean magnitude, largest first, and a note if others exist."""
     sizes = table[score].abs().groupby(table[key].to_numpy(), sort=False).mean()
     ranked = list(sizes.sort_values(ascending=False, kind="stable").index)
     note = f"The {most} largest of {len(ranked)} are shown; max_vars sets how many."

@@ -34,7 +34,7 @@ def profile_chart(tables: Mapping[str, pd.DataFrame], style: Style) -> Chart:
     """Draw every variable of a profile result."""
     table, types = tables["result"], list(tables["result"]["type"].unique())
     kinds = dict(zip(tables["axes"]["variable"], tables["axes"]["kind"], strict=True))
-    shown, notes = list(table["variable"].unique()), []
+    shown, notes = list(table["variable"].unique()), list[str]()
     if style.max_vars and style.max_vars < len(shown):
         reach = (
             table.groupby(["variable", "label"], sort=False)["estimate"].agg(np.ptp).reset_index()
@@ -178,7 +178,8 @@ def _curve(rows: pd.DataFrame, x: Floats, scale: Scale, look: marks.Look) -> lis
         breaks = np.flatnonzero(~np.isin(points[:-1], ends)) + 1
         across, up = (np.insert(values[on][points], breaks, np.nan) for values in (x, y))
         traces.append(
-            marks.line(across, up, look.color, look.dash, 3.6 if look.color == BOLD else 2.4) | {"opacity": _opacity(fade)}
+            marks.line(across, up, look.color, look.dash, 3.6 if look.color == BOLD else 2.4)
+            | {"opacity": _opacity(fade)}
         )
     details = rows[[name for name in _DETAILS if name in rows]].to_dict("records")
     texts = [

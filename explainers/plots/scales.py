@@ -64,7 +64,7 @@ class Scale:
         return np.array([self.levels.index(value_text(value)) for value in values], dtype=float)
 
     def cells(self, places: Floats) -> tuple[Floats, Floats]:
-        """Return the centre and width of the stretch that each of some ordered places stands for."""
+        """Return the centre and width of the stretch that each ordered place stands for."""
         if not self.is_line:
             return places, np.full(len(places), 0.6)
         span = self._gap_place - self._points[0]
@@ -88,11 +88,12 @@ class Scale:
         if not self._has_gap:
             few = {"tickvals": self._points} if len(self._points) <= 2 else {}
             return axis | few | {"range": marks.padded(self._points)}
-        ticks = self._round_ticks()
+        marked = self._round_ticks()
         shown = [
-            str(pd.Timestamp(t, unit="ms").date()) if self._is_date else value_text(t) for t in ticks
+            str(pd.Timestamp(t, unit="ms").date()) if self._is_date else value_text(t)
+            for t in marked
         ]
-        axis |= {"tickvals": [*ticks, self._gap_place], "ticktext": [*shown, "missing"]}
+        axis |= {"tickvals": [*marked, self._gap_place], "ticktext": [*shown, "missing"]}
         return axis | {"range": marks.padded([self._points[0], self._gap_place], above=0.12)}
 
     def _round_ticks(self) -> Floats:

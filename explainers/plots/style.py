@@ -63,14 +63,14 @@ class Style(Options):
 
     title: str | None = None
     names: dict[Any, str] = Field(default_factory=dict)
-    digits: int = Field(3, ge=1, le=15)
+    digits: int = Field(default=3, ge=1, le=15)
     max_vars: PositiveInt | None = None
     kind: str | None = None
     curves: bool = False
     color_by: Hashable | None = None
     colors: dict[str, str] = Field(default_factory=dict)
     columns: PositiveInt | None = None
-    width: int | None = Field(None, ge=280)
+    width: int | None = Field(default=None, ge=280)
     template: Any = None
 
     _quantities: Mapping[str, str] = PrivateAttr(default_factory=dict)
@@ -79,7 +79,11 @@ class Style(Options):
 
     @classmethod
     def from_options(
-        cls, options: dict[str, Any], quantities: Mapping[str, str], notes: Sequence[str], groups: Hashable | None = None
+        cls,
+        options: dict[str, Any],
+        quantities: Mapping[str, str],
+        notes: Sequence[str],
+        groups: Hashable | None = None,
     ) -> "Style":
         """Check a user's options, and add what the result says about itself."""
         style = cls(**options)

@@ -68,7 +68,11 @@ def waterfall_panels(table: pd.DataFrame, style: Style) -> list[Panel]:
                 color,
                 [hover(("average", ends[0])), hover(("prediction", ends[1]))],
             ),
-            marks.beside(ends, [0, len(steps) + 1], [f"\N{NO-BREAK SPACE}{style.number(end)}" for end in ends]),
+            marks.beside(
+                ends,
+                [0, len(steps) + 1],
+                [f"\N{NO-BREAK SPACE}{style.number(end)}" for end in ends],
+            ),
         ]
         rows = ["average", *steps["name"], "prediction"]
         panels.append(Panel(marks.caption(key), traces, style.quantity(steps), rows=rows))

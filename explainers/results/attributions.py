@@ -24,7 +24,7 @@ class AttributionResult(Result):
         return attribution_chart(self._tables, style)
 
     def describe(self) -> str:
-        """Say in plain sentences what drove the prediction: a paragraph for each of the first ten."""
+        """Say in plain sentences what drove the prediction, for up to ten of them."""
         cases = self._tables["result"].groupby(["observation", "label"], sort=False, dropna=False)
         paragraphs = []
         for (observation, label), rows in list(cases)[:_DESCRIBED]:
@@ -40,9 +40,10 @@ def _paragraph(observation: object, label: str, quantity: str, steps: pd.DataFra
     from explainers.plots.words import conditions, number, quantity_name
 
     first = steps.iloc[0]
+    what = quantity_name(quantity, [first.output])
     sentences = [
-        f"For observation {observation}, {label} puts the {quantity_name(quantity, [first.output])} "
-        f"at {number(first.prediction)}, against an average of {number(first.baseline)}."
+        f"For observation {observation}, {label} puts the {what} at {number(first.prediction)}, "
+        f"against an average of {number(first.baseline)}."
     ]
     size = steps["contribution"].abs()
     noise = 1e-9 * max(abs(first.prediction), abs(first.baseline))
@@ -51,7 +52,8 @@ def _paragraph(observation: object, label: str, quantity: str, steps: pd.DataFra
     leading = [1, -1] if len(large) and large["contribution"].iloc[0] > 0 else [-1, 1]
     for sign in leading:
         reasons = [
-            f"{' together with '.join(conditions(step, {}))} ({number(step.contribution, signed=True)})"
+            " together with ".join(conditions(step, {}))
+            + f" ({number(step.contribution, 3, True)})"
             for step in large[large["contribution"] * sign > 0].head(2).itertuples()
         ]
         if reasons:

@@ -32,7 +32,7 @@ class PerformanceResult(Result):
 
 
 class DiagnosticsResult(ProfileResult):
-    """A row per variable and bin, with the mean ``observed`` and the mean predicted ``estimate``."""
+    """A row per variable and bin, with the means ``observed`` and predicted (``estimate``)."""
 
     family = "diagnostics"
     guide = (

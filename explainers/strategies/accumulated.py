@@ -1,6 +1,7 @@
 """Accumulated local effects (Apley and Zhu): move each row only within its own bin."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -44,6 +45,7 @@ class _Walk:
         self._grid, self._weights = grid, job.sample.weights
         self._positions = grid.axis.positions(job.sample.frame)
         self._cells = grid.nearest(self._positions)
+        members: list[Ints]
         if grid.axis.has_levels:
             order = self._level_order(job)
             self._steps = np.column_stack([order[:-1], order[1:]])
@@ -57,17 +59,18 @@ class _Walk:
         self.assignment = Assignment(np.tile(self._rows, 2), grid.frame, ends)
 
     def _bins(self) -> tuple[Ints, list[Ints]]:
-        line = np.flatnonzero(~self._grid.is_gap)
+        line = np.flatnonzero(~self._grid.is_gap).tolist()
         edges, positions = self._grid.positions[line], self._positions
-        steps, members = [], []
-        for low, high in zip(line[:-1], line[1:], strict=True):
+        steps: list[tuple[int, int]] = []
+        members: list[Ints] = []
+        for low, high in pairwise(line):
             above = positions >= edges[low] if low == 0 else positions > edges[low]
             rows = np.flatnonzero(above & (positions <= edges[high]))
             if not len(rows):
                 rows = np.argsort(np.abs(positions - edges[low : high + 1].mean()))[:_STAND_INS]
             steps.append((low, high))
             members.append(rows)
-        for gap in np.flatnonzero(self._grid.is_gap) if len(line) else ():
+        for gap in np.flatnonzero(self._grid.is_gap).tolist() if len(line) else ():
             rows = np.flatnonzero(np.isnan(positions))
             steps.append((len(line) // 2, gap))
             members.append(rows if len(rows) else np.arange(len(positions)))

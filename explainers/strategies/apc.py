@@ -189,8 +189,8 @@ class AveragePredictiveComparison(JumpStrategy):
         scores = np.nan_to_num(magnitudes(numbers["impact_absolute"]))
         order = ranked(scores, job.noise_floor(scores)) if records else np.arange(0)
         keys = {
-            "variable": [axes[i].name for i in order],
-            "unit": [_unit(axes[i], fixed.get(axes[i].name)) for i in order],
+            "variable": [axes[i].name for i in order.tolist()],
+            "unit": [_unit(axes[i], fixed.get(axes[i].name)) for i in order.tolist()],
         }
         return job.table(keys, {name: values[order] for name, values in numbers.items()})
 

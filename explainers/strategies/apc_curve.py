@@ -144,7 +144,9 @@ class ComparisonCurve(JumpStrategy, GridStrategy):
         width = job.engine.n_outputs
         estimate = stacked([own[0].ratio for own in tallies], width)
         variance = stacked([own[0].variance for own in tallies], width)
-        drawn = draws and stacked([own[1].ratio for own in tallies], draws.engine.n_outputs)
+        drawn = (
+            stacked([own[1].ratio for own in tallies], draws.engine.n_outputs) if draws else None
+        )
         weights = [own[0].mass / (total or 1) for own, total in zip(tallies, totals, strict=True)]
         interval = self._interval(job, estimate, variance, drawn)
         return {"estimate": estimate, **interval, "weight": stacked(weights)}

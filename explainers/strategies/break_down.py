@@ -12,8 +12,15 @@ from explainers.data.arrays import Bools, Floats, Ints, weighted_quantiles
 from explainers.data.names import listing, resolve
 from explainers.data.options import Names
 from explainers.results import BreakDownResult, Result
-from explainers.strategies.games import Game, MatchingGame, Step, as_sets, step_columns, unasked
-from explainers.strategies.games import variable_names
+from explainers.strategies.games import (
+    Game,
+    MatchingGame,
+    Step,
+    as_sets,
+    step_columns,
+    unasked,
+    variable_names,
+)
 from explainers.strategies.job import Job
 from explainers.strategies.ranking import magnitudes, ranked
 from explainers.strategies.strategy import Strategy, register_strategy

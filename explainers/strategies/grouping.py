@@ -41,7 +41,12 @@ def split_rows(job: Job, groups: Hashable | None) -> list[tuple[Any, Ints]]:
         labels, codes = axis.labels_at(values), np.searchsorted(values, positions)
     else:
         edges = np.unique(weighted_quantiles(values, shares, np.linspace(0, 1, 5)))
-        shown = [np.format_float_positional(x, 4, trim="-", fractional=bool(abs(x) >= 1000)) if isinstance(x, float) else str(x) for x in axis.labels_at(edges)]
+        shown = [
+            np.format_float_positional(x, 4, trim="-", fractional=bool(abs(x) >= 1000))
+            if isinstance(x, float)
+            else str(x)
+            for x in axis.labels_at(edges)
+        ]
         labels = objects(f"{low} to {high}" for low, high in pairwise(shown))
         codes = np.searchsorted(edges[1:-1], positions)
     codes[pd.isna(positions)] = len(labels)

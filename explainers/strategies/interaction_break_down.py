@@ -49,7 +49,7 @@ class Entries:
             self._subsets.append((own, np.array(proper, dtype=int).reshape(-1, 2**size - 2)))
 
     def net_effects(self, joint: Floats, floor: float) -> Floats:
-        """Take from each joint effect the net effects of its subsets; rounding is no interaction."""
+        """Take its subsets' net effects from each joint one; rounding is no interaction."""
         net = joint.copy()
         for own, subsets in self._subsets:
             net[own] -= net[subsets].sum(axis=1)
@@ -144,7 +144,7 @@ class InteractionBreakDown(BreakDown):
         return entries
 
     def _resamples(self, game: Game) -> Floats | None:
-        """Return how often each row counts, as (1 + bootstrap, n_rows): first once, then as drawn."""
+        """Return how often each row counts, as (1 + bootstrap, n_rows): once, then as drawn."""
         n_rows = len(game.job.sample)
         if not self.bootstrap:
             return None

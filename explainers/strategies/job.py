@@ -88,7 +88,7 @@ class Job:
 
     @cached_property
     def draws(self) -> "Job | None":
-        """This job for all draws of the model at once: the outputs of one, then of the next."""
+        """The job for all draws of the model at once: the outputs of one, then of the next."""
         engine = self.model.draws_engine(self.sample)
         return None if engine is None else replace(self, engine=engine)
 

@@ -127,7 +127,7 @@ class JumpStrategy(Strategy):
         limit = MAX_NEAREST_ROWS if self.n_neighbors else MAX_ALL_PAIRS_ROWS
         if n_rows > limit:
             raise ValueError(
-                f"neighbors='mahalanobis' weighs all pairs of rows, so its limit is {limit:,} rows, "
+                f"neighbors='mahalanobis' weighs all pairs, so its limit is {limit:,} rows, "
                 f"not {n_rows:,}. Lower n_rows, or use neighbors='forest'."
             )
         for number, axis in enumerate(axes):

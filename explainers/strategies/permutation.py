@@ -15,8 +15,13 @@ from explainers.engines import Assignment
 from explainers.results import ImportanceResult, Result
 from explainers.strategies.job import Job
 from explainers.strategies.ranking import ranked
-from explainers.strategies.scoring import ALL_CLASSES, Metric, joint_metrics, metrics_for
-from explainers.strategies.scoring import with_observed
+from explainers.strategies.scoring import (
+    ALL_CLASSES,
+    Metric,
+    joint_metrics,
+    metrics_for,
+    with_observed,
+)
 from explainers.strategies.strategy import Strategy, register_strategy
 
 _HIGHER_IS_BETTER = {"auc", "accuracy", "precision", "recall", "f1", "r2", "d2"}
@@ -65,7 +70,7 @@ class PermutationImportance(Strategy):
         tasks = [(name, repeat) for name in names for repeat in range(self.n_repeats)]
         columns = {name: [name] for name in schema.columns}
         columns |= {name: list(variable.columns) for name, variable in schema.variables.items()}
-        shuffled = []
+        shuffled: list[list[float]] = []
         for some in slices(len(tasks), _ROWS_AT_ONCE // n_rows):
             assignments = []
             for name, group in groupby(tasks[some], key=lambda task: task[0]):

@@ -95,7 +95,10 @@ ALL_CLASSES = "all classes"
 
 def metrics_for(kind: str) -> dict[str, Metric]:
     """Return the metrics of one output; a class is scored against all the others."""
-    by_kind = {"probability": PROBABILITY_METRICS, "score": {"auc": auc}}
+    by_kind: dict[str, dict[str, Metric]] = {
+        "probability": PROBABILITY_METRICS,
+        "score": {"auc": auc},
+    }
     return by_kind.get(kind, (COUNT_METRICS if kind == "count" else {}) | VALUE_METRICS)
 
 

@@ -72,6 +72,5 @@ def strategy_for(method: str, given: Any, options: dict[str, Any]) -> Strategy:
         raise TypeError(f"type must be a name or a Strategy, not {given!r}. Name other options.")
     if getattr(kind, "method", method) != method:
         raise ValueError(f"{kind.type!r} belongs to {kind.method}(), not to {method}().")
-    if given is kind:
-        return kind(**options)
-    return kind(**dict(given) | options) if options else given  # type: ignore[no-any-return]
+    strategy: Strategy = kind(**options if given is kind else dict(given) | options)
+    return strategy

@@ -66,7 +66,9 @@ class Tally:
         flat, size = by_start.reshape(len(starts), -1), self._n_clusters
         own = _spread(starts % size, size) @ flat
         displaced = _matrix(shares, partners, local, (size, len(starts))) @ flat
-        self._clusters += summed(terms, partners, size) + (own - displaced).reshape(self._clusters.shape)
+        self._clusters += summed(terms, partners, size) + (own - displaced).reshape(
+            self._clusters.shape
+        )
         # A pair's own noise now sits in two clusters, and must be taken out of one.
         evenness = np.bincount(local, shares**2)
         for squares, other in zip(self._squares, (slice(None), slice(-1, None)), strict=True):
@@ -87,7 +89,9 @@ class Tally:
     def variance(self) -> Floats:
         """The sampling variance of `ratio`."""
         ratio, (squares, products) = self.ratio, self._squares
-        by_cluster = np.square(self._clusters[..., :-1] - ratio * self._clusters[..., -1:]).sum(axis=0)
+        by_cluster = np.square(self._clusters[..., :-1] - ratio * self._clusters[..., -1:]).sum(
+            axis=0
+        )
         by_pair = squares[:, :-1] - 2 * ratio * products[:, :-1] + ratio**2 * squares[:, -1:]
         # Bounding the correction keeps cancellation in it from showing as an error.
         total = by_cluster - np.clip(by_pair, 0, by_cluster / 2)

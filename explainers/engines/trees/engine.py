@@ -22,7 +22,7 @@ _OBSERVATIONS_AT_ONCE = 2048
 
 
 class TreeEngine(EncodedEngine):
-    """Sends whole sets of rows down each tree. Where the output is additive, it only counts them."""
+    """Sends whole sets of rows down each tree; for an additive output, it only counts them."""
 
     def __init__(self, forest: Forest, schema: Schema, sample: Sample) -> None:
         super().__init__(forest.encoder, schema, sample)
@@ -57,7 +57,8 @@ class TreeEngine(EncodedEngine):
         return self._finish(tree_sums, encoded, donors, masks)
 
     def _predict_encoded(self, encoded: Floats) -> Floats:
-        return self._by_row(encoded, encoded[:1], np.zeros_like(encoded[:1], dtype=bool))[0]
+        unaltered = np.zeros_like(encoded[:1], dtype=bool)
+        return self._by_row(encoded, encoded[:1], unaltered).reshape(len(encoded), -1)
 
     def predict(self) -> Floats:
         if self._spares_compiler(len(self.sample)):

@@ -100,7 +100,7 @@ def add_shapley(
                     common &= failed | (stays - ONE)
                     kept += stays
                 counts[below, who], failed_by_all[below, who] = kept, common
-                alive = alive and kept > 0
+                alive = alive and counts[below, who] > 0
             # A leaf worth nothing adds nothing, and half of a classification forest's are such.
             child = links[node, side]
             if alive and (links[child, 0] >= 0 or values.shape[1] > 1 or values[child, 0] != 0):
