@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explainers.model import Floats, UnreadableModel
+from explainers.model import Floats, Ints, UnreadableModel
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,10 @@ class Codebook:
 
     def codes(self, position: int, values: Any) -> Floats:
         """Code by label; a gap or an unknown level is NaN."""
+        codes: Ints
         codes, held = pd.factorize(values)
         known = {level: code for code, level in enumerate(self.levels[position])}
-        return np.array([*(known.get(level, np.nan) for level in held), np.nan]).take(codes)
+        return np.array([*(known.get(level, np.nan) for level in held), np.nan])[codes]
 
     def encode(self, rows: Any) -> Floats:
         """Encode a frame, or the array or sparse matrix that a pipeline hands on."""

@@ -1,14 +1,13 @@
 """The adapter for XGBoost's scikit-learn wrappers and its native boosters."""
 
 import json
-from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from explainers.model import SOFTMAX, Context, Encoding, Floats, TreeEnsemble, UnreadableModel
+from explainers.model import SOFTMAX, Context, Floats, TreeEnsemble, UnreadableModel
 
 from .codebook import Codebook
 from .conventions import classes_of, not_fitted, predicts_as, snapshot
@@ -44,9 +43,9 @@ class XGBoostAdapter(EstimatorAdapter):
         stops_early = self._is_wrapper and not self._is_linear
         self._n_rounds = getattr(model, "best_iteration", -1) + 1 if stops_early else 0
         self._missing = getattr(model, "missing", np.nan)
-        levels = self._trained_levels()
-        self._knows_levels = levels is not None
-        self.codebook = Codebook(levels or {}, absent=np.nan)
+        has_levels = "c" in (self._booster.feature_types or [])
+        levels = read_levels(self._dump, context.rows_for(self.columns)) if has_levels else {}
+        self.codebook = Codebook(levels, absent=np.nan)
         self.level_columns = [self.columns[position] for position in self.codebook.levels]
         self._has_offset = False
         self.describe_booster(classes_of(model), self._objective)
@@ -60,26 +59,9 @@ class XGBoostAdapter(EstimatorAdapter):
     def _dump(self) -> dict[str, Any]:
         return read_dump(self._booster)
 
-    def _trained_levels(self) -> dict[int, list[Hashable]] | None:
-        """Return the fit's levels, or None where XGBoost must be left to recode them."""
-        if "c" not in (self._booster.feature_types or []):
-            return {}
-        levels, rows = read_levels(self._dump), self.examples()
-        for position, (_, values) in enumerate(rows.items()):
-            is_label = not pd.api.types.is_numeric_dtype(values.dtype)
-            # Before 3.4, XGBoost garbles the stored names of levels that are not ASCII.
-            if is_label and not values.dropna().isin(levels.get(position, [])).all():
-                return None
-        return levels
-
     def _prepare(self, rows: Any) -> Any:
-        if not isinstance(rows, pd.DataFrame):
-            return rows
-        if not self._knows_levels:
-            return rows.astype(
-                dict.fromkeys(rows.select_dtypes(exclude=["number", "bool"]), "category")
-            )
-        return self.codebook.decode(self.encode(rows), rows.columns)
+        is_frame = isinstance(rows, pd.DataFrame)
+        return self.codebook.decode(self.encode(rows), rows.columns) if is_frame else rows
 
     def encode(self, rows: Any) -> Floats:
         encoded = self.codebook.encode(rows)
@@ -113,11 +95,6 @@ class XGBoostAdapter(EstimatorAdapter):
 
     def raw_margin(self, rows: Any) -> Any:
         return self._ask(rows, margin=True)
-
-    def encoding(self) -> Encoding:
-        if not self._knows_levels:
-            raise UnreadableModel("the booster's stored levels do not match the data's")
-        return super().encoding()
 
     def form(self) -> TreeEnsemble:
         if self._is_linear:

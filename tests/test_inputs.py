@@ -21,6 +21,7 @@ from examples import (
 )
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from packaging.version import Version
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -142,10 +143,10 @@ def test_a_gap_that_the_model_refuses_is_refused_by_every_engine():
 
 
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost", "statsmodels"])
-@pytest.mark.parametrize("dtype", [object, pd.CategoricalDtype(["é", "b", "z", "a"])])
+@pytest.mark.parametrize("dtype", [object, pd.CategoricalDtype(["e", "b", "z", "a"])])
 def test_levels_in_another_order_than_at_fit_are_recoded_by_label(library, dtype):
     data = pd.DataFrame(
-        {"g": pd.Categorical(list("abé") * 40, list("béa")), "x": np.arange(120.0) % 7}
+        {"g": pd.Categorical(list("abe") * 40, list("bea")), "x": np.arange(120.0) % 7}
     )
     y = data.g.cat.codes * 3 + data.x
     fit = {
@@ -406,3 +407,17 @@ def test_numbers_that_the_model_takes_as_labels_get_no_values_between_them(libra
     explainer = Explainer(fit, data)
     assert list(explainer.model_profile(variables="zip").result["value"]) == sorted(set(data.zip))
     assert explainer.predict({"zip": "10017", "x": 1}) == pytest.approx(fit.predict(data)[1])
+
+
+def test_levels_that_are_not_ascii_are_never_mixed_up_by_xgboost():
+    data = pd.DataFrame({"g": pd.Categorical(list("abé") * 40, list("béa"))})
+    fit = xgboost.XGBRegressor(n_estimators=5, enable_categorical=True).fit(data, data.g.cat.codes)
+    result = Explainer(fit, data, engine="trees").predict_parts(data.iloc[:3]).result
+    np.testing.assert_allclose(result["prediction"], fit.predict(data)[:3], rtol=1e-5)
+    if Version(xgboost.__version__) < Version("3.4"):
+        with pytest.raises(ValueError, match="garbled the levels of 'g'"):
+            Explainer(fit, data.astype(object))
+    else:
+        np.testing.assert_allclose(
+            Explainer(fit, data.astype(object)).predict(data), fit.predict(data)
+        )

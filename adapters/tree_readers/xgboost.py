@@ -3,10 +3,11 @@
 import json
 from collections.abc import Hashable
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from explainers.model import Floats, TreeEnsemble
 
@@ -19,17 +20,31 @@ def read_dump(booster: Any) -> dict[str, Any]:
     return {"weight_drop": part.get("weight_drop"), **part.get("gbtree", part)["model"]}
 
 
-def read_levels(model: dict[str, Any]) -> dict[int, list[Hashable]]:
+def read_levels(model: dict[str, Any], rows: pd.DataFrame) -> dict[int, list[Hashable]]:
     """Return the levels of each category column, in the order of their codes."""
     levels: dict[int, list[Hashable]] = {}
     for position, column in enumerate(model["cats"]["enc"]):
         if column.get("offsets"):
-            text = bytes(byte % 256 for byte in column["values"])
-            spans = pairwise(column["offsets"])
-            levels[position] = [text[start:end].decode(errors="replace") for start, end in spans]
+            stored = bytes(byte % 256 for byte in column["values"])
+            levels[position] = _names(stored, column["offsets"], rows.iloc[:, position])
         elif column["values"]:
             levels[position] = column["values"]
     return levels
+
+
+def _names(stored: bytes, offsets: list[int], held: pd.Series) -> list[Hashable]:
+    names: list[Hashable] = [stored[a:b].decode(errors="replace") for a, b in pairwise(offsets)]
+    if stored.isascii() or held.dropna().isin(names).all():
+        return names
+    # Before 3.4, XGBoost counts characters for bytes, and so garbles names that are not ASCII.
+    # The data's own order is taken only if it would have been garbled to just the same.
+    own = [str(level) for level in held.astype("category").cat.categories]
+    if [0, *accumulate(map(len, own))] == offsets and "".join(own).encode().startswith(stored):
+        return list(own)
+    raise ValueError(
+        f"This XGBoost model garbled the levels of {held.name!r}, which are not all ASCII. Give "
+        "the column the category dtype that it was fitted with, or refit with XGBoost 3.4 or later."
+    )
 
 
 def read_trees(model: dict[str, Any], n_rounds: int, margins_of_gaps: Floats) -> TreeEnsemble:

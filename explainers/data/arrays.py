@@ -29,4 +29,4 @@ def weighted_quantiles(values: Floats, weights: Floats, shares: Floats) -> Float
     reached = np.cumsum(weights[order])
     # The margin keeps a share that falls exactly on a step from depending on rounding.
     ranks = np.searchsorted(reached, (shares - 1e-12) * reached[-1])
-    return values.take(order.take(ranks, mode="clip"))
+    return np.asarray(values[order.take(ranks, mode="clip")])

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 import pandas as pd
 
-from explainers.data.arrays import Floats
+from explainers.data.arrays import Floats, Ints
 from explainers.data.names import listing, plain, spelling, suggestion
 
 _DAY = pd.Timedelta(days=1)
@@ -256,8 +256,9 @@ class LevelColumn(Column):
         return value
 
     def to_numbers(self, values: pd.Series) -> Floats:
+        codes: Ints
         codes, held = pd.factorize(values)
-        return np.array([*(self._ranks.get(level, np.nan) for level in held), np.nan]).take(codes)
+        return np.array([*(self._ranks.get(level, np.nan) for level in held), np.nan])[codes]
 
     def from_numbers(self, positions: Floats) -> pd.Series:
         return self.conform(None if np.isnan(at) else self.levels[int(at)] for at in positions)

@@ -47,9 +47,9 @@ class _Bins:
 
     def _bin(self, positions: Floats) -> Ints:
         """Return each position's bin; past either end, a number that is no bin."""
-        return (
-            np.searchsorted(self.edges, positions, side="right") - 1 - (positions == self.edges[-1])
-        )
+        bins: Ints = np.searchsorted(self.edges, positions, side="right") - 1
+        bins[positions == self.edges[-1]] -= 1
+        return bins
 
     def slots(self, jumps: Jumps, starts: Floats, locate: str) -> tuple[Ints, Ints]:
         """Return the range of points that each jump counts toward."""

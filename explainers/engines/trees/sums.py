@@ -78,7 +78,7 @@ def mean_sums(forest: Forest, rows: Rows, weights: Floats, donors: Floats, masks
         steps = np.zeros((forest.n_margins, some.stop - some.start, 1))
         by = weights[:0] if is_even else weights
         add_leaves(nodes, trees, depth, rows.left, (0, rows.size), by, *cases, False, steps)
-        return steps[:, :, 0].cumsum(axis=1).T * float(weights[0] if is_even else 1)
+        return np.asarray(steps[:, :, 0].cumsum(axis=1).T * (weights[0] if is_even else 1))
 
     tasks = [(some, trees) for some in words for trees in groups]
     means = np.zeros((len(masks), forest.n_margins))
