@@ -25,12 +25,28 @@ OPAQUE = ("forest", "network")
 
 def jobs(data):
     """Yield each job's name, its models, and the contest."""
-    for group, kinds, opaque in (("trees", TREES, False), ("linear", LINEAR, False), ("opaque", OPAQUE, True)):
+    for group, kinds, opaque in (
+        ("trees", TREES, False),
+        ("linear", LINEAR, False),
+        ("opaque", OPAQUE, True),
+    ):
         # All 2,628 pairs of ames through an opaque forest take minutes, and show nothing new.
         slowest = ("network",) if opaque and data == "ames" else kinds
-        yield f"{group}: interaction break-down", slowest, lambda w, o=opaque: contests.break_down(w, INTERACTIONS, o)
-        yield f"{group}: break-down", kinds, lambda w, o=opaque: contests.break_down(w, "break_down", o)
-        yield f"{group}: partial dependence", kinds, lambda w, o=opaque, g=group: contests.partial(w, o, g == "trees")
+        yield (
+            f"{group}: interaction break-down",
+            slowest,
+            lambda w, o=opaque: contests.break_down(w, INTERACTIONS, o),
+        )
+        yield (
+            f"{group}: break-down",
+            kinds,
+            lambda w, o=opaque: contests.break_down(w, "break_down", o),
+        )
+        yield (
+            f"{group}: partial dependence",
+            kinds,
+            lambda w, o=opaque, g=group: contests.partial(w, o, g == "trees"),
+        )
     yield "trees: partial dependence on the margin", TREES, contests.partial_on_margin
     yield "trees: exact Shapley, 1,000 x 1,000", TREES, contests.exact_shapley
 
@@ -73,7 +89,9 @@ print(time.perf_counter() - start)
 
 def in_new_process(script, *arguments):
     command = [sys.executable, "-c", script, *arguments]
-    run = subprocess.run(command, capture_output=True, text=True, check=True, cwd=Path(__file__).parent)
+    run = subprocess.run(
+        command, capture_output=True, text=True, check=True, cwd=Path(__file__).parent
+    )
     return float(run.stdout)
 
 
@@ -85,7 +103,11 @@ def first_calls(folder):
         row = work.X.iloc[[0]]
         built, ours = seconds(lambda w=work: Explainer(w.model, w.X))
         first, _ = seconds(lambda e=ours, r=row: e.predict_parts(r, INTERACTIONS))
-        theirs, _ = seconds(lambda w=work, r=row: dalex.Explainer(w.model, w.X, verbose=False).predict_parts(r, INTERACTIONS))
+        theirs, _ = seconds(
+            lambda w=work, r=row: dalex.Explainer(w.model, w.X, verbose=False).predict_parts(
+                r, INTERACTIONS
+            )
+        )
         cold = [
             in_new_process(COLD.format(package=package, options=options), path)
             for package, options in (("explainers", ""), ("dalex", "verbose=False"))
@@ -111,7 +133,11 @@ def share_outside_the_model(work):
         return answer
 
     explainer, row, shares = Explainer(timed, work.X, progress=False), work.X.iloc[0], []
-    for call in (lambda: explainer.predict_parts(row), lambda: explainer.predict_parts(row, INTERACTIONS), explainer.model_profile):
+    for call in (
+        lambda: explainer.predict_parts(row),
+        lambda: explainer.predict_parts(row, INTERACTIONS),
+        explainer.model_profile,
+    ):
         inside.clear()
         total, _ = seconds(call)
         shares.append(1 - sum(inside) / total)
@@ -127,7 +153,9 @@ def shapley_error_ratio(work):
         return work.predict(frame)
 
     ours, exact = Explainer(counted, rows, progress=False), Explainer(work.model, rows)
-    theirs = dalex.Explainer(work.model, rows, predict_function=lambda _, d: counted(d), verbose=False)
+    theirs = dalex.Explainer(
+        work.model, rows, predict_function=lambda _, d: counted(d), verbose=False
+    )
     costs = np.zeros(2)
     for i in range(5):
         row = rows.dropna().iloc[[i]]
@@ -136,21 +164,33 @@ def shapley_error_ratio(work):
         table = ours.predict_parts(row, "shap").result.set_index("variable")
         costs[0] += np.square(table["contribution"] - truth).mean() * sum(counts)
         counts.clear()
-        table = theirs.predict_parts(row, "shap", B=10, random_state=i).result.query("B == 0").set_index("variable_name")
+        table = (
+            theirs.predict_parts(row, "shap", B=10, random_state=i)
+            .result.query("B == 0")
+            .set_index("variable_name")
+        )
         costs[1] += np.square(table["contribution"] - truth).mean() * sum(counts)
     return np.sqrt(costs[0] / costs[1])
 
 
 def single_figures(folder):
     forest = workload("credit", "forest")
-    theirs, ours = dalex.Explainer(forest.model, forest.X, verbose=False), Explainer(forest.model, forest.X, progress=False)
+    theirs, ours = (
+        dalex.Explainer(forest.model, forest.X, verbose=False),
+        Explainer(forest.model, forest.X, progress=False),
+    )
     plain, _ = typical(lambda i: theirs.predict_parts(forest.X.iloc[[i]], "break_down"), budget=5)
     apc, _ = typical(lambda _: ours.model_profile("apc"), budget=5)
     works = {kind: workload("credit", kind) for kind in ("forest", "linear", "formula")}
-    models = compare({kind: Explainer(w.model, w.X, w.y, progress=False) for kind, w in works.items()})
+    models = compare(
+        {kind: Explainer(w.model, w.X, w.y, progress=False) for kind, w in works.items()}
+    )
     written, path = seconds(lambda: models.report(Path(folder, "report.html")))
     importing = "import time; t = time.perf_counter(); import {}; print(time.perf_counter() - t)"
-    imports = [median(in_new_process(importing.format(name)) for _ in range(7)) for name in ("explainers", "pandas")]
+    imports = [
+        median(in_new_process(importing.format(name)) for _ in range(7))
+        for name in ("explainers", "pandas")
+    ]
     figures = {
         "default APC of all 13 variables, over dalex's plain break-down": f"{apc / plain:.2f}",
         "a report on three models, over the same": f"{written / plain:.1f} ({path.stat().st_size / 1e6:.1f} MB)",
@@ -158,7 +198,9 @@ def single_figures(folder):
         "error of sampled Shapley values over dalex's, for equal predicted rows": f"{shapley_error_ratio(forest):.2f}",
         "`import explainers` over `import pandas`": f"{imports[0] / imports[1]:.2f}",
     }
-    print_table([{"on the credit forest": name, "measured": value} for name, value in figures.items()])
+    print_table(
+        [{"on the credit forest": name, "measured": value} for name, value in figures.items()]
+    )
 
 
 if __name__ == "__main__":

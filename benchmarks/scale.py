@@ -1,8 +1,9 @@
 """Time and added memory on a million rows, and how both grow with `n_rows=None`.
 
-python benchmarks/scale.py
+python benchmarks/scale.py    (Linux only)
 """
 
+import ctypes
 import threading
 
 import lightgbm
@@ -17,6 +18,8 @@ from explainers import Explainer
 
 def measured(call):
     """Return the seconds, the most megabytes that the process grew by, and the answer."""
+    # Memory that the allocator kept from an earlier call would hide this one's.
+    ctypes.CDLL("libc.so.6").malloc_trim(0)
     process, done = psutil.Process(), threading.Event()
     sizes = [process.memory_info().rss]
 
@@ -86,7 +89,9 @@ def main():
     print_table(growth)
     pairs = Explainer(lambda d: d.x0 * d.x1, X.iloc[:5000, :5], progress=False)
     options = {"variables": "x0", "neighbors": "mahalanobis", "n_rows": None}
-    print("\nAll pairs of 5,000 rows, one input:", cell(lambda: pairs.model_profile("apc", **options)))
+    print(
+        "\nAll pairs of 5,000 rows, one input:", cell(lambda: pairs.model_profile("apc", **options))
+    )
 
 
 if __name__ == "__main__":

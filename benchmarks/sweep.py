@@ -40,20 +40,27 @@ def main(engines, path):
             X = work.X.sample(n_rows, replace=n_rows > len(work.X), random_state=0)
             y, spent = work.y[X.index], {}
             spent["construction", engine], explainer = seconds(
-                lambda w=work, X=X, y=y, e=engine: Explainer(w.model, X, y, engine=e, progress=False)
+                lambda w=work, X=X, y=y, e=engine: Explainer(
+                    w.model, X, y, engine=e, progress=False
+                )
             )
             spent["predict", engine], _ = seconds(lambda e=explainer, X=X: e.predict(X))
             for name, call in calls(work.X.iloc[:count], n_rows=None).items():
                 spent[name, engine], result = seconds(lambda c=call, e=explainer: c(e))
                 spent[name, "`.plot()`"], _ = seconds(result.plot)
                 spent[name, "`.to_html()`"], _ = seconds(lambda r=result: r.to_html(path))
-            spent["report", engine], _ = seconds(lambda e=explainer, o=work.X.iloc[:count]: e.report(path, o))
+            spent["report", engine], _ = seconds(
+                lambda e=explainer, o=work.X.iloc[:count]: e.report(path, o)
+            )
             for key, value in spent.items() if size is not None else ():
                 times.setdefault(key, ["", ""])[size] = f"{value * 1000:,.0f}"
     columns = [*engines, "`.plot()`", "`.to_html()`"]
     names = dict.fromkeys(name for name, _ in times)
     print_table(
-        [{"ms, usual / large": name} | {c: " / ".join(times.get((name, c), [])) for c in columns} for name in names]
+        [
+            {"ms, usual / large": name} | {c: " / ".join(times.get((name, c), [])) for c in columns}
+            for name in names
+        ]
     )
 
 

@@ -17,7 +17,7 @@ N_TREES = 24
 _MIN_SPLIT = 10
 _MAX_TARGETS = 12
 #: On wide data a tree gets the features that matter most to u, and some others at random.
-_BEST_FEATURES, _RANDOM_FEATURES = 30, 10
+_BEST_FEATURES, _RANDOM_FEATURES = 24, 6
 _PAIRS_AT_ONCE = 2**19
 
 

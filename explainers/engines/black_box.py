@@ -57,4 +57,4 @@ class BlackBoxEngine(StackingEngine[Pools]):
 
     def predict_altered(self, donors: Pools, altered: Altered) -> Floats:
         width = max(len(self.schema.columns), self.n_outputs)
-        return predict_distinct(self.predictor.predict, donors.frame, donors, altered, width)
+        return predict_distinct(self.predictor.consume, donors.frame, donors, altered, width)

@@ -1,12 +1,15 @@
 """The values that overwrite a sample's own, gathered into whole rows."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from explainers.data.arrays import Bools, Ints
+from explainers.data.arrays import Bools, Ints, slices
+
+_CACHED_CELLS = 2**16
 
 
 class Altered(NamedTuple):
@@ -18,10 +21,19 @@ class Altered(NamedTuple):
     masks: Bools  #: (n_cases, n_columns)
 
     def take(self, positions: Ints | slice) -> "Altered":
-        """Keep some of the altered rows."""
-        return Altered(
-            self.rows[positions], self.donors[positions], self.cases[positions], self.masks
-        )
+        """Keep some of the altered rows, and no more masks than rows."""
+        cases, masks = self.cases[positions], self.masks
+        if len(masks) > len(cases):
+            cases, masks = np.arange(len(cases)), masks[cases]
+        return Altered(self.rows[positions], self.donors[positions], cases, masks)
+
+    def build(self, sample: NDArray[Any], donors: NDArray[Any]) -> NDArray[Any]:
+        """Build the altered rows of a matrix whose columns are those of the masks."""
+        rows: NDArray[Any] = sample.take(self.rows, axis=0)
+        for some in slices(len(rows), _CACHED_CELLS // max(1, rows.shape[1])):
+            given = donors if len(donors) == 1 else donors.take(self.donors[some], axis=0)
+            np.copyto(rows[some], given, where=self.masks.take(self.cases[some], axis=0))
+        return rows
 
 
 class Packed(NamedTuple):
@@ -35,6 +47,10 @@ class Packed(NamedTuple):
 def join(parts: Sequence[pd.Series]) -> pd.Series:
     """Concatenate conformed values of one column, in the widest of their dtypes."""
     dtypes = [part.dtype for part in parts]
+    if isinstance(dtypes[0], np.dtype) and all(dtype == dtypes[0] for dtype in dtypes):
+        return pd.Series(
+            np.concatenate([part.values for part in parts]), dtype=dtypes[0], copy=False
+        )
     if any(dtype != dtypes[0] for dtype in dtypes) and isinstance(dtypes[0], pd.CategoricalDtype):
         levels = dict.fromkeys(level for dtype in dtypes for level in dtype.categories)
         wider = pd.CategoricalDtype(list(levels), dtypes[0].ordered)

@@ -111,10 +111,9 @@ class EncodedEngine(StackingEngine[EncodedDonors]):
 
     def build(self, donors: EncodedDonors, altered: Altered) -> Floats:
         """Build altered rows as model columns."""
-        rows: Floats = self.matrix[altered.rows]
-        masks = self.encoder.spread(altered.masks[altered.cases])
-        np.copyto(rows, donors.matrix[altered.donors], where=masks)
-        return rows
+        return altered._replace(masks=self.encoder.spread(altered.masks)).build(
+            self.matrix, donors.matrix
+        )
 
     def predict_altered(self, donors: EncodedDonors, altered: Altered) -> Floats:
         return predict_distinct(

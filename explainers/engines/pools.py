@@ -1,73 +1,92 @@
 """Building altered rows from a sample and donors, and telling which of them are equal."""
 
-from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from explainers.data.arrays import Ints
+from explainers.data.arrays import Bools, Ints, slices
 from explainers.engines.donors import Altered, join, take
+
+_Keys = NDArray[np.uint64]
+_CELLS_AT_ONCE = 2**18
 
 
 class Pools:
     """Each column's values in the sample, followed by its values among the donors."""
 
     def __init__(self, sample: pd.DataFrame, donors: pd.DataFrame) -> None:
-        self._n_rows = len(sample)
-        self._sample = sample
-        self._pools: dict[int, pd.Series] = {}
-        self._keys: dict[int, NDArray[np.uint64]] = {}
+        self._n_rows, self._names = len(sample), sample.columns
+        self._pools = [join([sample[name], donors[name]]) for name in sample]
+
+    @cached_property
+    def _keys(self) -> _Keys:
+        """A random word for each distinct value in each column; a row's key is their sum.
+
+        Two of a window's million rows share a key by chance less than once in 30 million.
+        """
         rng = np.random.default_rng(0)
-        # A row's key is the sum of a random word per cell, so altering a cell is one addition.
-        # Two of a window's million rows share a key by chance less than once in 30 million.
-        self._row_keys = np.zeros(len(sample), dtype=np.uint64)
-        for position, name in enumerate(sample):
-            pool = join([sample[name], donors[name]])
-            codes = _codes(pool)
-            keys = rng.integers(2**64, size=codes.max() + 1, dtype=np.uint64)[codes]
-            self._row_keys += keys[: self._n_rows]
-            self._pools[position], self._keys[position] = pool, keys
+        codes = map(_codes, self._pools)
+        return np.array(
+            [rng.integers(2**64, size=c.max() + 1, dtype=np.uint64)[c] for c in codes]
+        ).T
 
     def distinct(self, altered: Altered) -> tuple[Ints, Ints]:
         """Return one position per distinct altered row, and which of those each row equals."""
-        keys = self._row_keys[altered.rows]
-        for position, changed in self._changes(altered):
-            cell_keys = self._keys[position]
-            new, old = self._n_rows + altered.donors[changed], altered.rows[changed]
-            keys[changed] += cell_keys[new] - cell_keys[old]
-        # With the versions of one row side by side, a tree model predicts about twice as fast:
-        # the processor guesses its branches, and finds its nodes in cache.
-        by_row = np.argsort(altered.rows.astype(np.min_scalar_type(self._n_rows)), kind="stable")
+        rows, donors, cases, masks = altered
+        keys = _masked_sums(self._keys[: self._n_rows], rows, ~masks, cases)
+        keys += _masked_sums(self._keys[self._n_rows :], donors, masks, cases)
+        # With the versions of one row side by side, a tree model predicts faster: the processor
+        # guesses its branches, and finds its nodes in cache.
+        by_row = np.argsort(rows.astype(np.min_scalar_type(self._n_rows)), kind="stable")
         groups = np.empty(len(keys), dtype=np.intp)
         groups[by_row], unique = pd.factorize(keys[by_row])
         examples = np.empty(len(unique), dtype=np.intp)
         examples[groups] = np.arange(len(groups))
         return examples, groups
 
-    def frame(self, altered: Altered) -> pd.DataFrame:
-        """Build the altered rows. A column that none of them alters keeps the sample's dtype."""
-        changes = dict(self._changes(altered))
-        columns = {}
-        for position, name in enumerate(self._sample):
-            if position in changes:
-                picks = altered.rows.copy()
-                picks[changes[position]] = self._n_rows + altered.donors[changes[position]]
-                columns[name] = take(self._pools[position], picks)
-            else:
-                columns[name] = take(self._sample[name], altered.rows)
-        return pd.DataFrame(columns, copy=False)
+    @cached_property
+    def _blocks(self) -> list[tuple[list[int], NDArray[Any]]]:
+        """Numeric columns of one dtype as one matrix, whose rows are copied whole."""
+        by_dtype: dict[Any, list[int]] = {}
+        for position, pool in enumerate(self._pools):
+            if isinstance(pool.dtype, np.dtype) and pool.dtype.kind in "biuf":
+                by_dtype.setdefault(pool.dtype, []).append(position)
+        return [(own, np.column_stack([self._pools[i] for i in own])) for own in by_dtype.values()]
 
-    @staticmethod
-    def _changes(altered: Altered) -> Iterator[tuple[int, Ints]]:
-        """Yield each altered column's position, and the rows in which it is altered."""
-        for position in np.flatnonzero(altered.masks.any(axis=0)):
-            yield int(position), np.flatnonzero(altered.masks[:, position][altered.cases])
+    def frame(self, altered: Altered) -> pd.DataFrame:
+        """Build the altered rows."""
+        rows, donors, cases, masks = altered
+        parts, others = [], set(range(len(self._pools)))
+        for positions, matrix in self._blocks:
+            own = altered._replace(masks=masks[:, positions])
+            values = own.build(matrix[: self._n_rows], matrix[self._n_rows :])
+            parts.append(pd.DataFrame(values, columns=self._names[positions], copy=False))
+            others -= set(positions)
+        for position in sorted(others):
+            picks = np.where(masks[:, position].take(cases), self._n_rows + donors, rows)
+            parts.append(take(self._pools[position], picks).to_frame(self._names[position]))
+        return (
+            parts[0] if len(parts) == 1 else pd.concat(parts, axis=1).reindex(columns=self._names)
+        )
+
+
+def _masked_sums(keys: _Keys, picks: Ints, masks: Bools, cases: Ints) -> _Keys:
+    """Sum the keys of row ``picks[i]`` over the columns ``masks[cases[i]]``."""
+    if len(masks) * len(keys) > 4 * len(cases):
+        chunks = slices(len(cases), _CELLS_AT_ONCE // keys.shape[1])
+        return np.concatenate([(keys[picks[c]] * masks[cases[c]]).sum(axis=1) for c in chunks])
+    # Nearly every row meets every case, so a matrix product is faster. Floats hold halves exactly.
+    halves, weights = (keys >> np.uint64(32), keys & np.uint64(2**32 - 1)), masks.astype(float)
+    high, low = ((weights @ half.astype(float).T).astype(np.uint64) for half in halves)
+    return np.asarray(((high << np.uint64(32)) + low)[cases, picks])
 
 
 def _codes(values: pd.Series) -> Ints:
     """Code the distinct values from zero. Encoders tell None from NaN, so they stay apart."""
-    codes: Ints = pd.factorize(values)[0] + 2
+    codes: Ints = pd.factorize(values.array)[0] + 2
     if values.dtype == np.dtype(object):
         gaps = np.flatnonzero(codes == 1)
         codes[gaps] = [gap is None for gap in values.to_numpy()[gaps]]

@@ -47,13 +47,18 @@ def advance(n_rows: float) -> None:
     if meter is None:
         return
     meter.done += n_rows
+    total = round(max(meter.expected, meter.done))
     if meter.bar is None and time.monotonic() - meter.started >= DELAY_SECONDS:
         from tqdm import tqdm
 
-        start = round(meter.done)
         meter.bar = tqdm(
-            desc=meter.title, initial=start, unit=" rows", unit_scale=True, leave=False
+            desc=meter.title,
+            total=total,
+            initial=round(meter.done),
+            unit=" rows",
+            unit_scale=True,
+            leave=False,
         )
     if meter.bar is not None:
-        meter.bar.total = round(max(meter.expected, meter.done))
+        meter.bar.total = total
         meter.bar.update(round(meter.done) - meter.bar.n)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -123,16 +124,29 @@ class Predictor:
 
     def model_frame(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return a private copy of the adapter's columns, under the labels that it knows."""
-        return pd.DataFrame({label: frame[name] for name, label in self.columns.items()}, copy=True)
+        names = list(self.columns)
+        rows = (frame if frame.columns.tolist() == names else frame[names]).copy()
+        rows.columns = self._labels
+        return rows
+
+    @cached_property
+    def _labels(self) -> pd.Index:
+        return pd.Index(list(self.columns.values()))
 
     def predict(self, frame: pd.DataFrame) -> Floats:
         """Predict for a conformed frame, with shape (n_rows, n_outputs)."""
-        rows = self.model_frame(frame)
+        return self._predict(self.model_frame(frame), frame)
+
+    def consume(self, frame: pd.DataFrame) -> Floats:
+        """Predict for a frame that nothing else will use, which spares a copy."""
+        is_ready = not self.offsets and frame.columns.equals(self._labels)
+        return self._predict(frame if is_ready else self.model_frame(frame), frame)
+
+    def _predict(self, rows: pd.DataFrame, frame: pd.DataFrame) -> Floats:
         if self.scale == "response" and not self.offsets:
-            return check_finite(
-                self.select(as_matrix(self.adapter.predict(rows), len(rows))), frame
-            )
-        margins = as_matrix(self.adapter.margin(rows), len(rows))
+            predictions = as_matrix(self.adapter.predict(rows), len(frame))
+            return check_finite(self.select(predictions), frame)
+        margins = as_matrix(self.adapter.margin(rows), len(frame))
         if self.offsets:
             margins += self.offsets.total(frame)[:, None]
         return check_finite(self.finish(margins), frame)
@@ -174,9 +188,9 @@ class DrawsPredictor(Predictor):
     def n_outputs(self) -> int:
         return self.n_draws * len(self.outputs)
 
-    def predict(self, frame: pd.DataFrame) -> Floats:
+    def _predict(self, rows: pd.DataFrame, frame: pd.DataFrame) -> Floats:
         offsets = self.offsets.total(frame) if self.offsets else None
         on_link = self.scale == "link"
-        drawn = self.draws(self.model_frame(frame), offsets, on_link)
+        drawn = self.draws(rows, offsets, on_link)
         outputs = self.finish(drawn) if on_link else self.select(drawn)
         return check_finite(outputs.reshape(len(frame), -1), frame)
