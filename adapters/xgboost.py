@@ -59,9 +59,8 @@ class XGBoostAdapter(EstimatorAdapter):
     def _dump(self) -> dict[str, Any]:
         return read_dump(self._booster)
 
-    def _prepare(self, rows: Any) -> Any:
-        is_frame = isinstance(rows, pd.DataFrame)
-        return self.codebook.decode(self.encode(rows), rows.columns) if is_frame else rows
+    def decode(self, encoded: Floats) -> Floats:
+        return encoded
 
     def encode(self, rows: Any) -> Floats:
         encoded = self.codebook.encode(rows)
@@ -75,7 +74,8 @@ class XGBoostAdapter(EstimatorAdapter):
     def _ask(self, rows: Any, margin: bool) -> Any:
         import xgboost
 
-        rows = self._prepare(rows)
+        # Codes, not labels: XGBoost's own recoding of frames can crash (3.1) or mix levels up.
+        rows = self.encode(rows) if isinstance(rows, pd.DataFrame) else rows
         base = np.zeros((rows.shape[0], self._n_margins), np.float32) if self._has_offset else None
         options = {"validate_features": False, "iteration_range": (0, self._n_rounds)}
         if self._is_linear:

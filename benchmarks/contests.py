@@ -18,7 +18,7 @@ from explainers import Explainer
 
 INTERACTIONS = "break_down_interactions"
 #: A peer that needs longer is stopped, and counted at this time.
-PATIENCE = 60
+PATIENCE = 20
 
 
 def agree(ours, theirs):
@@ -75,7 +75,7 @@ def break_down(work, kind, opaque=False):
 
 
 def grids_of(explainer):
-    table = explainer.model_profile(grid_points=101, n_curves=0).result.dropna(subset="value")
+    table = explainer.model_profile(n_curves=0).result.dropna(subset="value")
     return {
         name: np.array(list(rows["value"])) for name, rows in table.groupby("variable", sort=False)
     }

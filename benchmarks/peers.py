@@ -30,8 +30,10 @@ def jobs(data):
         ("linear", LINEAR, False),
         ("opaque", OPAQUE, True),
     ):
-        # All 2,628 pairs of ames through an opaque forest take minutes, and show nothing new.
-        slowest = ("network",) if opaque and data == "ames" else kinds
+        # On ames, each of these takes dalex many minutes.
+        is_slow = data == "ames" and group != "trees"
+        slowest = [kind for kind in kinds if not is_slow or kind == "linear"]
+        kinds = [kind for kind in kinds if not (is_slow and kind in ("forest", "formula"))]
         yield (
             f"{group}: interaction break-down",
             slowest,
@@ -186,16 +188,18 @@ def single_figures(folder):
         {kind: Explainer(w.model, w.X, w.y, progress=False) for kind, w in works.items()}
     )
     written, path = seconds(lambda: models.report(Path(folder, "report.html")))
+    size, outside = path.stat().st_size / 1e6, share_outside_the_model(forest)
+    error = shapley_error_ratio(forest)
     importing = "import time; t = time.perf_counter(); import {}; print(time.perf_counter() - t)"
     imports = [
         median(in_new_process(importing.format(name)) for _ in range(7))
         for name in ("explainers", "pandas")
     ]
     figures = {
-        "default APC of all 13 variables, over dalex's plain break-down": f"{apc / plain:.2f}",
-        "a report on three models, over the same": f"{written / plain:.1f} ({path.stat().st_size / 1e6:.1f} MB)",
-        "time outside an opaque forest, worst of the three jobs": f"{share_outside_the_model(forest):.0%}",
-        "error of sampled Shapley values over dalex's, for equal predicted rows": f"{shapley_error_ratio(forest):.2f}",
+        "default APC, over dalex's plain break-down": f"{apc / plain:.2f}",
+        "a report on three models, over the same": f"{written / plain:.1f} ({size:.1f} MB)",
+        "time outside an opaque forest, worst of the three jobs": f"{outside:.0%}",
+        "error of sampled Shapley values over dalex's, for equal predicted rows": f"{error:.2f}",
         "`import explainers` over `import pandas`": f"{imports[0] / imports[1]:.2f}",
     }
     print_table(

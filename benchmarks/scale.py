@@ -5,6 +5,7 @@ python benchmarks/scale.py    (Linux only)
 
 import ctypes
 import threading
+from functools import partial
 
 import lightgbm
 import numpy as np
@@ -73,10 +74,8 @@ def main():
             "break-down": lambda e, o=few: e.predict_parts(row, **o),
             "partial dependence": lambda e, o=few: e.model_profile(grid_points=5, **o),
         }.items():
-            small, large = (
-                measured(lambda c=call, e=Explainer(model, X[:n], progress=False): c(e))
-                for n in (100_000, 1_000_000)
-            )
+            sized = (Explainer(model, X[:n], progress=False) for n in (100_000, 1_000_000))
+            small, large = (measured(partial(call, own)) for own in sized)
             growth.append(
                 {
                     "`n_rows=None`, three variables": f"{name}, {engine}",

@@ -70,7 +70,8 @@ def _match(first: BoundModel, other: BoundModel) -> Ints:
     cause = f"they differ in {listing(differing)}" if differing else "their indexes do not match"
     raise ValueError(
         f"Cannot match the rows of {first.label!r} and {other.label!r}: {cause}. Give both "
-        "explainers the same rows, and put any scaling or recoding inside the model."
+        "explainers the same rows, with any scaling or recoding inside the model. To set "
+        "different rows side by side, overlay the results: first.plot(second)."
     )
 
 
@@ -149,8 +150,13 @@ def _target_like(leader: BoundModel, model: BoundModel) -> Target:
 def _require_same_y(leader: BoundModel, model: BoundModel) -> None:
     ours, theirs = leader.dataset.y, model.dataset.y
     if ours is None or theirs is None:
-        return
-    if not np.array_equal(*_joint_codes(ours.iloc[:, 0], theirs.iloc[:, 0])):
+        names = [model.predictor.adapter.outputs.names for model in (leader, model)]
+        if names[0] and names[1] and names[0] != names[1]:
+            raise ValueError(
+                f"{leader.label!r} predicts {listing(names[0])} and {model.label!r} "
+                f"{listing(names[1])}. If those are the same, give both explainers that y."
+            )
+    elif not np.array_equal(*_joint_codes(ours.iloc[:, 0], theirs.iloc[:, 0])):
         raise ValueError(
             f"{leader.label!r} and {model.label!r} have different y, so their predictions are on "
             "different scales. Transform one back inside a predict_function."

@@ -1,6 +1,6 @@
 """The questions that one explainer and a comparison of several answer alike."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -109,7 +109,14 @@ class Methods:
         """
         return self._run("model_diagnostics", "diagnostics", options)
 
-    def report(self, path: str | PathLike[str], observations: Any = None, **options: Any) -> Path:
+    def report(
+        self,
+        path: str | PathLike[str],
+        observations: Any = None,
+        *,
+        variables: Sequence[Hashable] | None = None,
+        **options: Any,
+    ) -> Path:
         """Write one offline page with performance, importance, APC, profiles and break-downs.
 
         Parameters
@@ -118,6 +125,8 @@ class Methods:
             An existing file is replaced only once the new one is whole.
         observations : dict, Series, array or table, optional
             At most 100 rows to break down. By default, the data's first three.
+        variables : list, optional
+            Keep to these, which on wide data is much faster.
         **options
             ``title``, and plot options such as ``names`` and ``template``.
 
@@ -127,7 +136,7 @@ class Methods:
         """
         from explainers.report import write_full_report
 
-        return write_full_report(self, self._models, path, observations, options)
+        return write_full_report(self, self._models, path, observations, variables, options)
 
     def _run(
         self, method: str, type: Any, options: dict[str, Any], given: Any = _NO_OBSERVATIONS

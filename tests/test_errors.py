@@ -8,13 +8,13 @@ import polars as pl
 import pytest
 import statsmodels.formula.api as smf
 import xgboost
-from examples import credit, normal_table
+from examples import credit, mixed_table, normal_table
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from explainers import BreakDown, Explainer, PartialDependence
+from explainers import BreakDown, Explainer, PartialDependence, compare
 
 X = normal_table(30, ["age", "fare"])
 Y = pd.Series(np.where(X.age > 0, "churn", "stay"))
@@ -148,3 +148,28 @@ def test_output_is_checked_on_every_call():
     explainer = Explainer(lambda d: np.zeros(min(len(d), 40)), X)
     with pytest.raises(ValueError, match=r"returned shape \(40,\)"):
         explainer.model_profile()
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda d: d.patchy.fillna(d.patchy.median()) + d["size"],
+        lambda d: d.colour.astype("category").cat.codes / 100 + d["size"],
+        lambda d: pd.factorize(d.colour)[0] / 100 + d["size"],
+    ],
+)
+def test_a_model_that_fills_or_codes_from_its_batch_is_refused(model, seed):
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        Explainer(model, mixed_table(500, seed))
+
+
+def test_a_model_of_log_y_is_neither_scored_on_y_nor_compared_with_a_model_of_y():
+    data = X.assign(price=np.exp(5 + X.age))
+    logged, plain = (smf.ols(f"{left} ~ age", data).fit() for left in ("np.log(price)", "price"))
+    with pytest.raises(ValueError, match=r"predicts np\.log\(price\).*Transform y"):
+        Explainer(logged, data, "price")
+    with pytest.raises(ValueError, match=r"predicts 'np\.log\(price\)' and .* 'price'"):
+        compare(Explainer(logged, data), Explainer(plain, data))
+    scores = Explainer(logged, data, np.log(data.price)).model_performance().result
+    assert scores["value"][0] == pytest.approx(0, abs=1e-9)

@@ -421,3 +421,12 @@ def test_levels_that_are_not_ascii_are_never_mixed_up_by_xgboost():
         np.testing.assert_allclose(
             Explainer(fit, data.astype(object)).predict(data), fit.predict(data)
         )
+
+
+def test_an_xgboost_model_that_stores_no_levels_gets_the_datas_codes():
+    data = pd.DataFrame({"g": pd.Categorical([7, 3, 5] * 40, [5, 7, 3])})
+    codes = data.g.cat.codes.to_numpy()[:, None]
+    options = {"feature_types": ["c"], "feature_names": ["g"], "enable_categorical": True}
+    rows = xgboost.DMatrix(codes, codes, **options)
+    fit = xgboost.train({}, rows, 5)
+    np.testing.assert_allclose(Explainer(fit, data).predict(data), fit.predict(rows))

@@ -144,3 +144,18 @@ def test_h_equals_its_definition():
 def test_h_on_too_many_rows_is_refused():
     with pytest.raises(ValueError, match="limit is 3,000 rows"):
         Explainer(lambda d: d.a, normal_table(3001, "a")).model_parts("interactions", n_rows=None)
+
+
+def test_a_score_given_as_the_loss_ranks_as_its_name_does():
+    explainer = Explainer(lambda d: 3 * d.a + d.b, X, 3 * X.a + X.b + NOISE)
+    by_function, by_name = (explainer.model_parts(loss=s) for s in (metrics.r2_score, "r2"))
+    assert by_variable(by_function, "importance") == pytest.approx(
+        by_variable(by_name, "importance")
+    )
+    assert list(by_function.result["variable"]) == ["a", "b", "c"]
+
+
+def test_diagnostics_place_each_point_at_its_rows_mean():
+    data = np.exp(2 * X[["a"]])
+    table = Explainer(lambda d: d.a, data, data.a).model_diagnostics().result
+    np.testing.assert_allclose(table["value"], table["observed"])

@@ -181,6 +181,21 @@ def test_conditional_dependence_follows_the_association_and_says_so():
     assert "not held constant" in result.plot().layout.annotations[-1].text
 
 
+def test_conditional_dependence_has_no_plateau_in_a_long_tail():
+    table = (
+        Explainer(lambda d: d.u, np.exp(2 * normal_table(3000, "u")))
+        .model_profile("conditional")
+        .result
+    )
+    np.testing.assert_allclose(table["estimate"], table["value"], rtol=0.2)
+
+
+def test_many_independent_levels_are_all_supported():
+    data = normal_table(1000, "ab").assign(k=[f"k{i % 40}" for i in range(1000)])
+    table = Explainer(lambda d: d.a, data).model_profile(variables="k", support=True).result
+    assert table["support"].mean() > 0.6
+
+
 def test_ceteris_paribus_changes_one_input_and_passes_through_the_observation():
     data, model = mixed_table(), mixed_model()
     table = Explainer(model, data).predict_profile(data.iloc[:3], grid_points=4).result

@@ -22,8 +22,13 @@ def read_dump(booster: Any) -> dict[str, Any]:
 
 def read_levels(model: dict[str, Any], rows: pd.DataFrame) -> dict[int, list[Hashable]]:
     """Return the levels of each category column, in the order of their codes."""
-    levels: dict[int, list[Hashable]] = {}
-    for position, column in enumerate(model["cats"]["enc"]):
+    # A model from before 3.1 stores none, and takes the codes of whatever it is given.
+    levels: dict[int, list[Hashable]] = {
+        position: list(dtype.categories)
+        for position, dtype in enumerate(rows.dtypes)
+        if isinstance(dtype, pd.CategoricalDtype) and not model.get("cats", {}).get("enc")
+    }
+    for position, column in enumerate(model.get("cats", {}).get("enc", [])):
         if column.get("offsets"):
             stored = bytes(byte % 256 for byte in column["values"])
             levels[position] = _names(stored, column["offsets"], rows.iloc[:, position])

@@ -13,6 +13,8 @@ from explainers.data.dataset import Sample
 from explainers.data.features import Features, indicators
 from explainers.data.sampling import random_stream
 
+#: Where jumps between neighbors are below this share of all jumps, an input is pinned down.
+LOW_OVERLAP = 0.1
 N_TREES = 24
 _MIN_SPLIT = 10
 _MAX_TARGETS = 12

@@ -29,7 +29,7 @@ class Options(BaseModel):
         fields = type(self).model_fields
         for name in options:
             if name not in fields:
-                raise unknown(f"{type(self).__name__} option", name, sorted(fields))
+                raise unknown("option", name, sorted(fields))
         try:
             super().__init__(**{name: plain(value) for name, value in options.items()})
         except ValidationError as error:

@@ -86,7 +86,7 @@ def _masked_sums(keys: _Keys, picks: Ints, masks: Bools, cases: Ints) -> _Keys:
 
 def _codes(values: pd.Series) -> Ints:
     """Code the distinct values from zero. Encoders tell None from NaN, so they stay apart."""
-    codes: Ints = pd.factorize(values.array)[0] + 2
+    codes: Ints = pd.factorize(values)[0] + 2
     if values.dtype == np.dtype(object):
         gaps = np.flatnonzero(codes == 1)
         codes[gaps] = [gap is None for gap in values.to_numpy()[gaps]]

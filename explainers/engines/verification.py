@@ -38,7 +38,8 @@ def verify(encoder: Encoder, predict: Callable[[Floats], Floats], probe: pd.Data
             answered = predict(np.where(encoder.spread(masks), encoded[donors], encoded[rows]))
             # A step that learns from its batch would encode a lone observation differently.
             alone = encoder.encode(probe.iloc[-1:].reset_index(drop=True))
-            np.testing.assert_allclose(alone[0], encoded[-1], rtol=1e-6)
+            if not np.allclose(alone[0], encoded[-1], rtol=1e-6, equal_nan=True):
+                raise UnreadableModel("a step encodes a row differently when it is alone")
     except UnreadableModel:
         raise
     except Exception as error:

@@ -73,3 +73,16 @@ def check_direction(observed: Floats, predictions: Floats, name: Hashable) -> No
             f"The predictions are clearly lower where y is taken to mean {name!r}, so the two "
             "stand for different classes. Set target_class to the class that they are about."
         )
+
+
+def check_scale(y: pd.DataFrame, predictions: Floats, names: tuple[Hashable, ...]) -> None:
+    """Refuse the raw ``y`` for a model of, say, ``np.log(y)``."""
+    name, values = str(y.columns[0]), y.iloc[:, 0]
+    is_derived = name != str(names[0]) and name in str(names[0]) and "(" in str(names[0])
+    if not (is_derived and pd.api.types.is_numeric_dtype(values)):
+        return
+    if abs(values.mean() - predictions.mean()) > 0.5 * values.std():
+        raise ValueError(
+            f"The model predicts {names[0]}, around {predictions.mean():.4g}, but y is around "
+            f"{values.mean():.4g}. Transform y in the same way."
+        )

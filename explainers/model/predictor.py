@@ -28,7 +28,7 @@ def as_matrix(returned: Any, n_rows: int) -> Floats:
     """Copy whatever a model returned into a float array of shape (n_rows, n_columns)."""
     if isinstance(returned, pd.Series | pd.DataFrame):
         returned = returned.to_numpy()
-    array = np.asarray(returned)
+    array = np.atleast_1d(returned)
     if array.dtype.kind == "O":
         array = np.array([np.nan if cell is pd.NA else cell for cell in array.flat]).reshape(
             array.shape

@@ -11,7 +11,7 @@ from explainers.data.dataset import Dataset
 from explainers.data.sampling import random_stream, sample_rows
 from explainers.model.adapter import Adapter
 from explainers.model.links import LOG
-from explainers.model.observed import check_direction, observed_outputs
+from explainers.model.observed import check_direction, check_scale, observed_outputs
 from explainers.model.offsets import Offsets
 from explainers.model.outputs import Target, decide_target
 from explainers.model.predictor import Predictor, Scale, as_matrix, check_finite
@@ -20,6 +20,7 @@ PROBE_ROWS = 1000
 #: Rounding error relative to the size of predictions, after a long sum in each float width.
 DOUBLE_PRECISION = 1e-12
 SINGLE_PRECISION = 2e-6
+_REMEDY = "Fit any scaling, filling or coding beforehand, and turn off dropout or sampling."
 
 
 def probe_positions(dataset: Dataset) -> Ints:
@@ -63,6 +64,8 @@ def build_predictor(
         )
         if target.is_binary and on_users_word:
             check_direction(observed[:, target.chosen[0]], predictions[:, 0], target.outputs[0])
+    if probe.y is not None and not target.are_classes and adapter.outputs.names:
+        check_scale(probe.y, predictions, adapter.outputs.names)
     size = float(np.sqrt(np.mean(predictions**2)))
     is_single = adapter.precision == np.float32 or _looks_single(raw)
     precision = SINGLE_PRECISION if is_single else DOUBLE_PRECISION
@@ -95,23 +98,41 @@ def _looks_single(values: Floats) -> bool:
     return fits and bool((digits % 16 != 0).any()) and bool((values % 1 != 0).any())
 
 
+def _telling_batches(frame: pd.DataFrame, predictions: Floats) -> list[Ints]:
+    """Choose batches whose means, ranks and sets of levels are unlike those of all the rows."""
+    ranked, gaps = np.argsort(-predictions, kind="stable"), frame.isna().to_numpy()
+    # Alone, a row gets code 0 in each column, so take the one with fewest first levels.
+    is_first = [
+        codes <= 0
+        for _, values in frame.select_dtypes(exclude="floating").items()
+        for codes in (pd.factorize(values)[0], pd.factorize(values.astype(str), sort=True)[0])
+    ]
+    unusual = np.argmin(np.sum([np.zeros(len(frame)), *is_first], axis=0))
+    with_gaps = np.unique(gaps.argmax(axis=0)[gaps.any(axis=0)])
+    batches = [ranked[: min(64, len(ranked) // 2 + 1)], np.array([unusual]), ranked[-2:], with_gaps]
+    return [rows for rows in batches if len(rows)]
+
+
 def _check_repeatable(
     predictor: Predictor, frame: pd.DataFrame, predictions: Floats, precision: float
 ) -> float:
     """Refuse a model whose answer for a row varies; return its precision as observed."""
-    ranked = np.argsort(predictions[:, 0], kind="stable")
-    batches = (ranked[: -min(64, len(ranked) // 2 + 1) - 1 : -1], ranked[:2])
-    drift = max(
-        np.abs(predictor.predict(frame.take(rows).reset_index(drop=True)) - predictions[rows]).max()
-        for rows in batches
-    )
+    drift = 0.0
+    for rows in _telling_batches(frame, predictions[:, 0]):
+        try:
+            again = predictor.predict(frame.take(rows).reset_index(drop=True))
+        except Exception as error:
+            raise ValueError(
+                f"The model fails on {len(rows)} of the rows by themselves, though not among the "
+                f"others, so it depends on the other rows. {_REMEDY} It raised: {error}"
+            ) from error
+        drift = max(drift, np.abs(again - predictions[rows]).max())
     size, spread = np.abs(predictions).max(), np.ptp(predictions, axis=0).max()
     if drift <= precision * size:
         return precision
     if drift > min(10 * SINGLE_PRECISION * size, 1e-2 * spread):
         raise ValueError(
             f"The model's prediction for a row changed by {drift:.3g} when it was asked again in "
-            "another batch, so it depends on the other rows or on chance. Fit any scaling "
-            "beforehand, and turn off dropout or sampling."
+            f"another batch, so it depends on the other rows or on chance. {_REMEDY}"
         )
     return max(SINGLE_PRECISION, float(drift / size))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from explainers.data.neighbors import LOW_OVERLAP
 from explainers.plots import marks
 from explainers.plots.chart import Chart, Panel, Trace
 from explainers.plots.rankings import MAX_VARS
@@ -32,7 +33,10 @@ def comparison_chart(table: pd.DataFrame, style: Style) -> Chart:
         style.name(variable) + (f"\n({unit})" if unit else "")
         for variable, unit in zip(table["variable"], table["unit"], strict=True)
     ]
-    table = table.assign(name=names)
+    is_pinned = table["overlap"] < LOW_OVERLAP
+    is_doubtful = is_pinned.groupby(table["variable"]).transform("all")
+    names = [name + "\nnot supported" * flag for name, flag in zip(names, is_doubtful, strict=True)]
+    table = table.assign(name=names, opacity=np.where(is_pinned, 0.3, 1.0))
     shown, notes = marks.leading(table, "impact_absolute", "name", style.max_vars or MAX_VARS)
     table = table[table["name"].isin(shown)]
     by_group = "group" in table and len(style.labels) > 1
@@ -65,11 +69,13 @@ def _marks(rows: pd.DataFrame, y: Any, look: marks.Look, style: Style) -> list[T
     ]
     size, impact = rows["impact_absolute"].to_numpy(), rows["impact"].to_numpy()
     dots = {"x": impact, "y": y, "mode": "markers", "hovertext": texts}
-    dots["marker"] = {"color": look.color, "size": 8}
+    dots["marker"] = {"color": look.color, "size": 8, "opacity": rows["opacity"].to_numpy()}
     dots["error_x"] = marks.whiskers(rows["impact_lower"], rows["impact_upper"], impact, look.color)
+    bars = marks.bars(y, size, look.thickness * 0.9, look.color, hovertext=texts)
+    bars["marker"]["opacity"] = 0.35 * rows["opacity"].to_numpy()
     ends = np.fmax(np.fmax(size, rows["impact_upper"].to_numpy()), 0)
     return [
-        marks.bars(y, size, look.thickness * 0.9, look.color, opacity=0.35, hovertext=texts),
+        bars,
         dots,
         marks.beside(
             ends,

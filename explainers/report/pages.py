@@ -72,6 +72,7 @@ def write_full_report(
     models: Sequence[BoundModel],
     path: str | PathLike[str],
     observations: Any,
+    variables: Any,
     options: dict[str, Any],
 ) -> Path:
     """Run the standard methods of ``source``, an explainer or a comparison, and write them."""
@@ -95,10 +96,15 @@ def write_full_report(
     results = {}
     if all(model.dataset.y is not None for model in models):
         results["Performance"] = source.model_performance()
-        results["Importance"] = source.model_parts()
+        results["Importance"] = source.model_parts(variables=variables)
     else:
         lead.append("Performance and importance need y, which was not given.")
-    results["Predictive comparisons"] = source.model_profile("apc")
-    results["Profiles"] = source.model_profile("partial", support=True, n_curves=0)
-    results["Break-downs"] = source.predict_parts(observations)
+    comparisons = results["Predictive comparisons"] = source.model_profile(
+        "apc", variables=variables
+    )
+    by_impact = list(comparisons.result["variable"].unique())
+    results["Profiles"] = source.model_profile(
+        "partial", variables=by_impact, support=True, n_curves=0
+    )
+    results["Break-downs"] = source.predict_parts(observations, variables=variables)
     return _write(results, path, title, lead, options)

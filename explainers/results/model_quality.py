@@ -16,8 +16,8 @@ class PerformanceResult(Result):
 
     family = "performance"
     guide = (
-        "A better model has a higher ROC curve, calibration nearer the diagonal, and smaller "
-        "residuals. On the rows that it was fitted on, any model looks better than it is."
+        "A better model is nearer the diagonal in calibration, has smaller residuals and, if it "
+        "classifies, a higher ROC curve. On its own training rows, any model flatters itself."
     )
 
     @property

@@ -183,8 +183,10 @@ class Result:
             root mean square over observations, outputs and points. Profiles are centred first
             and weighted by the data, so a constant shift is no disagreement.
         """
-        if self._compared is None or len(self._info) < 2:
-            raise ValueError("differences() needs a result by variable from compare(...).")
+        if self._compared is None:
+            raise ValueError(f"A {self._type} result has no variables to rank. See its .result.")
+        if len(self._info) < 2:
+            raise ValueError("differences() needs a result of several models, from compare(...).")
         column, keys = self._compared
         table = self._comparable()
         table = table.assign(_share=table.get("share", 1.0))

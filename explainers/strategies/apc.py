@@ -10,7 +10,7 @@ from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.axes import Axis
 from explainers.data.grids import MAX_LEVELS, most_frequent
 from explainers.data.names import listing
-from explainers.data.neighbors import Pairs
+from explainers.data.neighbors import LOW_OVERLAP, Pairs
 from explainers.data.options import Names, Values
 from explainers.engines import Assignment
 from explainers.results import ComparisonsResult, Result
@@ -22,8 +22,6 @@ from explainers.strategies.ranking import magnitudes, ranked
 from explainers.strategies.strategy import register_strategy
 from explainers.strategies.tallies import Tally
 
-#: Below this overlap, the other inputs pin an input down.
-LOW_OVERLAP = 0.1
 _ESTIMATES = ("apc", "apc_absolute", "impact", "impact_absolute", "impact_rms", "overlap")
 _WITH_INTERVALS = {"apc": "", "impact": "impact_", "impact_absolute": "impact_absolute_"}
 

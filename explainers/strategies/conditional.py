@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, PositiveInt
 
 from explainers.data.arrays import Floats
 from explainers.data.grids import Grid
 from explainers.strategies.job import Job
 from explainers.strategies.profile import MeanProfile
 from explainers.strategies.strategy import register_strategy
+
+_FEW_VALUES = 10
 
 
 @register_strategy
@@ -22,30 +24,39 @@ class ConditionalDependence(MeanProfile):
     span : float
         The width of "near": a Gaussian kernel's standard deviation, as a share of the rows.
         Levels, and numbers with few values, are matched exactly.
+    n_rows : int or None
+        More than for other profiles, since each row is predicted once and counts at few points.
     """
 
     type: ClassVar[str] = "conditional"
 
     span: PositiveFloat = 0.03
+    n_rows: PositiveInt | None = 10_000
 
     def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
         job.notes.append("Other inputs are not held constant: this is association, not effect.")
         weighted = np.column_stack([job.engine.predict(), np.ones(len(job.sample))])
         weighted *= job.sample.weights[:, None]
         totals = [np.array([near @ weighted for near in self._nearness(job, g)]) for g in grids]
+        if not all(own[:, -1].all() for own in totals):
+            job.notes.append("A point is left empty where none of the rows used lies.")
         with np.errstate(invalid="ignore"):
             return [own[:, :-1] / own[:, -1:] for own in totals]
 
     def _nearness(self, job: Job, grid: Grid) -> Iterator[Floats]:
         """Yield, for each point, how much each row counts."""
         positions = grid.axis.positions(job.sample.frame)
-        values, shares, _ = grid.axis.distribution
-        is_discrete = grid.axis.has_levels or len(values) <= 10
-        middles = (np.cumsum(shares) - shares / 2) / shares.sum()
-        ranks = positions if is_discrete else np.interp(positions, values, middles)
+        present = np.isfinite(positions)
+        values, which = np.unique(positions[present], return_inverse=True)
+        is_discrete = grid.axis.has_levels or len(values) <= _FEW_VALUES
+        shares = np.bincount(which, job.sample.weights[present])
+        middles = (np.cumsum(shares) - shares / 2) / (shares.sum() or 1)
         for point, is_gap in zip(grid.positions, grid.is_gap, strict=True):
             if is_gap or is_discrete or not values[0] <= point <= values[-1]:
                 yield (np.isnan(positions) if is_gap else positions == point).astype(float)
-            else:
-                distances = (ranks - np.interp(point, values, middles)) / self.span
-                yield np.nan_to_num(np.exp(-np.square(distances) / 2))
+                continue
+            rank, near = np.interp(point, values, middles), np.zeros(len(positions))
+            # Toward either end the kernel narrows, or it would reach only inward.
+            distances = (middles - rank) / min(self.span, rank / 3, (1 - rank) / 3)
+            near[present] = np.exp((np.square(distances).min() - np.square(distances)) / 2)[which]
+            yield near

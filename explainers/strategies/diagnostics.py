@@ -5,7 +5,8 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from explainers.data.arrays import Floats, Ints
+from explainers.data.arrays import Floats, Ints, Objects
+from explainers.data.grids import Grid
 from explainers.results import DiagnosticsResult, Result
 from explainers.strategies.job import Job
 from explainers.strategies.profile import GridStrategy, axes_table, point_keys, stacked
@@ -34,21 +35,33 @@ class Diagnostics(GridStrategy):
             raise ValueError("Diagnostics need probabilities, and this model gives only scores.")
         predicted, weights = scored.engine.predict(), scored.sample.weights
         grids, frame = self._grids(job), scored.sample.frame
-        cells = (grid.nearest(grid.axis.positions(frame)) for grid in grids)
-        records = [
-            _means(own, len(grid), observed, predicted, weights)
-            for own, grid in zip(cells, grids, strict=True)
-        ]
+        records, labels = [], []
+        for grid in grids:
+            positions = grid.axis.positions(frame)
+            cells = grid.nearest(positions)
+            records.append(_means(cells, len(grid), observed, predicted, weights))
+            labels.append(_centres(grid, cells, positions, weights))
         names, width = ("estimate", "observed", "residual", "std_error", "share"), observed.shape[1]
         numbers = {
             name: stacked([own[i] for own in records], width) for i, name in enumerate(names)
         }
-        keys = point_keys([grid.name for grid in grids], [grid.labels for grid in grids])
+        keys = point_keys([grid.name for grid in grids], labels)
         table = job.table(keys, numbers)
         axes = axes_table(job, {grid.name: grid.kind for grid in grids})
         return job.result(
             table[table["share"] > 0].reset_index(drop=True), DiagnosticsResult, axes=axes
         )
+
+
+def _centres(grid: Grid, cells: Ints, positions: Floats, weights: Floats) -> Objects:
+    """Place each cell at its rows' mean, which in a long tail is far from the grid point."""
+    if grid.axis.has_levels or len(grid.axis.distribution.positions) <= len(grid):
+        return grid.labels
+    inside = cells >= 0
+    mass, total = (
+        np.bincount(cells[inside], (weights * x)[inside], len(grid)) for x in (1, positions)
+    )
+    return grid.axis.labels_at(total / np.where(mass > 0, mass, np.nan))
 
 
 def _means(

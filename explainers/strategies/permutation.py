@@ -38,9 +38,9 @@ class PermutationImportance(Strategy):
     ----------
     variables : list, optional
     loss : str or callable, optional
-        A metric of ``model_performance`` (one that is better when higher counts as one less it),
-        or ``loss(y, predictions)``, which with unequal weights also gets ``sample_weight``. By
-        default 1 - AUC for one class, log loss for several, deviance for counts, and else RMSE.
+        A metric of ``model_performance``, or ``loss(y, predictions)``, which with unequal weights
+        also gets ``sample_weight``. A score, such as ``"auc"`` or ``r2_score``, is taken from one.
+        By default 1 - AUC for a class, log loss for several, deviance for counts, and else RMSE.
     n_repeats : int
     n_rows : int or None
     """
@@ -100,14 +100,18 @@ class PermutationImportance(Strategy):
 
     def _metric(self, job: Job, is_joint: bool) -> tuple[str, Metric]:
         if callable(self.loss):
-            return getattr(self.loss, "__name__", "loss"), _users_metric(self.loss)
-        kind = job.model.predictor.target.kind
-        metrics = joint_metrics(kind) if is_joint else metrics_for(kind)
-        wanted = (self.loss or next(iter(metrics))).replace(" ", "").removeprefix("1-")
-        name = resolve(wanted, metrics, "loss")
-        if name not in _HIGHER_IS_BETTER:
-            return name, metrics[name]
-        return f"1 - {name}", lambda *given: 1 - metrics[name](*given)
+            name = getattr(getattr(self.loss, "func", self.loss), "__name__", "loss")
+            metric = _users_metric(self.loss)
+        else:
+            kind = job.model.predictor.target.kind
+            metrics = joint_metrics(kind) if is_joint else metrics_for(kind)
+            wanted = (self.loss or next(iter(metrics))).replace(" ", "").removeprefix("1-")
+            name = resolve(wanted, metrics, "loss")
+            metric = metrics[name]
+        # In scikit-learn, a name that ends in _score means that higher is better.
+        if name in _HIGHER_IS_BETTER or name.endswith("_score"):
+            return f"1 - {name}", lambda *given: 1 - metric(*given)
+        return name, metric
 
 
 def _users_metric(loss: Callable[..., Any]) -> Metric:

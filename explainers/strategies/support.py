@@ -40,7 +40,9 @@ def _is_plausible(job: Job, grid: Grid) -> Bools:
     cells[np.isnan(positions)] = 2 * len(points) + 1
     shares = leaves.pooled_shares(job.sample.weights, cells, 2 * len(points) + 2)
     at = np.minimum(2 * np.searchsorted(points, grid.positions) + 1, shares.shape[1] - 1)
-    plausible = shares[:, at] >= _RARE
+    # Of many equally common levels, none could ever hold a fixed share.
+    n_levels = len(grid.axis.distribution.positions) if grid.axis.has_levels else 1
+    plausible = shares[:, at] >= min(_RARE, 1 / (4 * max(n_levels, 1)))
     if not grid.axis.has_levels:
         reached = np.cumsum(shares, axis=1)
         present, up_to = reached[:, -2:-1], reached[:, at]
