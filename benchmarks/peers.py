@@ -209,6 +209,9 @@ def single_figures(folder):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    # A job this large waits for the kernels, which are then compiled and on disk.
+    forest = workload("credit", "forest")
+    Explainer(forest.model, forest.X, progress=False).predict_parts(forest.X.iloc[:3], INTERACTIONS)
     speed_ups(sys.argv[1:] or TABLES)
     with tempfile.TemporaryDirectory() as scratch:
         first_calls(scratch)

@@ -44,35 +44,42 @@ def _match(first: BoundModel, other: BoundModel) -> Ints:
     ours, theirs = first.dataset, other.dataset
     if other is first:
         return np.arange(len(ours))
-    shared = [name for name in ours.table if name in theirs.table]
-    cells = {name: _joint_codes(ours.table[name], theirs.table[name]) for name in shared}
+    common = [name for name in ours.table if name in theirs.table]
+    shared = [name for name in common if name in ours.inputs and name in theirs.inputs]
     match = _by_keys(*_joint_codes(*(pd.Series(d.index.to_flat_index()) for d in (ours, theirs))))
-    found = match >= 0
-    # A gap on one side may have been filled on the other.
+    found = np.flatnonzero(match >= 0)
     differing = [
         name
-        for name, (a, b) in cells.items()
-        if ((a[found] != b[match[found]]) & (a[found] >= 0) & (b[match[found]] >= 0)).any()
+        for name in shared
+        if _differ(ours.table[name].take(found), theirs.table[name].take(match[found]))
     ]
-    if (
-        found.any()
-        and not differing
-        and (shared or ours.index.equals(theirs.index) or _keeps_labels(ours, theirs))
-    ):
+    is_checked = shared or ours.index.equals(theirs.index) or _keeps_labels(ours, theirs)
+    if len(found) and not differing and is_checked:
         return match
     # The index was reset or is absent, so only the values can say which rows are the same.
-    if shared:
-        rows = pd.DataFrame({name: np.concatenate(codes) for name, codes in cells.items()})
-        keys = rows.groupby(shared, sort=False).ngroup().to_numpy()
-        match = _by_keys(keys[: len(ours)], keys[len(ours) :])
-        if (match >= 0).sum() >= min(len(ours), len(theirs)) / 2:
-            return match
+    keys = np.zeros(len(ours) + len(theirs), dtype=np.int64)
+    for name in common:
+        left, right = _joint_codes(ours.table[name], theirs.table[name])
+        # A column that was recoded, as a target often is, says nothing about the rows.
+        if name in shared or np.isin(left, right).mean() > 0.9 or np.isin(right, left).mean() > 0.9:
+            keys = pd.factorize(keys * (len(keys) + 1) + np.concatenate([left, right]))[0]
+    match = _by_keys(keys[: len(ours)], keys[len(ours) :])
+    if keys.any() and (match >= 0).sum() >= min(len(ours), len(theirs)) / 2:
+        return match
     cause = f"they differ in {listing(differing)}" if differing else "their indexes do not match"
     raise ValueError(
         f"Cannot match the rows of {first.label!r} and {other.label!r}: {cause}. Give both "
         "explainers the same rows, with any scaling or recoding inside the model. To set "
         "different rows side by side, overlay the results: first.plot(second)."
     )
+
+
+def _differ(ours: pd.Series, theirs: pd.Series) -> bool:
+    """Tell whether two columns disagree anywhere; a gap on one side may be filled on the other."""
+    if ours.array.equals(theirs.array):
+        return False
+    left, right = _joint_codes(ours, theirs)
+    return bool(((left != right) & (left >= 0) & (right >= 0)).any())
 
 
 def _keeps_labels(*datasets: Dataset) -> bool:

@@ -152,8 +152,9 @@ class Methods:
         rows = [None if given is _NO_OBSERVATIONS else admitted(model, given) for model in models]
 
         def compute(models: Sequence[BoundModel]) -> Result:
+            shared: list[Any] = []
             jobs = [
-                Job(model, model.engine(strategy.n_rows), strategy.type, record, peers, own)
+                Job(model, model.engine(strategy.n_rows), strategy.type, record, peers, own, shared)
                 for model, own in zip(models, rows, strict=True)
             ]
             for job in jobs:

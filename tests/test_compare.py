@@ -92,6 +92,18 @@ def test_a_formula_on_complete_rows_is_aligned_with_a_pipeline_on_all(reset):
     assert (models.model_performance().result.query("metric == 'auc'")["value"] > 0.7).all()
 
 
+def test_a_target_that_was_recoded_in_place_does_not_hinder_matching_rows():
+    text = DATA.assign(y=LABELS)
+    coded = text.assign(y=1 * (LABELS == "down")).iloc[10:].reset_index(drop=True)
+    fit = LogisticRegression().fit(DATA, LABELS)
+    models = compare(
+        Explainer(fit, text, "y"), Explainer(lambda d: fit.predict_proba(d)[:, 0], coded, "y")
+    )
+    result = models.predict_parts(DATA.iloc[0])
+    assert result.info["model"].n_rows == 50
+    assert result.differences()["difference"].max() < 1e-12
+
+
 def test_models_share_sampled_rows_and_grids_whatever_their_seeds_and_row_orders():
     explainers = {
         "x": Explainer(lambda d: d.a * d.b, DATA),

@@ -163,6 +163,12 @@ def test_levels_in_another_order_than_at_fit_are_recoded_by_label(library, dtype
     )
 
 
+def test_many_rows_with_levels_in_another_order_reach_a_function_in_the_datas_order():
+    data = pd.DataFrame({"g": pd.Categorical(list("abc") * 30, list("cab"))})
+    reordered = data.assign(g=data.g.cat.reorder_categories(list("abc")))
+    assert list(Explainer(lambda d: d.g.cat.codes, data).predict(reordered)) == [1, 2, 0] * 30
+
+
 def test_a_fraction_for_an_integer_column_is_never_rounded(model):
     expected = model.predict(pd.DataFrame([BOY | {"age": 2.5}]))[0]
     for engine in ("auto", "black_box"):

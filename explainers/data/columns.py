@@ -21,6 +21,10 @@ def is_gap(value: Any) -> bool:
     return pd.isna(value) is True or value is pd.NaT
 
 
+def _without_arrow(values: pd.Series) -> pd.Series:
+    return values.astype(object) if isinstance(values.dtype, pd.ArrowDtype) else values
+
+
 class Column:
     """A column of the data.
 
@@ -155,7 +159,7 @@ class DateColumn(Column):
             return text
 
     def to_numbers(self, values: pd.Series) -> Floats:
-        since_epoch = pd.to_datetime(values.astype(object), utc=True) - pd.Timestamp(0, tz="UTC")
+        since_epoch = pd.to_datetime(_without_arrow(values), utc=True) - pd.Timestamp(0, tz="UTC")
         return np.asarray(since_epoch / _DAY, dtype=float)
 
     def from_numbers(self, positions: Floats) -> pd.Series:
@@ -180,7 +184,7 @@ class DurationColumn(Column):
         return pd.Timedelta(value)
 
     def to_numbers(self, values: pd.Series) -> Floats:
-        return np.asarray(pd.to_timedelta(values.astype(object)) / _DAY, dtype=float)
+        return np.asarray(pd.to_timedelta(_without_arrow(values)) / _DAY, dtype=float)
 
     def from_numbers(self, positions: Floats) -> pd.Series:
         return self.conform(pd.to_timedelta(np.round(positions * 86_400_000), unit="ms"))
@@ -226,6 +230,10 @@ class LevelColumn(Column):
         return list({type(gap): gap for gap in self.values[self.values.isna()]}.values())
 
     def conform(self, values: Iterable[Any]) -> pd.Series:
+        # Most often these are rows of the data's own kind, and there may be millions.
+        is_alike = isinstance(values, pd.Series) and len(values) > 50 and values.dtype == self.dtype
+        if is_alike and not self.novelties(values):
+            return self._recoded(pd.Series(values).reset_index(drop=True))
         labels = [self._read(value) for value in values]
         new = [label for label in labels if label not in self._ranks and not is_gap(label)]
         if isinstance(self.dtype, pd.CategoricalDtype):
@@ -236,6 +244,11 @@ class LevelColumn(Column):
         if self.dtype == np.dtype(bool) and any(map(is_gap, labels)):
             return pd.Series(labels, dtype="boolean")
         return pd.Series(labels, dtype=self.dtype)
+
+    def _recoded(self, values: pd.Series) -> pd.Series:
+        """Put levels in the data's order, in which equal categorical dtypes may still differ."""
+        is_category = isinstance(self.dtype, pd.CategoricalDtype)
+        return values.cat.set_categories(self.dtype.categories) if is_category else values
 
     def _read(self, value: Any) -> Any:
         if is_gap(value):
@@ -264,8 +277,8 @@ class LevelColumn(Column):
         return self.conform(None if np.isnan(at) else self.levels[int(at)] for at in positions)
 
     def novelties(self, values: pd.Series) -> list[Any]:
-        unseen = [value for value in values if value not in self._ranks and not is_gap(value)]
-        return super().novelties(values) + list(dict.fromkeys(unseen))
+        unseen = [x for x in values.unique() if x not in self._ranks and not is_gap(x)]
+        return super().novelties(values) + unseen
 
     def describe_unseen(self, level: Any) -> str:
         """Say that ``level`` is new, and list the levels that are not."""

@@ -42,6 +42,12 @@ class Features:
         sources = pd.Index(names).repeat([block.shape[1] for block in blocks])
         return cls(centred / np.sqrt(sample.weights @ centred**2), sources[varies])
 
+    def equals(self, other: "Features") -> bool:
+        """Tell whether two models have the same inputs in the same rows."""
+        return bool(
+            self.sources.equals(other.sources) and np.array_equal(self.matrix, other.matrix)
+        )
+
     def besides(self, axis: Axis) -> Bools:
         """Tell which features belong to the other inputs."""
         return np.asarray(~self.sources.isin(axis.column_names))

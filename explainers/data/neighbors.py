@@ -85,7 +85,8 @@ class Leaves:
 class NeighborForests:
     """Grows the forest for any input of one sample. It depends on the data alone."""
 
-    def __init__(self, features: Features, sample: Sample, random_state: int) -> None:
+    def __init__(self, features: Features, sample: Sample, random_state: int, keeps: bool) -> None:
+        self._kept: dict[tuple[str, str], Leaves] | None = {} if keeps else None
         self._features, self._sample, self._random_state = features, sample, random_state
         self._weights = sample.weights * len(sample)
         # Random thresholds fall evenly among ranks, however skewed an input is.
@@ -102,6 +103,13 @@ class NeighborForests:
 
     def grow(self, axis: Axis) -> Leaves:
         """Grow extremely randomized trees, each on half of the rows."""
+        if self._kept is None:
+            return self._grow(axis)
+        if (axis.name, axis.kind) not in self._kept:
+            self._kept[axis.name, axis.kind] = self._grow(axis)
+        return self._kept[axis.name, axis.kind]
+
+    def _grow(self, axis: Axis) -> Leaves:
         from sklearn import config_context
         from sklearn.tree import ExtraTreeRegressor
 

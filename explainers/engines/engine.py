@@ -10,6 +10,9 @@ from explainers.data.arrays import Bools, Floats, Ints
 from explainers.data.dataset import Sample
 from explainers.data.observations import Observations
 
+#: Up to this many variables, Shapley values are exact whatever `Engine.shapley` returns.
+ENUMERATED = 8
+
 
 class Assignment(NamedTuple):
     """Give row ``rows[i]`` of the sample the values in row ``picks[i]`` of ``values``.

@@ -1,86 +1,57 @@
 """Average predictive comparisons (Gelman and Pardoe, 2007)."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, ClassVar
+from itertools import chain
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.axes import Axis
-from explainers.data.grids import MAX_LEVELS, most_frequent
 from explainers.data.names import listing
 from explainers.data.neighbors import LOW_OVERLAP, Pairs
 from explainers.data.options import Names, Values
 from explainers.engines import Assignment
 from explainers.results import ComparisonsResult, Result
+from explainers.strategies.apc_estimates import ESTIMATES, Contrasts, Estimates
 from explainers.strategies.grouping import split_rows
 from explainers.strategies.job import Job
-from explainers.strategies.jumps import Jumps, JumpStrategy, by_label, positions_of
+from explainers.strategies.jumps import Jumps, JumpStrategy, tally_sizes
 from explainers.strategies.profile import in_groups, stacked
 from explainers.strategies.ranking import magnitudes, ranked
 from explainers.strategies.strategy import register_strategy
-from explainers.strategies.tallies import Tally
 
-_ESTIMATES = ("apc", "apc_absolute", "impact", "impact_absolute", "impact_rms", "overlap")
+#: The estimates that get an interval, and how its columns begin.
 _WITH_INTERVALS = {"apc": "", "impact": "impact_", "impact_absolute": "impact_absolute_"}
 
 
-class _Sums:
-    """All the sums for one input in one group, for the model or for its draws."""
+class _Group:
+    """One group of rows, and what has been added up for each input, by the input's name."""
 
-    def __init__(self, axis: Axis, n_rows: int, width: int, is_fixed: bool) -> None:
-        is_unordered = axis.kind == "unordered"
-        self._counts_levels = is_unordered
-        self.is_signed = is_fixed or not is_unordered or len(axis.distribution.positions) <= 2
-        self.per_unit, self.per_jump = Tally(n_rows, 1, 2 * width), Tally(n_rows, 1, 3 * width)
-
-    def add(self, jumps: Jumps) -> None:
-        lengths = jumps.high - jumps.low
-        lengths = np.sign(lengths) if self._counts_levels else lengths
-        both = np.hstack([jumps.rise, np.abs(jumps.rise)])
-        self.per_unit.add(jumps.pairs, both, lengths)
-        self.per_jump.add(jumps.pairs, np.hstack([both, jumps.rise**2]), np.ones(len(both)))
-
-    def named(self, of: str) -> dict[str, Floats]:
-        """Return the ``"ratio"`` or the ``"variance"`` behind each column."""
-        per_unit, per_jump = getattr(self.per_unit, of), getattr(self.per_jump, of)
-        columns = dict(
-            zip(_ESTIMATES, [*np.hsplit(per_unit, 2), *np.hsplit(per_jump, 3)], strict=False)
-        )
-        for name in () if self.is_signed else ("apc", "apc_absolute", "impact"):
-            columns[name] = np.full_like(columns[name], np.nan)
-        return columns
-
-
-class _Contrasts:
-    """The mean change between each two of an input's most frequent levels."""
-
-    def __init__(self, axis: Axis, width: int) -> None:
-        held, order = axis.distribution.positions, by_label(axis)
-        is_shown = np.isin(held[order], most_frequent(axis.distribution, MAX_LEVELS))
-        self._labels = axis.labels_at(held[order][is_shown])
-        self._places = (np.arange(len(held)) if axis.kind == "unordered" else held)[is_shown]
-        self._tally, self._total = Tally(0, len(self._labels) ** 2, width), 0.0
-
-    def add(self, jumps: Jumps) -> None:
-        low, high = (pd.Index(self._places).get_indexer(end) for end in (jumps.low, jumps.high))
-        slots = np.maximum(low * len(self._labels) + high, 0)
-        counts = (low >= 0) & (high > low)
-        self._tally.add(jumps.pairs, jumps.rise, np.ones(len(slots)), (slots, slots + counts))
-        self._total += jumps.pairs.weights.sum()
-
-    def table(self, job: Job, name: str) -> pd.DataFrame:
-        low, high = np.triu_indices(len(self._labels), 1)
-        slots = low * len(self._labels) + high
-        keys = {
-            "variable": [name] * len(slots),
-            "start": self._labels[low],
-            "end": self._labels[high],
+    def __init__(
+        self,
+        rows: Ints,
+        axes: Sequence[Axis],
+        fixed: dict[str, pd.DataFrame],
+        sizes: Sequence[tuple[int, int]],
+    ) -> None:
+        self.rows = rows
+        #: The model's, then those of its draws if it has any.
+        self.estimates = {
+            axis.name: [Estimates(axis, fixed.get(axis.name), *size) for size in sizes]
+            for axis in axes
         }
-        weights = self._tally.mass[slots] / (self._total or 1)
-        table = job.table(keys, {"contrast": self._tally.ratio[slots], "weight": weights})
-        return table.astype({"start": object, "end": object})
+        self.contrasts = {
+            axis.name: Contrasts(axis, sizes[0][1])
+            for axis in axes
+            if axis.has_levels and axis.name not in fixed
+        }
+
+    def add(self, name: str, is_drawn: bool, jumps: Jumps) -> None:
+        self.estimates[name][is_drawn].add(jumps)
+        if name in self.contrasts and not is_drawn:
+            self.contrasts[name].add(jumps)
 
 
 @register_strategy
@@ -105,47 +76,34 @@ class AveragePredictiveComparison(JumpStrategy):
 
     def compute(self, job: Job) -> Result:
         fixed = self._transitions(job)
-        asked = (
-            self.variables if self.variables is not None else tuple(self.transition or ()) or None
-        )
-        axes = job.axes(asked and (*asked, *fixed))
-        axes = sorted(axes, key=lambda axis: (axis.name in fixed, axis.name))
-        groups, draws = split_rows(job, self.groups), self._draws(job)
-        free = [axis for axis in axes if axis.name not in fixed]
-        n_rows, width = len(job.sample), job.engine.n_outputs
-        sizes = [(n_rows, width), *([(0, draws.engine.n_outputs)] if draws else [])]
-        sums = [
-            [[_Sums(a, *size, a.name in fixed) for size in sizes] for a in axes] for _ in groups
-        ]
-        contrasts = [{a.name: _Contrasts(a, width) for a in free if a.has_levels} for _ in groups]
-        streams = [self._jumps(job, draws, free)]
-        streams += [
-            _fixed(job, draws, n, a, fixed[a.name]) for n, a in enumerate(axes) if a not in free
-        ]
-        for number, is_drawn, jumps in (batch for stream in streams for batch in stream):
-            for (_, rows), own, levels in zip(groups, sums, contrasts, strict=True):
-                inside = jumps.within(rows, n_rows)
-                own[number][is_drawn].add(inside)
-                if not is_drawn and axes[number].name in levels:
-                    levels[axes[number].name].add(inside)
-        tables = [
-            self._table(job, axes, own, rows, fixed)
-            for (_, rows), own in zip(groups, sums, strict=True)
-        ]
-        labels, parts = [label for label, _ in groups], {}
-        if contrasts[0]:
-            by_group = [
-                pd.concat([c.table(job, name) for name, c in own.items()]) for own in contrasts
-            ]
-            parts["contrasts"] = in_groups(by_group, labels).reset_index(drop=True)
-        table = in_groups(tables, labels)
-        is_free = ~table["variable"].isin(fixed)
-        if len(pinned := table["variable"][is_free & ~(table["overlap"] >= LOW_OVERLAP)].unique()):
+        axes = sorted(job.axes(self._asked()), key=lambda axis: axis.name)
+        free, draws = [axis for axis in axes if axis.name not in fixed], self._draws(job)
+        labels, members = zip(*split_rows(job, self.groups), strict=True)
+        sizes = tally_sizes(job, draws, len(labels))
+        groups = [_Group(rows, axes, fixed, sizes) for rows in members]
+        given = (_fixed(job, draws, axis, fixed[axis.name]) for axis in axes if axis not in free)
+        for name, is_drawn, jumps in chain(self._jumps(job, draws, free), *given):
+            for group in groups:
+                group.add(name, is_drawn, jumps.within(group.rows, len(job.sample)))
+        table, parts = in_groups([self._table(job, group) for group in groups], labels), {}
+        if groups[0].contrasts:
+            tables = [[c.table(job, name) for name, c in g.contrasts.items()] for g in groups]
+            parts["contrasts"] = in_groups(
+                [pd.concat(t, ignore_index=True) for t in tables], labels
+            )
+        is_pinned = ~table["variable"].isin(fixed) & ~(table["overlap"] >= LOW_OVERLAP)
+        if is_pinned.any():
+            pinned = listing(table["variable"][is_pinned].unique(), 6)
             job.notes.append(
-                f"No comparison is supported for {listing(pinned, 6)}: given the other inputs, "
-                "there is almost no variation left."
+                f"No comparison is supported for {pinned}: given the other inputs, there is almost "
+                "no variation left."
             )
         return job.result(table, ComparisonsResult, **parts)
+
+    def _asked(self) -> tuple[Hashable, ...] | None:
+        if self.variables is None and not self.transition:
+            return None
+        return (*(self.variables or ()), *(self.transition or ()))
 
     def _transitions(self, job: Job) -> dict[str, pd.DataFrame]:
         fixed = {}
@@ -160,42 +118,32 @@ class AveragePredictiveComparison(JumpStrategy):
                     )
         return fixed
 
-    def _table(
-        self,
-        job: Job,
-        axes: Sequence[Axis],
-        sums: Sequence[Sequence[_Sums]],
-        rows: Ints,
-        fixed: dict[str, pd.DataFrame],
-    ) -> pd.DataFrame:
-        width, records = job.engine.n_outputs, []
-        for axis, (own, *drawn) in zip(axes, sums, strict=True):
-            record, variances = own.named("ratio"), own.named("variance")
-            if axis.name in fixed and axis.kind != "unordered":
-                # Per unit means per unit of increase, also when the transition runs downwards.
-                record["apc"] = record["apc"] * np.sign(np.diff(axis.positions(fixed[axis.name])))
-            record["impact_rms"] = np.sqrt(record["impact_rms"])
-            overlap = np.nan if axis.name in fixed else _overlap(job, axis, own, rows)
-            record["overlap"] = np.full((1, width), overlap)
-            for name, prefix in _WITH_INTERVALS.items():
-                over_draws = drawn[0].named("ratio")[name] if drawn else None
-                interval = self._interval(job, record[name], variances[name], over_draws)
-                record |= {prefix + key: values for key, values in interval.items()}
-            records.append(record)
-        names = records[0] if records else _ESTIMATES
-        numbers = {name: stacked([record[name] for record in records], width) for name in names}
+    def _table(self, job: Job, group: _Group) -> pd.DataFrame:
+        width, names = job.engine.n_outputs, list(group.estimates)
+        records = [self._record(job, group.rows, *group.estimates[name]) for name in names]
+        columns = records[0] if records else (*ESTIMATES, "overlap")
+        numbers = {name: stacked([record[name] for record in records], width) for name in columns}
         scores = np.nan_to_num(magnitudes(numbers["impact_absolute"]))
-        order = ranked(scores, job.noise_floor(scores)) if records else np.arange(0)
-        keys = {
-            "variable": [axes[i].name for i in order.tolist()],
-            "unit": [_unit(axes[i], fixed.get(axes[i].name)) for i in order.tolist()],
-        }
+        order = ranked(scores, job.noise_floor(scores))
+        variables = [names[position] for position in order.tolist()]
+        keys = {"variable": variables, "unit": [group.estimates[n][0].unit for n in variables]}
         return job.table(keys, {name: values[order] for name, values in numbers.items()})
+
+    def _record(
+        self, job: Job, rows: Ints, own: Estimates, drawn: Estimates | None = None
+    ) -> dict[str, Floats]:
+        record, variances = own.values(), own.variances()
+        record["overlap"] = np.full((1, job.engine.n_outputs), own.overlap(job, rows))
+        over_draws = drawn.values() if drawn else {}
+        for name, prefix in _WITH_INTERVALS.items():
+            interval = self._interval(job, record[name], variances[name], over_draws.get(name))
+            record |= {prefix + key: values for key, values in interval.items()}
+        return record
 
 
 def _fixed(
-    job: Job, draws: Job | None, number: int, axis: Axis, ends: pd.DataFrame
-) -> Iterator[tuple[int, bool, Jumps]]:
+    job: Job, draws: Job | None, axis: Axis, ends: pd.DataFrame
+) -> Iterator[tuple[str, bool, Jumps]]:
     """Yield the same jump for every row, each row being its own partner."""
     length = 1.0 if axis.kind == "unordered" else np.abs(np.diff(axis.positions(ends)))[0]
     for source in (job, draws) if draws else (job,):
@@ -204,34 +152,4 @@ def _fixed(
             asked = Assignment(np.tile(rows, 2), ends, np.repeat([0, 1], len(rows)))
             before, after = np.split(source.engine.assign([asked])[0], 2)
             pairs, low = Pairs(rows, rows, job.sample.weights[rows]), np.zeros(len(rows))
-            yield number, source is draws, Jumps(pairs, low, low + length, after - before)
-
-
-def _overlap(job: Job, axis: Axis, sums: _Sums, rows: Ints) -> float:
-    """Compare the mean jump with that between rows paired regardless of their other inputs."""
-    positions, weights = positions_of(job, axis), job.sample.weights
-    present = np.isfinite(positions)
-    values, which = np.unique(positions[present], return_inverse=True)
-    every, own = (
-        np.bincount(which, w[present])
-        for w in (weights, weights * np.isin(np.arange(len(weights)), rows))
-    )
-    if len(values) < 2 or not own.any() or not sums.per_jump.mass.any():
-        return np.nan
-    every, own = every / every.sum(), own / own.sum()
-    if axis.kind == "unordered":
-        regardless = 1 - own @ every
-    else:
-        below, own_below = np.cumsum(every)[:-1], np.cumsum(own)[:-1]
-        regardless = np.diff(values) @ (below * (1 - own_below) + own_below * (1 - below))
-    return float((sums.per_unit.mass / sums.per_jump.mass).item() / regardless)
-
-
-def _unit(axis: Axis, ends: pd.DataFrame | None) -> str:
-    """Say what the signed and per-unit columns mean."""
-    levels: Any = axis.distribution.positions
-    if ends is not None:
-        return " → ".join(map(str, axis.labels(ends)))
-    if axis.kind == "unordered" and len(levels) == 2:
-        return " → ".join(map(str, axis.labels_at(levels[by_label(axis)])))
-    return {"number": "per unit", "date": "per day", "ordered": "per level"}.get(axis.kind, "")
+            yield axis.name, source is draws, Jumps(pairs, low, low + length, after - before)

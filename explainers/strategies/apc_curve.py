@@ -14,7 +14,7 @@ from explainers.data.names import listing
 from explainers.results import ComparisonCurveResult, Result
 from explainers.strategies.grouping import split_rows
 from explainers.strategies.job import Job
-from explainers.strategies.jumps import Jumps, JumpStrategy, by_label, positions_of
+from explainers.strategies.jumps import Jumps, JumpStrategy, by_label, positions_of, tally_sizes
 from explainers.strategies.profile import GridStrategy, axes_table, in_groups, point_keys, stacked
 from explainers.strategies.strategy import register_strategy
 from explainers.strategies.tallies import Tally
@@ -90,30 +90,22 @@ class ComparisonCurve(JumpStrategy, GridStrategy):
     def compute(self, job: Job) -> Result:
         given = self._given_points(job)
         curves = [_Bins(self._grid(job, axis), axis.name in given) for axis in self._axes(job)]
-        axes, groups, draws = (
-            [c.axis for c in curves],
-            split_rows(job, self.groups),
-            self._draws(job),
-        )
-        n_rows, width = len(job.sample), job.engine.n_outputs
-        sizes = [(n_rows, width), *([(0, draws.engine.n_outputs)] if draws else [])]
+        axes, draws = [bins.axis for bins in curves], self._draws(job)
+        groups, numbers = split_rows(job, self.groups), {a.name: i for i, a in enumerate(axes)}
+        sizes = tally_sizes(job, draws, len(groups))
         tallies = [
             [[Tally(n, len(bins.points), k) for n, k in sizes] for bins in curves] for _ in groups
         ]
         totals = np.zeros((len(groups), len(axes)))
         positions = [positions_of(job, axis) for axis in axes]
-        for number, is_drawn, batch in self._jumps(job, draws, axes):
+        for name, is_drawn, batch in self._jumps(job, draws, axes):
+            number = numbers[name]
             for group, (_, rows) in enumerate(groups):
-                jumps = batch.within(rows, n_rows)
-                lengths = jumps.high - jumps.low
-                slopes = jumps.rise / np.where(lengths > 0, lengths, 1)[:, None]
-                slots = curves[number].slots(
-                    jumps, positions[number][jumps.pairs.starts], self.locate
-                )
-                tallies[group][number][is_drawn].add(
-                    jumps.pairs, slopes, np.ones(len(slopes)), slots
-                )
-                totals[group, number] += 0 if is_drawn else jumps.pairs.weights.sum()
+                pairs, low, high, rise = jumps = batch.within(rows, len(job.sample))
+                slopes = rise / np.where(high > low, high - low, 1)[:, None]
+                slots = curves[number].slots(jumps, positions[number][pairs.starts], self.locate)
+                tallies[group][number][is_drawn].add(pairs, slopes, np.ones(len(slopes)), slots)
+                totals[group, number] += 0 if is_drawn else pairs.weights.sum()
         keys = point_keys([axis.name for axis in axes], [bins.labels for bins in curves])
         shares = {"share": stacked([bins.shares for bins in curves])}
         tables = [

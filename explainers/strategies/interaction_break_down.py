@@ -1,8 +1,7 @@
 """The break-down in which variables that interact can take one step together."""
 
 from collections.abc import Sequence
-from itertools import combinations
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,9 @@ from pydantic import Field, NonNegativeInt
 
 from explainers.data.arrays import Bools, Floats, Ints, objects, slices
 from explainers.strategies.break_down import BreakDown, Search
-from explainers.strategies.games import Game, Step, as_sets
-from explainers.strategies.ranking import greedy_path, magnitudes, ranked
+from explainers.strategies.entries import Entries
+from explainers.strategies.games import Game, as_sets
+from explainers.strategies.ranking import magnitudes, ranked
 from explainers.strategies.strategy import register_strategy
 
 #: Triples are sought among this many variables: 1,140 of them, fewer than the default's pairs.
@@ -20,53 +20,13 @@ MAX_RESAMPLED_CELLS = 10**8
 _CELLS_AT_ONCE = 2**22
 
 
-class Entries:
-    """The singles, pairs and triples that are weighed for one observation.
+class _Weighed(NamedTuple):
+    """One observation's entries, once weighed."""
 
-    Attributes
-    ----------
-    steps : list of Step
-        By size and then by name, which is the order that breaks ties.
-    sets : ndarray of shape (n_entries, n_variables)
-    """
-
-    def __init__(self, candidates: Sequence[Sequence[int]], n_variables: int) -> None:
-        self.steps: list[Step] = [
-            step
-            for size, among in enumerate(candidates, start=1)
-            for step in combinations(sorted(among), size)
-        ]
-        self.sets = as_sets(self.steps, n_variables)
-        self.is_single = self.sets.sum(axis=1) == 1
-        place = {step: position for position, step in enumerate(self.steps)}
-        self._subsets = []
-        for size in range(2, len(candidates) + 1):
-            own = np.flatnonzero(self.sets.sum(axis=1) == size)
-            proper = [
-                [place[part] for k in range(1, size) for part in combinations(self.steps[i], k)]
-                for i in own
-            ]
-            self._subsets.append((own, np.array(proper, dtype=int).reshape(-1, 2**size - 2)))
-
-    def net_effects(self, joint: Floats, floor: float) -> Floats:
-        """Take its subsets' net effects from each joint one; rounding is no interaction."""
-        net = joint.copy()
-        for own, subsets in self._subsets:
-            net[own] -= net[subsets].sum(axis=1)
-        net[(np.abs(net) <= floor) & ~self.is_single.reshape(-1, *[1] * (net.ndim - 1))] = 0
-        return net
-
-    def choose(self, net: Floats, preference: float, floor: float) -> tuple[Ints, list[int]]:
-        """Return the ranking of the entries, and those on the path."""
-        scores = magnitudes(np.nan_to_num(net)) * np.where(self.is_single, 1, preference)
-        order = ranked(scores, floor)
-        eligible = order[(self.is_single | (scores > 0))[order]]
-        return order, greedy_path(self.steps, eligible.tolist(), int(self.is_single.sum()))
-
-    def selection_rates(self, nets: Floats, preference: float, floor: float) -> Floats:
-        """Return how often each entry is on the path, given (n_entries, n_repeats, n_outputs)."""
-        paths = [self.choose(net, preference, floor)[1] for net in nets.swapaxes(0, 1)]
-        return np.bincount(np.concatenate(paths), minlength=len(self.steps)) / len(paths)
+    entries: Entries
+    order: Ints  #: the ranking
+    path: list[int]
+    columns: list[dict[str, Floats]]  #: each model's numbers for ``.effects``
 
 
 @register_strategy
@@ -102,7 +62,6 @@ class InteractionBreakDown(BreakDown):
         baselines = [
             _values(game, [0], [as_sets([()], len(game.names))], resamples)[0][0] for game in games
         ]
-        paths: list[list[Step]] = []
         firsts, found = [], []
         width = sum(baseline.size for baseline in baselines) + len(games[0].names)
         for some in slices(count, _CELLS_AT_ONCE // (len(entries[0].steps) * width)):
@@ -110,11 +69,10 @@ class InteractionBreakDown(BreakDown):
             sets = [entries[i].sets for i in batch]
             answers = [_values(game, batch, sets, resamples) for game in games]
             for i, *values in zip(batch, *answers, strict=True):
-                path, order, columns = self._weigh(games, i, entries[i], values, baselines)
-                paths.append([entries[i].steps[entry] for entry in path])
-                firsts.append([value[path[0], 0] for value in values])
-                found.append((order, np.isin(order, path), columns))
-        parts = [{"effects": _effects(game, n, entries, found)} for n, game in enumerate(games)]
+                found.append(self._weigh(games, i, entries[i], values, baselines))
+                firsts.append([value[found[-1].path[0], 0] for value in values])
+        paths = [[own.entries.steps[entry] for entry in own.path] for own in found]
+        parts = [{"effects": _effects(game, n, found)} for n, game in enumerate(games)]
         first_values = [np.array(own) for own in zip(*firsts, strict=True)]
         return Search(paths, [baseline[0] for baseline in baselines], first_values, parts)
 
@@ -165,8 +123,7 @@ class InteractionBreakDown(BreakDown):
         entries: Entries,
         values: Sequence[Floats],
         baselines: Sequence[Floats],
-    ) -> tuple[list[int], Ints, list[dict[str, Floats]]]:
-        """Return one observation's path, its ranking, and each model's columns of ``.effects``."""
+    ) -> _Weighed:
         floors = [game.job.noise_floor(v[:, 0]) for game, v in zip(games, values, strict=True)]
         joints = [value - baseline for value, baseline in zip(values, baselines, strict=True)]
         nets = [entries.net_effects(*own) for own in zip(joints, floors, strict=True)]
@@ -182,7 +139,7 @@ class InteractionBreakDown(BreakDown):
                 errors = np.ma.masked_invalid(net[:, 1:]).std(axis=1, ddof=1).filled(np.nan)
                 own |= {"std_error": errors, "selection_rate": rates}
                 own |= self._over_draws(game, observation, entries, floor)
-        return path, order, columns
+        return _Weighed(entries, order, path, columns)
 
     def _over_draws(
         self, game: Game, observation: int, entries: Entries, floor: float
@@ -223,25 +180,21 @@ def _values(
     return np.split(np.concatenate(means), np.cumsum(sizes)[:-1])
 
 
-def _effects(
-    game: Game,
-    number: int,
-    entries: Sequence[Entries],
-    found: Sequence[tuple[Ints, Bools, list[dict[str, Floats]]]],
-) -> pd.DataFrame:
-    members = {
-        own: objects(tuple(game.names[i] for i in step) for step in own.steps)
-        for own in set(entries)
+def _effects(game: Game, number: int, found: Sequence[_Weighed]) -> pd.DataFrame:
+    """Build ``.effects`` for the model with this ``number``."""
+    named = {
+        entries: objects(tuple(game.names[i] for i in step) for step in entries.steps)
+        for entries in {own.entries for own in found}
     }
-    ranked_members = np.concatenate([members[e][f[0]] for e, f in zip(entries, found, strict=True)])
+    members = np.concatenate([named[own.entries][own.order] for own in found])
     keys = {
-        "observation": objects(game.job.observations.ids).repeat([len(e.steps) for e in entries]),
-        "variable": list(map(":".join, ranked_members)),
-        "members": ranked_members,
+        "observation": objects(game.job.observations.ids).repeat([len(own.order) for own in found]),
+        "variable": list(map(":".join, members)),
+        "members": members,
     }
     numbers = {
-        name: np.concatenate([columns[number][name][order] for order, _, columns in found])
-        for name in found[0][2][number]
+        name: np.concatenate([own.columns[number][name][own.order] for own in found])
+        for name in found[0].columns[number]
     }
-    selected = np.concatenate([chosen for _, chosen, _ in found])
+    selected = np.concatenate([np.isin(own.order, own.path) for own in found])
     return game.job.table(keys, numbers | {"selected": selected[:, None]})

@@ -60,7 +60,7 @@ class InteractionStrength(Strategy):
         pairs = list(combinations(sorted(names[i] for i in order[: self.max_candidates]), 2))
         strengths = [model.of_pairs(pairs) for model in models]
         scores = magnitudes(np.hstack([own[:, 1] for own in strengths]))
-        by_strength = ranked(scores, max(model.floor for model in models)) if pairs else order[:0]
+        by_strength = ranked(scores, max(model.floor for model in models))
         members = [*((names[i],) for i in order), *(pairs[i] for i in by_strength)]
         keys = {"variable": list(map(":".join, members)), "members": members}
         results = []

@@ -21,6 +21,8 @@ from explainers.engines.bound import BoundModel
 from explainers.results import Info, Result
 from explainers.results.info import ENGINE_NOTE
 
+_SHARED_ROWS = 5000
+
 ResultType = TypeVar("ResultType", bound=Result)
 
 
@@ -46,6 +48,7 @@ class Job:
     options: dict[str, Any]
     peers: tuple[Dataset, ...]
     given: Observations | None = None
+    shared_forests: list[tuple[Features, NeighborForests]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -104,7 +107,14 @@ class Job:
     @cached_property
     def forests(self) -> NeighborForests:
         """The source of each input's default neighbors."""
-        return NeighborForests(self.features, self.sample, self.model.random_state)
+        # Compared models with the same inputs have the same neighbors, so those are kept.
+        is_kept = len(self.peers) > 1 and len(self.sample) <= _SHARED_ROWS
+        for other, forests in self.shared_forests if is_kept else ():
+            if other.equals(self.features):
+                return forests
+        forests = NeighborForests(self.features, self.sample, self.model.random_state, is_kept)
+        self.shared_forests.append((self.features, forests))
+        return forests
 
     def own_name(self, given: Hashable) -> str | None:
         """Resolve a variable's name; None if only other compared models take it."""

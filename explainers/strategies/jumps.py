@@ -61,6 +61,13 @@ def by_label(axis: Axis) -> Ints:
     return np.array(order)
 
 
+def tally_sizes(job: Job, draws: Job | None, n_groups: int) -> list[tuple[int, int]]:
+    """Return the clusters and width of a `Tally` for the model, and of one for any draws."""
+    # Rows can share clusters without harm to the error, which keeps the memory bounded.
+    n_clusters = min(len(job.sample), max(256, 4096 // n_groups))
+    return [(n_clusters, job.engine.n_outputs), *([(0, draws.engine.n_outputs)] if draws else [])]
+
+
 class JumpStrategy(Strategy):
     """A method that compares each row with itself under a neighbor's value of one input.
 
@@ -140,16 +147,16 @@ class JumpStrategy(Strategy):
 
     def _jumps(
         self, job: Job, draws: Job | None, axes: Sequence[Axis]
-    ) -> Iterator[tuple[int, bool, Jumps]]:
-        """Yield batches of jumps: the number of the axis, whether they are the draws', and them."""
+    ) -> Iterator[tuple[str, bool, Jumps]]:
+        """Yield batches of jumps: the input's name, whether they are the draws', and them."""
         plain = _Predictions(job, axes)
         drawn = None if draws is None else _Predictions(draws, axes)
         for batch in _gathered(self._pairs(job, axes), _CELLS_AT_ONCE // job.engine.n_outputs):
-            yield from ((number, False, jumps) for number, jumps in plain.jumps(batch))
+            yield from ((name, False, jumps) for name, jumps in plain.jumps(batch))
             if drawn is not None:
                 thinned = [(number, _thinned(job, axes[number], pairs)) for number, pairs in batch]
                 for part in _gathered(thinned, 4 * _CELLS_AT_ONCE // drawn.width):
-                    yield from ((number, True, jumps) for number, jumps in drawn.jumps(part))
+                    yield from ((name, True, jumps) for name, jumps in drawn.jumps(part))
 
 
 class _Predictions:
@@ -160,7 +167,7 @@ class _Predictions:
         self._unaltered = job.engine.predict()
         self._positions = [positions_of(job, axis) for axis in axes]
 
-    def jumps(self, batch: Sequence[tuple[int, Pairs]]) -> Iterator[tuple[int, Jumps]]:
+    def jumps(self, batch: Sequence[tuple[int, Pairs]]) -> Iterator[tuple[str, Jumps]]:
         ends = [(self._positions[n][p.starts], self._positions[n][p.partners]) for n, p in batch]
         frame, moved = self._job.sample.frame, [np.flatnonzero(a != b) for a, b in ends]
         assignments = [
@@ -175,7 +182,8 @@ class _Predictions:
             answer *= np.sign(end - start)[own, None]
             rise = np.zeros((len(start), self.width))
             rise[own] = answer
-            yield number, Jumps(pairs, np.minimum(start, end), np.maximum(start, end), rise)
+            low, high = np.minimum(start, end), np.maximum(start, end)
+            yield self._axes[number].name, Jumps(pairs, low, high, rise)
 
 
 def _gathered(batches: Iterable[tuple[int, Pairs]], most: int) -> Iterator[list[tuple[int, Pairs]]]:

@@ -84,11 +84,7 @@ class PermutationImportance(Strategy):
         baseline = np.array(losses(scored.engine.predict()))
         rises = np.reshape(shuffled, (len(names), self.n_repeats, len(baseline))) - baseline
         importance = rises.mean(axis=1)
-        order = (
-            ranked(importance.mean(axis=1), 1e-12 * np.abs(baseline).max())
-            if names
-            else np.arange(0)
-        )
+        order = ranked(importance.mean(axis=1), 1e-12 * np.abs(baseline).max())
         spread = rises.std(axis=1, ddof=1) if self.n_repeats > 1 else importance * np.nan
         numbers = {"importance": importance[order], "std": spread[order], "baseline_loss": baseline}
         table = job.table(

@@ -86,7 +86,7 @@ def axes_table(job: Job, kinds: Mapping[str, Any]) -> pd.DataFrame:
 
 def in_groups(tables: Sequence[pd.DataFrame], labels: Sequence[Any]) -> pd.DataFrame:
     """Join one table per group, with a ``group`` column unless there are no groups."""
-    if labels == [None]:
+    if labels[0] is None:
         return tables[0]
     joined = pd.concat(tables, ignore_index=True)
     groups = objects(labels).repeat([len(table) for table in tables])

@@ -16,7 +16,7 @@ def magnitudes(effects: Floats) -> Floats:
 def ranked(scores: Floats, floor: float) -> Ints:
     """Order by falling score; of scores within ``floor`` of each other, the earlier comes first."""
     order = np.argsort(-scores, kind="stable")
-    ties = np.concatenate([[0], np.cumsum(-np.diff(scores[order]) > floor)])
+    ties = np.cumsum(-np.diff(scores[order], prepend=np.inf) > floor)
     return order[np.lexsort((order, ties))]
 
 

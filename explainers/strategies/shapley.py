@@ -9,14 +9,14 @@ from pydantic import Field, NonNegativeFloat
 
 from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.options import Names
+from explainers.engines.engine import ENUMERATED
 from explainers.results import Result, ShapleyResult
 from explainers.strategies.games import Game, Step, as_sets, step_columns, unasked, variable_names
 from explainers.strategies.job import Job
 from explainers.strategies.ranking import magnitudes, ranked
 from explainers.strategies.strategy import Strategy, register_strategy
 
-#: Up to this many variables all subsets are tried unasked; past the second, never.
-ENUMERATED, MAX_ENUMERATED = 8, 16
+MAX_ENUMERATED = 16
 #: With few rows each walks several times a round, so that a standard error has enough behind it.
 _MIN_WALKERS = 256
 _CELLS_AT_ONCE = 2**22

@@ -8,9 +8,6 @@ import pandas as pd
 from explainers.data.arrays import Floats, Ints
 from explainers.data.neighbors import Pairs
 
-#: Rows beyond this many share clusters, which keeps the error valid and the memory bounded.
-_MAX_CLUSTERS = 4096
-
 
 class Tally:
     """Running sums of numerators over one denominator, for each of some slots.
@@ -21,13 +18,13 @@ class Tally:
 
     Parameters
     ----------
-    n_rows : int
-        The rows of the sample, or 0 where no standard error is wanted.
+    n_clusters : int
+        Among which the rows are dealt; 0 where no standard error is wanted.
     n_slots, width : int
     """
 
-    def __init__(self, n_rows: int, n_slots: int, width: int) -> None:
-        self._n_clusters, self._n_slots = min(n_rows, _MAX_CLUSTERS), n_slots
+    def __init__(self, n_clusters: int, n_slots: int, width: int) -> None:
+        self._n_clusters, self._n_slots = n_clusters, n_slots
         self._sums = np.zeros((n_slots, width + 1))
         self._counts = np.zeros((n_slots, 1))
         self._clusters = np.zeros((self._n_clusters, n_slots, width + 1))

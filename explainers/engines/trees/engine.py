@@ -11,12 +11,12 @@ from explainers.data.schema import Schema
 from explainers.engines import progress
 from explainers.engines.donors import Altered
 from explainers.engines.encoded import EncodedDonors, EncodedEngine
-from explainers.engines.engine import Swept
+from explainers.engines.engine import ENUMERATED, Swept
 from explainers.engines.trees import sums
 from explainers.engines.trees.forest import Forest
 
 #: Rows times trees that the model itself may be asked for before compiling is the shorter wait.
-PATIENCE = 3e7
+PATIENCE = 6e7
 _CHUNK_CELLS = 2**21
 _OBSERVATIONS_AT_ONCE = 2048
 
@@ -111,6 +111,9 @@ class TreeEngine(EncodedEngine):
     def shapley(self, observations: Observations) -> Floats | None:
         n_variables, forest = len(self.schema.variables), self._forest
         if not self.predictor.is_additive or min(n_variables + 1, forest.depth) > sums.WORD:
+            return None
+        n_altered = 2**n_variables * len(observations) * len(self.sample)
+        if n_variables <= ENUMERATED and self._spares_compiler(n_altered):
             return None
         encoded, weights = self.prepared(observations).matrix, self.sample.weights
         # A constant column belongs to no variable; it gets a place of its own, which stays zero.
