@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import contextmanager
+from copy import copy
 from statistics import median
 
 import dalex
@@ -130,7 +131,9 @@ def on_the_margin(work):
     model, rows = work.model, work.rows(2000)
     if hasattr(model, "steps"):
         encoded = model[0].transform(rows).astype(np.float32).astype(float)
-        model, rows = model[-1], pd.DataFrame(encoded).add_prefix("x")
+        model, rows = copy(model[-1]), pd.DataFrame(encoded).add_prefix("x")
+        # On all 100 unpruned trees, the peers need many minutes.
+        model.estimators_, model.n_estimators = model.estimators_[:5], 5
     scale = "response" if hasattr(model, "estimators_") else "link"
     explainer = Explainer(model, rows[:1000], scale=scale, progress=False)
     explainer.predict_parts(rows.iloc[-1], "shap")
@@ -182,9 +185,13 @@ def exact_shapley(work):
                 lambda: peer.shap_values(asked, verbose=False)
             )
     except (TimeoutError, MemoryError):
-        times["woodelf"] = max(PATIENCE, times["shap"])
+        times["woodelf"] = PATIENCE
+    totals = ours.predict(asked) - ours.predict(background).mean()
+    agree(values.sum(axis=1), totals)
     for name, theirs in answers.items():
-        gap = np.abs(values[: len(theirs)] - theirs).max(axis=None)
+        gap = np.abs(values.to_numpy()[: len(theirs)] - theirs).max()
+        # A peer that misroutes rows near a threshold does not add up to the model either.
+        miss = np.abs(theirs.sum(axis=1) - totals[: len(theirs)]).max()
         if gap > 2e-5:
-            print(f"  {name} differs by {gap:.2g}")
+            print(f"  {name} differs from us by {gap:.2g}, and from the model by {miss:.2g}")
     return our_time, times

@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping
 import pandas as pd
 
 from explainers.plots import marks
-from explainers.plots.chart import Chart, Panel
+from explainers.plots.chart import Chart
 from explainers.plots.effects import effects_panels
+from explainers.plots.panels import Panel
 from explainers.plots.rankings import ranking_panel
 from explainers.plots.style import Style
 from explainers.plots.swarms import summary_chart
@@ -14,6 +15,7 @@ from explainers.plots.waterfalls import folded, violin_panels, waterfall_panels
 
 #: Up to this many observations get a selector unasked, and more a summary.
 _FEW = 12
+MAX_SELECTED = 100
 _KINDS = ("waterfall", "bars", "violins", "effects", "beeswarm", "importance")
 _METHODS = {
     "break_down": "Break-down",
@@ -33,6 +35,11 @@ def attribution_chart(tables: Mapping[str, pd.DataFrame], style: Style) -> Chart
     kind = style.choose_kind(_KINDS, _default_kind(tables))
     if kind in ("beeswarm", "importance"):
         return summary_chart(method, table, style, with_swarm=kind == "beeswarm")
+    if (count := table["observation"].nunique()) > MAX_SELECTED:
+        raise ValueError(
+            f"kind={kind!r} draws each observation, so its limit is {MAX_SELECTED}, not {count:,}. "
+            "Use kind='beeswarm', or explain fewer."
+        )
     source, remedy = _NEEDS.get(kind, ("result", ""))
     if source not in tables:
         raise ValueError(f"kind={kind!r} needs a result computed with {remedy}.")

@@ -7,7 +7,8 @@ import pandas as pd
 
 from explainers.data.neighbors import LOW_OVERLAP
 from explainers.plots import marks
-from explainers.plots.chart import Chart, Panel, Trace
+from explainers.plots.chart import Chart
+from explainers.plots.panels import Panel, Trace
 from explainers.plots.rankings import MAX_VARS
 from explainers.plots.style import Style
 from explainers.plots.words import hover

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from explainers.plots import marks
-from explainers.plots.chart import Panel
+from explainers.plots.panels import Panel
 from explainers.plots.style import DOWN, NEUTRAL, UP, Style
 from explainers.plots.waterfalls import MAX_VARS
 from explainers.plots.words import hover, number

@@ -8,7 +8,7 @@ import pandas as pd
 
 from explainers.data.names import resolve
 from explainers.plots import marks
-from explainers.plots.chart import Trace
+from explainers.plots.panels import Trace
 from explainers.plots.scales import Scale
 from explainers.plots.style import NEUTRAL, PALETTE, RAMP, Style
 from explainers.plots.words import escape, number, value_text

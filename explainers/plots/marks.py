@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats
-from explainers.plots.chart import Trace
+from explainers.plots.panels import Trace
 from explainers.plots.style import FAINT, NEUTRAL, Style, colors_for
 from explainers.plots.words import escape, value_text
 
+_MAX_ENTRIES = 20
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 
 
@@ -89,7 +90,7 @@ class Series:
         ]
 
     def legend(self, mode: str = "lines") -> dict[str, Trace]:
-        """Return the legend's entries; a lone series needs none."""
+        """Return the legend's entries. One series needs none; in a crowd, hovering tells."""
         return {
             look.name: {
                 "mode": mode,
@@ -97,7 +98,7 @@ class Series:
                 "marker": {"color": look.color, "symbol": "square", "size": 11},
             }
             for look in self._looks.values()
-            if len(self) > 1
+            if 1 < len(self) <= _MAX_ENTRIES
         }
 
     @property

@@ -3,7 +3,8 @@
 import pandas as pd
 
 from explainers.plots import marks
-from explainers.plots.chart import Chart, Panel
+from explainers.plots.chart import Chart
+from explainers.plots.panels import Panel
 from explainers.plots.style import Style
 from explainers.plots.words import hover
 

@@ -9,8 +9,9 @@ import pandas as pd
 
 from explainers.data.arrays import Floats
 from explainers.plots import marks
-from explainers.plots.chart import Chart, Panel, Trace
+from explainers.plots.chart import Chart
 from explainers.plots.individual_curves import IndividualCurves
+from explainers.plots.panels import Panel, Trace
 from explainers.plots.scales import Scale
 from explainers.plots.style import BOLD, FAINT, NEUTRAL, Style
 from explainers.plots.surfaces import color_axis, surface_panels

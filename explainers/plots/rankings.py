@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from explainers.plots import marks
-from explainers.plots.chart import Chart, Panel
+from explainers.plots.chart import Chart
+from explainers.plots.panels import Panel
 from explainers.plots.style import Style
 from explainers.plots.words import hover
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from explainers.plots import marks
-from explainers.plots.chart import Panel
+from explainers.plots.panels import Panel
 from explainers.plots.scales import Scale
 from explainers.plots.style import Style
 from explainers.plots.words import hover, value_text

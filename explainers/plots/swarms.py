@@ -5,7 +5,8 @@ import pandas as pd
 
 from explainers.data.arrays import Floats
 from explainers.plots import marks
-from explainers.plots.chart import Chart, Panel, Trace
+from explainers.plots.chart import Chart
+from explainers.plots.panels import Panel, Trace
 from explainers.plots.rankings import ranking_panel
 from explainers.plots.style import NEUTRAL, RAMP, Style
 from explainers.plots.waterfalls import MAX_VARS

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from explainers.plots import marks
-from explainers.plots.chart import Panel, Trace
+from explainers.plots.panels import Panel, Trace
 from explainers.plots.style import DOWN, NEUTRAL, UP, Style
 from explainers.plots.words import conditions, hover
 

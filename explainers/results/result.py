@@ -6,10 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import numpy as np
 import pandas as pd
 
 from explainers.data.names import distinct, listing
+from explainers.results.differences import ranked_differences
 from explainers.results.info import Info
 
 if TYPE_CHECKING:
@@ -187,21 +187,7 @@ class Result:
             raise ValueError(f"A {self._type} result has no variables to rank. See its .result.")
         if len(self._info) < 2:
             raise ValueError("differences() needs a result of several models, from compare(...).")
-        column, keys = self._compared
-        table = self._comparable()
-        table = table.assign(_share=table.get("share", 1.0))
-        by = [key for key in ("variable", "output", *keys) if key in table]
-        points = table.groupby([table[key].map(repr) for key in by], sort=False)
-        # A model that does not take a variable is not moved by it.
-        is_absent = (points["label"].nunique() < len(self._info)) & ~points["variable"].first().map(
-            table.groupby("variable")["label"].nunique().eq(len(self._info))
-        )
-        high, low = points[column].max(), points[column].min()
-        gaps = high.where(~is_absent, high.clip(lower=0)) - low.where(~is_absent, low.clip(upper=0))
-        shares, variables = points["_share"].mean(), points["variable"].first().to_numpy()
-        squares = (gaps**2 * shares).groupby(variables).sum() / shares.groupby(variables).sum()
-        ranked = np.sqrt(squares).sort_values(ascending=False, kind="stable")
-        return ranked.rename_axis("variable").reset_index(name="difference")
+        return ranked_differences(self._comparable(), *self._compared, len(self._info))
 
     def _comparable(self) -> pd.DataFrame:
         return self._tables["result"]

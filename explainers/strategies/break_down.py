@@ -23,7 +23,7 @@ from explainers.strategies.games import (
 )
 from explainers.strategies.job import Job
 from explainers.strategies.ranking import magnitudes, ranked
-from explainers.strategies.strategy import Strategy, register_strategy
+from explainers.strategies.strategy import JointStrategy, register_strategy
 
 _PERCENTILES = np.linspace(0, 1, 101)
 
@@ -51,7 +51,7 @@ class Search:
 
 
 @register_strategy
-class BreakDown(Strategy):
+class BreakDown(JointStrategy):
     """Split a prediction into the steps from the mean prediction to it.
 
     Parameters
@@ -76,9 +76,6 @@ class BreakDown(Strategy):
     reference: Literal["data", "matching"] = "data"
     keep_distributions: bool = False
     n_rows: PositiveInt | None = 10_000
-
-    def compute(self, job: Job) -> Result:
-        return self.compute_together([job])
 
     def compute_together(self, jobs: Sequence[Job]) -> Result:
         names = variable_names(jobs)

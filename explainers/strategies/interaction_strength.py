@@ -14,13 +14,13 @@ from explainers.results import InteractionsResult, Result
 from explainers.strategies.games import unasked, variable_names
 from explainers.strategies.job import Job
 from explainers.strategies.ranking import magnitudes, ranked
-from explainers.strategies.strategy import Strategy, register_strategy
+from explainers.strategies.strategy import JointStrategy, register_strategy
 
 MAX_ROWS = 3000
 
 
 @register_strategy
-class InteractionStrength(Strategy):
+class InteractionStrength(JointStrategy):
     """H for each variable with all the others, and for pairs.
 
     ``h_unnormalized`` is the root mean square of the interaction, in the output's units. ``h``
@@ -41,9 +41,6 @@ class InteractionStrength(Strategy):
     variables: Names | None = None
     max_candidates: int = Field(8, ge=2)
     n_rows: PositiveInt | None = 300
-
-    def compute(self, job: Job) -> Result:
-        return self.compute_together([job])
 
     def compute_together(self, jobs: Sequence[Job]) -> Result:
         if len(jobs[0].sample) > MAX_ROWS:

@@ -14,7 +14,7 @@ from explainers.results import Result, ShapleyResult
 from explainers.strategies.games import Game, Step, as_sets, step_columns, unasked, variable_names
 from explainers.strategies.job import Job
 from explainers.strategies.ranking import magnitudes, ranked
-from explainers.strategies.strategy import Strategy, register_strategy
+from explainers.strategies.strategy import JointStrategy, register_strategy
 
 MAX_ENUMERATED = 16
 #: With few rows each walks several times a round, so that a standard error has enough behind it.
@@ -23,7 +23,7 @@ _CELLS_AT_ONCE = 2**22
 
 
 @register_strategy
-class Shapley(Strategy):
+class Shapley(JointStrategy):
     """Split a prediction fairly, whatever the order.
 
     The values are exact where the output is a sum of trees or terms, or where there are at most
@@ -50,9 +50,6 @@ class Shapley(Strategy):
     tolerance: NonNegativeFloat = 0.01
     max_rounds: int = Field(25, ge=1)
     variables: Names | None = None
-
-    def compute(self, job: Job) -> Result:
-        return self.compute_together([job])
 
     def compute_together(self, jobs: Sequence[Job]) -> Result:
         names = variable_names(jobs)

@@ -41,9 +41,19 @@ class Strategy(Options):
         """Explain one model."""
 
     def compute_together(self, jobs: Sequence[Job]) -> Result:
-        """Explain compared models. Override this where they must share a decision."""
+        """Explain compared models. See `JointStrategy` for those that share a decision."""
         results = [self.compute(job) for job in jobs]
         return results[0].concat(results)
+
+
+class JointStrategy(Strategy):
+    """A method that treats compared models as one, and a single model as a comparison of one."""
+
+    def compute(self, job: Job) -> Result:
+        return self.compute_together([job])
+
+    @abstractmethod
+    def compute_together(self, jobs: Sequence[Job]) -> Result: ...
 
 
 StrategyType = TypeVar("StrategyType", bound=type[Strategy])
