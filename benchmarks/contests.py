@@ -140,6 +140,11 @@ def on_the_margin(work):
     return model, rows, explainer
 
 
+def woodelf_sign(model):
+    """Of a classification forest, woodelf explains the first class and we the second."""
+    return -1 if hasattr(model, "estimators_") and hasattr(model, "classes_") else 1
+
+
 def partial_on_margin(work):
     model, rows, ours = on_the_margin(work)
     rows = rows[:1000]
@@ -161,7 +166,10 @@ def partial_on_margin(work):
         times.append(spent)
         for name, own in answer.result.groupby("variable"):
             theirs = np.asarray(curves.get(name, np.zeros(len(points))))[: len(own)]
-            agree(own["estimate"] - own["estimate"].iloc[0], theirs - theirs[0])
+            agree(
+                own["estimate"] - own["estimate"].iloc[0],
+                woodelf_sign(model) * (theirs - theirs[0]),
+            )
     return our_time, {"woodelf": min(times, default=PATIENCE)}
 
 
@@ -182,16 +190,15 @@ def exact_shapley(work):
         with limited():
             peer = woodelf.WoodelfExplainer(model, background)
             times["woodelf"], answers["woodelf"] = seconds(
-                lambda: peer.shap_values(asked, verbose=False)
+                lambda: woodelf_sign(model) * peer.shap_values(asked, verbose=False)
             )
     except (TimeoutError, MemoryError):
         times["woodelf"] = PATIENCE
-    totals = ours.predict(asked) - ours.predict(background).mean()
-    agree(values.sum(axis=1), totals)
-    for name, theirs in answers.items():
-        gap = np.abs(values.to_numpy()[: len(theirs)] - theirs).max()
-        # A peer that misroutes rows near a threshold does not add up to the model either.
-        miss = np.abs(theirs.sum(axis=1) - totals[: len(theirs)]).max()
-        if gap > 2e-5:
-            print(f"  {name} differs from us by {gap:.2g}, and from the model by {miss:.2g}")
+    agree(values.sum(axis=1), ours.predict(asked) - ours.predict(background).mean())
+    gaps = {
+        name: np.abs(values.to_numpy()[: len(own)] - own).max() for name, own in answers.items()
+    }
+    # The peers do not always agree with each other, so a gap is shown and does not stop the run.
+    if max(gaps.values()) > 2e-5:
+        print("  Largest gaps to our values:", {name: f"{gap:.1g}" for name, gap in gaps.items()})
     return our_time, times
