@@ -181,3 +181,9 @@ def test_a_report_without_y_says_what_it_lacks(tmp_path):
     page = EXPLAINER.report(tmp_path / "page.html").read_text(encoding="utf-8")
     assert "Performance and importance need y" in page
     assert page.count("<h2>") == 3
+
+
+def test_a_class_that_is_only_a_number_is_named_with_its_target():
+    data = normal_table(20, "a").assign(sold=lambda d: 1 * (d.a > 0))
+    explainer = Explainer(LogisticRegression().fit(data[["a"]], data.sold), data, "sold")
+    assert "probability of sold = 1" in explainer.model_profile().plot().layout.title.text

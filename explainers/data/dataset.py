@@ -88,6 +88,12 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.weights)
 
+    @property
+    def y_name(self) -> str | None:
+        """The name of the one target, if it has one."""
+        names = [] if self.y is None else list(self.y.columns)
+        return names[0] if len(names) == 1 and isinstance(names[0], str) else None
+
     @cached_property
     def schema(self) -> Schema:
         """The description of the inputs."""

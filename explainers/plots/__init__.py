@@ -2,6 +2,15 @@
 
 from explainers.plots.chart import Chart
 from explainers.plots.page import Section, View, require_folder, write_page
-from explainers.plots.style import Style, colors_for
+from explainers.plots.style import About, Style, colors_for
 
-__all__ = ["Chart", "Section", "Style", "View", "colors_for", "require_folder", "write_page"]
+__all__ = [
+    "About",
+    "Chart",
+    "Section",
+    "Style",
+    "View",
+    "colors_for",
+    "require_folder",
+    "write_page",
+]

@@ -5,7 +5,7 @@ import pandas as pd
 
 from explainers.plots import marks
 from explainers.plots.panels import Panel
-from explainers.plots.style import DOWN, NEUTRAL, UP, Style
+from explainers.plots.style import DOWN, UP, Style
 from explainers.plots.waterfalls import MAX_VARS
 from explainers.plots.words import hover, number
 
@@ -54,7 +54,7 @@ def effects_panels(effects: pd.DataFrame, style: Style) -> list[Panel]:
         panels.append(
             Panel(
                 marks.caption(key),
-                [cells, marks.line(outline[:, 0], outline[:, 1], NEUTRAL, width=2)],
+                [cells, marks.line(outline[:, 0], outline[:, 1], "#333333", width=2)],
                 f"net effect on {style.quantity(rows)}",
                 x=x_axis | {"showgrid": False, "range": [-0.5, size - 0.5]},
                 rows=[f"{style.name(name)} ({i + 1})" for i, name in enumerate(shown)],

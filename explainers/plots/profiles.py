@@ -62,6 +62,8 @@ def profile_chart(tables: Mapping[str, pd.DataFrame], style: Style) -> Chart:
         )
         panel.title = marks.caption(key)
         panels.append(_laid_down(panel, scale, len(series)) if scale.lies_down else panel)
+    if len(panels) == 1:
+        panels[0].height = 300
     panels.sort(key=lambda panel: panel.alone)
     method = " and ".join(_METHODS.get(name, name) for name in types)
     legend = (series.legend() if len(lines) else {}) | curves.legend

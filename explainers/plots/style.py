@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from pydantic import Field, PositiveInt, PrivateAttr
@@ -28,6 +28,15 @@ RAMP = ("#5B4BB0", "#3A7CB8", "#21A08C", "#7CC04B", "#E6B422")
 def colors_for(labels: Iterable[Hashable]) -> dict[Any, str]:
     """Give each label its colour, in order of first appearance."""
     return dict(zip(dict.fromkeys(labels), cycle(PALETTE)))
+
+
+class About(NamedTuple):
+    """What a result says about itself, beyond its tables."""
+
+    quantities: Mapping[str, str]  #: by model label
+    notes: Sequence[str]
+    target: str | None = None
+    groups: Hashable | None = None
 
 
 class Style(Options):
@@ -73,41 +82,32 @@ class Style(Options):
     width: int | None = Field(default=None, ge=280)
     template: Any = None
 
-    _quantities: Mapping[str, str] = PrivateAttr(default_factory=dict)
-    _notes: Sequence[str] = PrivateAttr(default=())
-    _groups: Hashable | None = PrivateAttr(default=None)
+    _about: About = PrivateAttr(default=About({}, ()))
 
-    @classmethod
-    def from_options(
-        cls,
-        options: dict[str, Any],
-        quantities: Mapping[str, str],
-        notes: Sequence[str],
-        groups: Hashable | None = None,
-    ) -> "Style":
-        """Check a user's options, and add what the result says about itself."""
-        style = cls(**options)
-        style._quantities, style._notes, style._groups = quantities, notes, groups
+    def applied_to(self, about: About) -> "Style":
+        """Return these options together with what a result says about itself."""
+        style = self.model_copy()
+        style._about = about
         return style
 
     @property
     def notes(self) -> list[str]:
         """What the result says about itself."""
-        return list(self._notes)
+        return list(self._about.notes)
 
     @property
     def grouping(self) -> str:
         """What a title says about the option ``groups``."""
-        return "" if self._groups is None else f", by {self.name(str(self._groups))}"
+        return "" if self._about.groups is None else f", by {self.name(str(self._about.groups))}"
 
     @property
     def labels(self) -> list[str]:
         """The models, in order."""
-        return list(self._quantities)
+        return list(self._about.quantities)
 
     def color(self, label: str) -> str:
         """Return a model's colour."""
-        return self.colors.get(label) or colors_for(self._quantities)[label]
+        return self.colors.get(label) or colors_for(self._about.quantities)[label]
 
     def name(self, variable: str) -> str:
         """Return a variable's display name."""
@@ -124,8 +124,10 @@ class Style(Options):
 
     def quantity(self, table: pd.DataFrame) -> str:
         """Name the output and scale of some rows of a result."""
-        quantities = [self._quantities[label] for label in table["label"].unique()]
-        return words.quantity_name(" or ".join(dict.fromkeys(quantities)), table["output"].unique())
+        quantities = [self._about.quantities[label] for label in table["label"].unique()]
+        return words.quantity_name(
+            " or ".join(dict.fromkeys(quantities)), table["output"].unique(), self._about.target
+        )
 
     def choose_kind(self, kinds: Sequence[str], default: str) -> str:
         """Return the option ``kind``, which must be one of ``kinds``."""

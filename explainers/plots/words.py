@@ -7,7 +7,6 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from explainers.data.columns import is_gap
 from explainers.data.names import plain
@@ -63,9 +62,13 @@ def conditions(step: Any, names: Mapping[str, str]) -> list[str]:
     ]
 
 
-def quantity_name(quantity: str, outputs: Iterable[Hashable]) -> str:
+def quantity_name(quantity: str, outputs: Iterable[Hashable], target: str | None) -> str:
     """Name what is explained: ``"probability of bad"``, ``"predicted price"``."""
-    names = [str(name) for name in pd.unique(pd.Series(list(outputs), dtype=object))]
+    labels = list(dict.fromkeys(map(plain, outputs)))
+    names = list(map(str, labels))
+    # A class called 1 or True says little without the name of its target.
+    if target and quantity != "prediction" and isinstance(labels[0], int | float):
+        names[0] = f"{target} = {names[0]}"
     what = ", ".join(names) if len(names) <= _NAMED_OUTPUTS else f"{len(names)} outputs"
     if what in (quantity, "prediction"):
         return (

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explainers.data.names import listing
 from explainers.data.observations import read_observations
 from explainers.engines.bound import BoundModel
 from explainers.results import Result
@@ -77,10 +76,11 @@ def write_full_report(
 ) -> Path:
     """Run the standard methods of ``source``, an explainer or a comparison, and write them."""
     from explainers.plots import Style, require_folder
+    from explainers.plots.words import quantity_name
 
     first, title = models[0], options.pop("title", "Model report")
     require_folder(path)
-    Style.from_options(options, {}, [])
+    Style(**options)
     if observations is None:
         rows = np.flatnonzero(first.dataset.weights)[:_DEFAULT_OBSERVATIONS]
         columns = {n: c for model in reversed(models) for n, c in model.dataset.rows(rows).items()}
@@ -91,8 +91,8 @@ def write_full_report(
             f"A report breaks down at most {MAX_OBSERVATIONS} observations, not {count:,}. For "
             "many, use predict_parts(observations, 'shap') and write_report."
         )
-    outputs = f"{first.predictor.quantity} of {listing(first.predictor.outputs)}"
-    lead = [f"{listing(m.label for m in models)}: {outputs}, on {len(first.dataset):,} rows."]
+    what = quantity_name(first.predictor.quantity, first.predictor.outputs, first.dataset.y_name)
+    lead = [f"{', '.join(m.label for m in models)}: {what}, on {len(first.dataset):,} rows."]
     results = {}
     if all(model.dataset.y is not None for model in models):
         results["Performance"] = source.model_performance()

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from explainers.results.info import Info
 from explainers.results.result import Result
 
 if TYPE_CHECKING:
@@ -30,17 +31,17 @@ class AttributionResult(Result):
         for (observation, label), rows in list(cases)[:_DESCRIBED]:
             # Of several classes, the story is about the likeliest.
             steps = rows[rows["output"] == rows["output"].loc[rows["prediction"].idxmax()]]
-            paragraphs.append(_paragraph(observation, label, self._info[label].quantity, steps))
+            paragraphs.append(_paragraph(observation, label, self._info[label], steps))
         if len(cases) > _DESCRIBED:
             paragraphs.append(f"{len(cases) - _DESCRIBED:,} more are in the table.")
         return "\n\n".join(paragraphs)
 
 
-def _paragraph(observation: object, label: str, quantity: str, steps: pd.DataFrame) -> str:
+def _paragraph(observation: object, label: str, info: Info, steps: pd.DataFrame) -> str:
     from explainers.plots.words import conditions, number, quantity_name
 
     first = steps.iloc[0]
-    what = quantity_name(quantity, [first.output])
+    what = quantity_name(info.quantity, [first.output], info.target)
     sentences = [
         f"For observation {observation}, {label} puts the {what} at {number(first.prediction)}, "
         f"against an average of {number(first.baseline)}."

@@ -16,6 +16,8 @@ class Info(BaseModel):
     scale : {"response", "link"}
     quantity : str
         What a prediction is on that scale: ``"probability"``, ``"log-odds"``, ``"prediction"``.
+    target : str or None
+        The name of ``y``, if it has one.
     n_rows, n_rows_total : int
         The rows that were used, and those that the data has.
     random_state : int
@@ -30,6 +32,7 @@ class Info(BaseModel):
 
     scale: str
     quantity: str
+    target: str | None
     n_rows: int
     n_rows_total: int
     random_state: int

@@ -114,11 +114,12 @@ class Result:
         ]
 
     def _style(self, options: dict[str, Any]) -> "Style":
-        from explainers.plots import Style
+        from explainers.plots import About, Style
 
         quantities = {label: info.quantity for label, info in self._info.items()}
-        groups = next(iter(self._info.values())).options.get("groups")
-        return Style.from_options(options, quantities, self._notes, groups)
+        first = next(iter(self._info.values()))
+        about = About(quantities, self._notes, first.target, first.options.get("groups"))
+        return Style(**options).applied_to(about)
 
     def _chart(self, style: "Style") -> "Chart":
         """Describe the plot; a result of a user's own strategy may have none."""

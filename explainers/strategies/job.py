@@ -180,6 +180,7 @@ class Job:
         info = Info(
             scale=predictor.scale,
             quantity=predictor.quantity,
+            target=self.dataset.y_name,
             n_rows=n_rows,
             n_rows_total=n_total,
             random_state=self.model.random_state,
