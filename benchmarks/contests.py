@@ -130,10 +130,11 @@ def on_the_margin(work):
     """Return the bare trees, their own columns, and an explainer of their sum."""
     model, rows = work.model, work.rows(2000)
     if hasattr(model, "steps"):
-        encoded = model[0].transform(rows).astype(np.float32).astype(float)
-        model, rows = copy(model[-1]), pd.DataFrame(encoded).add_prefix("x")
+        model, rows = copy(model[-1]), pd.DataFrame(model[0].transform(rows)).add_prefix("x")
         # On all 100 unpruned trees, the peers need many minutes.
         model.estimators_, model.n_estimators = model.estimators_[:5], 5
+    # Most of the models round their inputs to float32 before comparing, and the peers do not.
+    rows = rows.astype(np.float32).astype(float)
     scale = "response" if hasattr(model, "estimators_") else "link"
     explainer = Explainer(model, rows[:1000], scale=scale, progress=False)
     explainer.predict_parts(rows.iloc[-1], "shap")
@@ -148,7 +149,7 @@ def woodelf_sign(model):
 def partial_on_margin(work):
     model, rows, ours = on_the_margin(work)
     rows = rows[:1000]
-    grids = grids_of(ours)
+    grids = {name: grid.astype(np.float32).astype(float) for name, grid in grids_of(ours).items()}
     points = pd.DataFrame(
         {name: np.resize(grids[name], max(map(len, grids.values()))) for name in rows}
     )

@@ -156,7 +156,7 @@ class Axes:
         """Enough rows to show a number's distribution, and their weights."""
         return sample_rows(self._weights, _DISTRIBUTION_ROWS, random_stream(0, "distribution"))
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """Everything that can be asked for: variables, and the columns inside groups."""
         return list(dict.fromkeys([*self._schema.variables, *self._schema.columns]))

@@ -89,7 +89,7 @@ class ComparisonCurve(JumpStrategy, GridStrategy):
 
     def compute(self, job: Job) -> Result:
         given = self._given_points(job)
-        curves = [_Bins(self._grid(job, axis), axis.name in given) for axis in self._axes(job)]
+        curves = [_Bins(g, g.name in given) for g in self._grids_along(job, self._axes(job))]
         axes, draws = [bins.axis for bins in curves], self._draws(job)
         groups, numbers = split_rows(job, self.groups), {a.name: i for i, a in enumerate(axes)}
         sizes = tally_sizes(job, draws, len(groups))

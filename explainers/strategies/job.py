@@ -116,10 +116,13 @@ class Job:
         self.shared_forests.append((self.features, forests))
         return forests
 
+    @cached_property
+    def _known_names(self) -> list[str]:
+        return list(dict.fromkeys(name for peer in self.peers for name in peer.axes.names))
+
     def own_name(self, given: Hashable) -> str | None:
         """Resolve a variable's name; None if only other compared models take it."""
-        known = dict.fromkeys(name for peer in self.peers for name in peer.axes.names)
-        name = resolve(given, known)
+        name = resolve(given, self._known_names)
         return name if name in self.dataset.axes.names else None
 
     def own_names(self, given: Iterable[Hashable] | None) -> list[str]:

@@ -37,19 +37,18 @@ class PartialDependence(MeanProfile):
     def _grids(self, job: Job) -> list[Grid]:
         if not self.variables:
             return super()._grids(job)
-        grids: list[Grid] = []
-        for item in dict.fromkeys(self.variables):
-            if not isinstance(item, tuple):
-                grids += [self._grid(job, axis) for axis in job.axes([item])]
-                continue
-            names = [job.own_name(name) for name in item]
-            if len(item) != 2 or item[0] == item[1]:
-                raise ValueError(f"A surface needs two different variables, not {item!r}.")
+        asked = dict.fromkeys(self.variables)
+        singles = [item for item in asked if not isinstance(item, tuple)]
+        grids = self._grids_along(job, job.axes(singles)) if singles else []
+        for pair in (item for item in asked if isinstance(item, tuple)):
+            names = [job.own_name(name) for name in pair]
+            if len(pair) != 2 or pair[0] == pair[1]:
+                raise ValueError(f"A surface needs two different variables, not {pair!r}.")
             if None not in names:
-                axes = map(job.dataset.axes.one, names)
-                first, second = (self._grid(job, a, _SURFACE_POINTS, a.has_levels) for a in axes)
+                axes = [job.dataset.axes.one(name) for name in names]
+                first, second = self._grids_along(job, axes, _SURFACE_POINTS)
                 grids.append(Surface.across(first, second, job.sample))
-        return list({grid.name: grid for grid in grids}.values())
+        return grids
 
     def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
         return [swept.mean for swept in job.engine.sweep([grid.frame for grid in grids])]

@@ -50,20 +50,26 @@ class GridStrategy(Strategy):
     def _given_points(self, job: Job) -> dict[str | None, Sequence[Any]]:
         return {job.own_name(name): values for name, values in (self.grid or {}).items()}
 
-    def _grid(self, job: Job, axis: Axis, most: int | None = None, with_gap: bool = True) -> Grid:
-        given = self._given_points(job)
-        if axis.name in given:
-            grid = given_grid(axis, given[axis.name])
-            job.model.admit(grid.frame)
-            return grid
-        size = min(self.grid_points, most or self.grid_points)
-        grid = default_grid(axis, job.guide(axis), size, self.by_quantile, with_gap)
-        if grid.note:
-            job.notes.append(grid.note)
-        return grid
+    def _grids_along(self, job: Job, axes: Sequence[Axis], most: int | None = None) -> list[Grid]:
+        """Return a grid per axis. With ``most`` points, as for a surface, a line has no gap."""
+        given, size, grids = (
+            self._given_points(job),
+            min(self.grid_points, most or self.grid_points),
+            [],
+        )
+        for axis in axes:
+            if axis.name in given:
+                grid = given_grid(axis, given[axis.name])
+                job.model.admit(grid.frame)
+            else:
+                with_gap = most is None or axis.has_levels
+                grid = default_grid(axis, job.guide(axis), size, self.by_quantile, with_gap)
+            job.notes.extend([grid.note] if grid.note else [])
+            grids.append(grid)
+        return grids
 
     def _grids(self, job: Job) -> list[Grid]:
-        return [self._grid(job, axis) for axis in job.axes(self.variables)]
+        return self._grids_along(job, job.axes(self.variables))
 
 
 def point_keys(names: Sequence[str], labels: Sequence[Any]) -> dict[str, Any]:
