@@ -167,10 +167,13 @@ def partial_on_margin(work):
         times.append(spent)
         for name, own in answer.result.groupby("variable"):
             theirs = np.asarray(curves.get(name, np.zeros(len(points))))[: len(own)]
-            agree(
-                own["estimate"] - own["estimate"].iloc[0],
-                woodelf_sign(model) * (theirs - theirs[0]),
-            )
+            change = (own["estimate"] - own["estimate"].iloc[0]).to_numpy()
+            if np.abs(change - woodelf_sign(model) * (theirs - theirs[0])).max() > 2e-5:
+                # woodelf misroutes some rows on XGBoost's thresholds, so the model itself decides.
+                agree(
+                    own["estimate"],
+                    [ours.predict(rows.assign(**{name: x})).mean() for x in grids[name]],
+                )
     return our_time, {"woodelf": min(times, default=PATIENCE)}
 
 
