@@ -436,3 +436,11 @@ def test_an_xgboost_model_that_stores_no_levels_gets_the_datas_codes():
     rows = xgboost.DMatrix(codes, codes, **options)
     fit = xgboost.train({}, rows, 5)
     np.testing.assert_allclose(Explainer(fit, data).predict(data), fit.predict(rows))
+
+
+def test_nested_pipelines_and_passthrough_steps_are_seen_through():
+    data = normal_table(20, "ab")
+    inner = make_pipeline(FunctionTransformer(np.exp), "passthrough")
+    model = make_pipeline("passthrough", inner, LinearRegression()).fit(data, np.exp(data.a))
+    explainer = Explainer(model, data[["b", "a"]], engine="linear")
+    assert prediction(explainer, {"a": 1, "b": 0}) == pytest.approx(np.e)

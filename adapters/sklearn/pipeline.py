@@ -121,9 +121,9 @@ def _flatten(model: Any) -> list[Any]:
         raise ValueError("This search kept no model. Run it with refit=True.")
     if not isinstance(model, Pipeline):
         return [model]
-    # A step that only resamples, as in imbalanced-learn, has no part in a prediction.
-    steps = [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
-    return [inner for step in (*steps, model.steps[-1][1]) for inner in _flatten(step)]
+    *steps, last = (inner for _, step in model.steps for inner in _flatten(step))
+    # "passthrough", and a step that only resamples, have no part in a prediction.
+    return [*(step for step in steps if hasattr(step, "transform")), last]
 
 
 def _require_fitted(model: Any) -> None:
@@ -131,7 +131,7 @@ def _require_fitted(model: Any) -> None:
     from sklearn.utils.validation import check_is_fitted
 
     # A user's own estimator need not mark itself as fitted in scikit-learn's way.
-    if type(model).__module__.startswith(("sklearn.", "xgboost.", "lightgbm.")):
+    if type(model).__module__.startswith("sklearn."):
         try:
             check_is_fitted(model)
         except NotFittedError:
