@@ -169,7 +169,7 @@ def partial_on_margin(work):
             theirs = np.asarray(curves.get(name, np.zeros(len(points))))[: len(own)]
             change = (own["estimate"] - own["estimate"].iloc[0]).to_numpy()
             if np.abs(change - woodelf_sign(model) * (theirs - theirs[0])).max() > 2e-5:
-                # woodelf misroutes some rows on XGBoost's thresholds, so the model itself decides.
+                # woodelf is off for some XGBoost models, so the model itself decides.
                 agree(
                     own["estimate"],
                     [ours.predict(rows.assign(**{name: x})).mean() for x in grids[name]],
