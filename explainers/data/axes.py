@@ -15,8 +15,8 @@ from explainers.data.schema import Schema
 
 #: A number's distribution is read from this many rows at most; levels are counted in all.
 _DISTRIBUTION_ROWS = 100_000
-#: A group with a number that takes more values than this is continuous.
-_FEW_VALUES = 10
+#: A number that takes more values than this is continuous.
+FEW_VALUES = 10
 
 
 class Distribution(NamedTuple):
@@ -169,7 +169,7 @@ class Axes:
         if name not in self._of_variable:
             parts = [self._by_name[column] for column in self._schema.variables[name].columns]
             is_continuous = len(parts) == 1 or any(
-                not part.has_levels and len(part.distribution.positions) > _FEW_VALUES
+                not part.has_levels and len(part.distribution.positions) > FEW_VALUES
                 for part in parts
             )
             columns = [part.columns[0] for part in parts]

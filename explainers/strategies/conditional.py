@@ -7,12 +7,11 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
 from explainers.data.arrays import Floats
+from explainers.data.axes import FEW_VALUES
 from explainers.data.grids import Grid
 from explainers.strategies.job import Job
 from explainers.strategies.profile import MeanProfile
 from explainers.strategies.strategy import register_strategy
-
-_FEW_VALUES = 10
 
 
 @register_strategy
@@ -48,7 +47,7 @@ class ConditionalDependence(MeanProfile):
         positions = grid.axis.positions(job.sample.frame)
         present = np.isfinite(positions)
         values, which = np.unique(positions[present], return_inverse=True)
-        is_discrete = grid.axis.has_levels or len(values) <= _FEW_VALUES
+        is_discrete = grid.axis.has_levels or len(values) <= FEW_VALUES
         shares = np.bincount(which, job.sample.weights[present])
         middles = (np.cumsum(shares) - shares / 2) / (shares.sum() or 1)
         for point, is_gap in zip(grid.positions, grid.is_gap, strict=True):

@@ -8,14 +8,12 @@ import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Ints, objects, weighted_quantiles
-from explainers.data.axes import Axes
+from explainers.data.axes import FEW_VALUES, Axes
 from explainers.data.names import resolve
 from explainers.data.schema import Schema
 from explainers.strategies.job import Job
 
 MAX_GROUPS = 60
-#: A number with more values than this is cut at its quartiles.
-_FEW_VALUES = 10
 
 
 def split_rows(job: Job, groups: Hashable | None) -> list[tuple[Any, Ints]]:
@@ -32,7 +30,7 @@ def split_rows(job: Job, groups: Hashable | None) -> list[tuple[Any, Ints]]:
     axis = axes.one(name)
     positions = axis.positions(source.table[axis.column_names].take(job.sample.positions))
     values, shares, _ = axis.distribution
-    if axis.has_levels or len(values) <= _FEW_VALUES:
+    if axis.has_levels or len(values) <= FEW_VALUES:
         if len(values) > MAX_GROUPS:
             raise ValueError(
                 f"groups={name!r} has {len(values):,} levels, and the limit is {MAX_GROUPS}. "
