@@ -9,7 +9,13 @@ import pandas as pd
 
 from explainers.model import Adapter, Container, Context, Outputs
 
-from .conventions import classes_of, prediction_method
+from .conventions import (
+    classes_of,
+    first_accepted,
+    has_label_targets,
+    label_columns_of,
+    prediction_method,
+)
 
 
 class CallableAdapter(Adapter):
@@ -32,11 +38,13 @@ class CallableAdapter(Adapter):
         returned = self._settle_input(context)
         if isinstance(returned, pd.DataFrame) and returned.shape[1] > 1:
             self.outputs = Outputs(names=tuple(returned.columns))
-        elif (
-            hasattr(self._owner, "predict_proba")
-            and np.ndim(getattr(self._owner, "classes_", [[]])[0]) == 0
-        ):
+        elif hasattr(self._owner, "predict_proba") and classes_of(self._owner):
             self.outputs = self._match_classes(returned, context)
+        is_method = self._owner is not model and context.predict_function is None
+        if is_method and self.comes_from(self._owner, "sklearn"):
+            from .sklearn.labels import label_columns
+
+            self.level_columns = label_columns(self._owner, context.data[list(self.columns)])
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
@@ -59,19 +67,20 @@ class CallableAdapter(Adapter):
         layouts: list[list[Hashable]] = [every]
         if named and set(named) <= set(context.data):
             layouts = [named] if set(named) == set(every) else [every, named]
-        others = Container("pandas"), Container("numpy"), Container("polars")
-        errors = []
-        for container in (context.container, *others):
-            for columns in layouts:
-                self.columns, self._container = columns, container
-                try:
-                    return self.predict(context.data[columns].copy())
-                except Exception as error:
-                    errors.append(error)
-        if isinstance(errors[0], KeyError):
-            raise ValueError(f"The model asks for {errors[0]}, which data lacks.") from errors[0]
-        errors[0].add_note("The model raised this when it was first tried on rows of data.")
-        raise errors[0]
+
+        def attempt(container: Container, columns: list[Hashable]) -> Any:
+            self.columns, self._container = columns, container
+            return self.predict(context.data[columns].copy())
+
+        own = context.container
+        containers = [own, *map(own.converted, ("pandas", "numpy", "polars"))]
+        try:
+            return first_accepted(partial(attempt, c, cs) for c in containers for cs in layouts)
+        except KeyError as error:
+            raise ValueError(f"The model asks for {error}, which data lacks.") from error
+        except Exception as error:
+            error.add_note("The model raised this when it was first tried on rows of data.")
+            raise
 
     def _match_classes(self, returned: Any, context: Context) -> Outputs:
         """Name the classes where the function returns the model's own probabilities."""
@@ -90,7 +99,16 @@ class CallableAdapter(Adapter):
         return Outputs()
 
     def predict(self, frame: pd.DataFrame) -> Any:
-        return self._function(self._container.restore(frame))
+        return label_columns_of(self._function(self._container.restore(frame)))
+
+    def own_predictions(self, model: Any, rows: Any) -> Any:
+        return label_columns_of(self._function(rows))
+
+    def decide(self, frame: pd.DataFrame) -> Any:
+        is_owners = self.outputs.kind != "unknown" and hasattr(self._owner, "classes_")
+        if is_owners and hasattr(self._owner, "predict"):
+            return self._owner.predict(self._container.restore(frame))
+        return None
 
 
 class GenericAdapter(CallableAdapter):
@@ -104,6 +122,7 @@ class GenericAdapter(CallableAdapter):
         method = prediction_method(model)
         if method != "predict":
             kind: Any = "probability" if method == "predict_proba" else "score"
+            kind = f"label {kind}" if has_label_targets(model) else kind
             self.outputs = Outputs(kind, classes_of(model) or self.outputs.names)
 
     @classmethod

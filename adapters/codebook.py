@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explainers.model import Floats, Ints, UnreadableModel
+from explainers.model import Floats, Ints, UnreadableModel, holds_numbers
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Codebook:
 
     def require_numbers(self, frame: pd.DataFrame) -> None:
         """Refuse columns that are neither numbers nor known categories."""
-        for position, (name, dtype) in enumerate(frame.dtypes.items()):
-            if position not in self.levels and not pd.api.types.is_numeric_dtype(dtype):
+        for position, (name, values) in enumerate(frame.items()):
+            if position not in self.levels and not holds_numbers(values):
                 raise UnreadableModel(f"the model encodes the column {name!r} in its own way")
 
     def codes(self, position: int, values: Any) -> Floats:
@@ -60,7 +60,3 @@ class Codebook:
             codes = np.nan_to_num(encoded[:, position], nan=-1).astype(int)
             frame.isetitem(position, pd.Categorical.from_codes(codes, pd.Index(levels)))
         return frame
-
-    def align(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Give categories the levels and order of the fit, and make all else plain numbers."""
-        return self.decode(self.encode(frame), frame.columns)

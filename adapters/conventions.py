@@ -1,12 +1,14 @@
 """What libraries that follow scikit-learn's conventions have in common."""
 
 import copy
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, TypeVar
 
 import numpy as np
 
 from explainers.model import Adapter
+
+Answer = TypeVar("Answer")
 
 #: Larger arrays are training data, which a refit replaces and does not write into.
 _COPIED_CELLS = 2**20
@@ -31,16 +33,41 @@ def prediction_method(model: Any) -> str:
 
 
 def classes_of(model: Any) -> tuple[Hashable, ...] | None:
-    """Return a classifier's labels, in the order of its columns."""
+    """Return a classifier's labels, in the order of its columns; None for several targets."""
     classes = getattr(model, "classes_", None)
-    if classes is None or not len(classes):
+    if classes is None or not len(classes) or isinstance(classes[0], np.ndarray | list):
         return None
-    if np.ndim(classes[0]):
-        raise TypeError(
-            f"{type(model).__name__} classifies several targets at once. Choose one with "
-            "predict_function=lambda model, data: model.predict_proba(data)[0]."
-        )
     return tuple(classes)
+
+
+def has_label_targets(model: Any) -> bool:
+    """Tell whether a classifier has several targets, which must each be 0 or 1."""
+    classes = getattr(model, "classes_", None)
+    if classes is None or not len(classes) or classes_of(model):
+        return False
+    if not all(list(own) == [0, 1] for own in classes):
+        raise TypeError(
+            f"{type(model).__name__} classifies several targets at once, and not all into 0 and 1. "
+            "Choose one with predict_function=lambda model, data: model.predict_proba(data)[0]."
+        )
+    return True
+
+
+def label_columns_of(returned: Any) -> Any:
+    """Turn a list with two probabilities for each label into a column for each."""
+    is_by_label = isinstance(returned, list) and np.ndim(returned[0]) == 2
+    return np.column_stack([own[:, 1] for own in returned]) if is_by_label else returned
+
+
+def first_accepted(attempts: Iterable[Callable[[], Answer]]) -> Answer:
+    """Return the answer of the first attempt that has one, or else raise the first one's error."""
+    errors = []
+    for attempt in attempts:
+        try:
+            return attempt()
+        except Exception as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def predicts_as(model: Any, *packages: str) -> bool:

@@ -5,30 +5,17 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from explainers.model import (
-    IDENTITY,
-    LOG,
-    LOGIT,
-    SOFTMAX,
-    Adapter,
-    Context,
-    Encoding,
-    Floats,
-    Link,
-    Outputs,
-)
+from explainers.model import Adapter, Context, Encoding, Floats, Outputs, UnreadableModel
 
 from .codebook import Codebook
-
-_LINK_ROWS = 64
 
 
 class EstimatorAdapter(Adapter):
     """A model on its own columns.
 
-    Besides frames, its methods take the arrays and sparse matrices that a pipeline hands on.
+    Besides frames, its methods take the arrays and sparse matrices that a pipeline hands on, and
+    `own_predictions` takes the whole pipeline for its model.
     """
 
     codebook = Codebook()
@@ -38,11 +25,7 @@ class EstimatorAdapter(Adapter):
     def take_columns(self, context: Context, names: Sequence[Hashable], count: int | None) -> None:
         """Take the columns ``names`` or, if the model has none, ``count`` of them by position."""
         self.columns = list(names) or context.columns_by_position(count)
-        self._examples = context.rows_for(self.columns).iloc[:_LINK_ROWS]
-
-    def examples(self) -> pd.DataFrame:
-        """Return a few rows of the model's columns."""
-        return self._examples.copy()
+        self._rows = context.rows_for(self.columns)
 
     @abstractmethod
     def raw_margin(self, rows: Any) -> Any:
@@ -51,33 +34,8 @@ class EstimatorAdapter(Adapter):
     def margin(self, frame: Any) -> Any:
         return self.margin_factor * np.asarray(self.raw_margin(frame), dtype=np.float64)
 
-    def find_link(self) -> Link | None:
-        """Return the link that takes the margin to the prediction, as the model itself shows.
-
-        Trying them is surer than a table of objectives, which every release extends.
-        """
-        rows = self.examples()
-        margins = self.margin(rows.copy()).reshape(len(rows), -1)
-        predictions = np.asarray(self.predict(rows)).reshape(len(rows), -1)
-        for link in (IDENTITY, LOGIT, SOFTMAX, LOG) if margins.shape == predictions.shape else ():
-            with np.errstate(over="ignore"):
-                if np.allclose(link.inverse(margins), predictions, rtol=1e-4, atol=1e-12):
-                    return link
-        return None
-
-    def describe_booster(self, classes: tuple[Hashable, ...] | None, objective: str) -> None:
-        """Set `link` and `outputs`; a booster without labels numbers its classes."""
-        self.link = self.find_link()
-        if classes or self.link == SOFTMAX or (self.link == LOGIT and "reg:" not in objective):
-            width = np.size(self.predict(self.examples().iloc[:1]))
-            if classes or self.link == SOFTMAX or width == 1:
-                kind: Any = "score" if self.link == IDENTITY else "probability"
-                self.outputs = Outputs(kind, classes or tuple(range(max(2, width))))
-                return
-        self.outputs = Outputs("count" if "poisson" in objective.lower() else "value")
-
     def encoding(self) -> Encoding:
-        self.codebook.require_numbers(self.examples())
+        self.codebook.require_numbers(self._rows)
         return Encoding(self.columns, self.encode)
 
     def encode(self, rows: Any) -> Floats:
@@ -91,6 +49,30 @@ class EstimatorAdapter(Adapter):
     def evaluate(self, encoded: Floats) -> Any:
         rows = self.decode(encoded)
         return self.predict(rows) if self.link is None else self.margin(rows)
+
+
+class BoosterAdapter(EstimatorAdapter):
+    """A booster, whose records can also be read where it is a member of another model."""
+
+    @classmethod
+    @abstractmethod
+    def declared_outputs(cls, model: Any) -> Outputs:
+        """Read what a fitted model predicts, without calling it."""
+
+    @classmethod
+    @abstractmethod
+    def declared_labels(cls, model: Any) -> dict[int, Sequence[Hashable] | None]:
+        """Read which of its columns a model takes as labels, with their levels where recorded."""
+
+    def require_link(self) -> None:
+        """Refuse to read trees, which sum to the margin, where nothing leads on from that."""
+        if self.link is None:
+            raise UnreadableModel("the model's objective has no known link")
+
+
+def class_outputs(kind: Any, classes: Sequence[Hashable] | None, n_margins: int) -> Outputs:
+    """Describe classes; a booster that has no labels numbers them."""
+    return Outputs(kind, tuple(classes or range(max(2, n_margins))))
 
 
 def second_of_two(predictions: Any) -> Any:

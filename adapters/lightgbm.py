@@ -1,21 +1,83 @@
 """The adapter for LightGBM's scikit-learn wrappers and its native boosters."""
 
 import re
-from collections.abc import Hashable
-from itertools import compress
+from collections.abc import Hashable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from explainers.model import Context, TreeEnsemble
+from explainers.model import (
+    IDENTITY,
+    LOG,
+    LOGIT,
+    SOFTMAX,
+    Context,
+    Floats,
+    Link,
+    Outputs,
+    TreeEnsemble,
+    UnreadableModel,
+    holds_numbers,
+)
 
 from .codebook import Codebook
 from .conventions import classes_of, not_fitted, predicts_as
-from .estimator import EstimatorAdapter
+from .estimator import BoosterAdapter, class_outputs
 from .tree_readers.lightgbm import read_fields, read_trees
 
 
-class LightGBMAdapter(EstimatorAdapter):
+def _signed_square(margins: Floats) -> Floats:
+    return np.asarray(margins * np.abs(margins))
+
+
+def _softplus(margins: Floats) -> Floats:
+    return np.asarray(np.logaddexp(0, margins))
+
+
+_OBJECTIVES: dict[str, tuple[Link, Any]] = {
+    # With a custom objective, none is recorded and the raw score is predicted.
+    **dict.fromkeys(("", "custom"), (IDENTITY, "value")),
+    **dict.fromkeys(("regression", "regression_l1", "huber", "fair", "mape"), (IDENTITY, "value")),
+    **dict.fromkeys(("gamma", "tweedie"), (LOG, "value")),
+    **dict.fromkeys(("binary", "cross_entropy", "multiclassova"), (LOGIT, "probability")),
+    **dict.fromkeys(("lambdarank", "rank_xendcg"), (IDENTITY, "ranking")),
+    "quantile": (IDENTITY, "quantile"),
+    "poisson": (LOG, "count"),
+    "multiclass": (SOFTMAX, "probability"),
+    "cross_entropy_lambda": (Link("raw score", _softplus), "value"),
+}
+
+
+class _Record:
+    """What a booster's text dump says besides its trees."""
+
+    def __init__(self, dump: str) -> None:
+        self.header = read_fields(dump.partition("\nTree=")[0])
+        self.objective, *self.flags = self.header.get("objective", "").split(" ")
+        tail = dump[dump.rfind("\nparameters:") :]
+        self.parameters = dict(re.findall(r"^\[(\w+): (.*)\]$", tail, re.MULTILINE))
+
+    @classmethod
+    def of(cls, model: Any) -> "_Record":
+        return cls(getattr(model, "booster_", model).model_to_string(num_iteration=1))
+
+    @property
+    def link(self) -> Link | None:
+        if "sqrt" in self.flags:
+            return Link("square root", _signed_square)
+        return _OBJECTIVES.get(self.objective, (None,))[0]
+
+    @property
+    def categories(self) -> list[int]:
+        # A numeric feature's info is its range in brackets, and an unused one's is "none".
+        infos = self.header["feature_infos"].split()
+        used = [i for i, info in enumerate(infos) if not info.startswith(("[", "none"))]
+        listed = self.parameters.get("categorical_feature", "").split(",")
+        return sorted({*used, *(int(i) for i in listed if i.isdigit())})
+
+
+class LightGBMAdapter(BoosterAdapter):
     """Stops at the best iteration, as LightGBM does. An exposure or offset is the initial score."""
 
     name = "lightgbm"
@@ -34,57 +96,90 @@ class LightGBMAdapter(EstimatorAdapter):
         self.model = booster if is_wrapper else lightgbm.Booster(model_str=self._dump)
         if not is_wrapper:
             self.label = "LightGBM"
-        header = read_fields(self._dump.partition("\nTree=")[0])
+        record = _Record(self._dump)
         self.take_columns(
             context, _own_names(booster.feature_name(), context), booster.num_feature()
         )
-        # A numeric feature's info is its range in brackets, and an unused one's is "none".
-        coded = [not info.startswith(("[", "none")) for info in header["feature_infos"].split()]
-        self.codebook = Codebook(self._trained_levels(coded))
-        self.level_columns = list(compress(self.columns, coded))
-        objective = header.get("objective", "")
-        if steepness := re.search(r"sigmoid:(\S+)", objective):
-            self.margin_factor = float(steepness[1])
-        if "average_output" in header:
+        self.codebook = Codebook(self._trained_levels(record.categories))
+        self.level_columns = [self.columns[position] for position in record.categories]
+        self.link, self.outputs = record.link, self.declared_outputs(model)
+        for flag in record.flags:
+            if flag.startswith("sigmoid:"):
+                self.margin_factor = float(flag.partition(":")[2])
+        if "average_output" in record.header:
             self.margin_factor /= self.model.current_iteration()
-        self.describe_booster(classes_of(model), objective)
+        # A wrapper passes its parameters on at each prediction.
+        given = model.get_params() if is_wrapper else {}
+        self._options = {k: v for k, v in given.items() if k.startswith("pred_early_stop")}
+        # LightGBM rounds an array to float32 unless it holds floats; a wrapper first converts
+        # objects to those.
+        kind = getattr(context.container.example, "dtype", np.dtype(float)).kind
+        self._rounds_inputs = kind in "biu" or (kind == "O" and not is_wrapper)
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
         return predicts_as(model, "lightgbm")
 
-    def _trained_levels(self, coded: list[bool]) -> dict[int, list[Hashable]]:
+    @classmethod
+    def declared_outputs(cls, model: Any) -> Outputs:
+        record, classes = _Record.of(model), classes_of(model)
+        kind = _OBJECTIVES.get(record.objective, (None, "value"))[1]
+        if classes:
+            kind = "score" if record.objective in ("", "custom") else "probability"
+        if kind in ("probability", "score"):
+            return class_outputs(kind, classes, int(record.header["num_tree_per_iteration"]))
+        if kind == "quantile":
+            return Outputs.of_quantiles([float(record.parameters["alpha"])])
+        return Outputs(kind)
+
+    @classmethod
+    def declared_labels(cls, model: Any) -> dict[int, Sequence[Hashable] | None]:
+        return dict.fromkeys(_Record.of(model).categories)
+
+    def own_predictions(self, model: Any, rows: Any) -> Any:
+        if not isinstance(rows, pd.DataFrame) and self.codebook.levels:
+            raise TypeError("LightGBM takes categories only from pandas.")
+        if self.outputs.kind == "score":
+            return model.predict(rows, raw_score=True)
+        return model.predict_proba(rows) if hasattr(model, "predict_proba") else model.predict(rows)
+
+    def _trained_levels(self, coded: list[int]) -> dict[int, list[Hashable]]:
         """Pair the stored lists of levels, which have no names, with their columns."""
-        stored, rows = self.model.pandas_categorical or [], self.examples()
-        labelled = [not pd.api.types.is_numeric_dtype(dtype) for dtype in rows.dtypes]
-        for is_category in (
-            labelled,
-            [a or b for a, b in zip(labelled, coded, strict=True)],
-            coded,
-        ):
-            positions = [position for position, flag in enumerate(is_category) if flag]
+        stored = self.model.pandas_categorical or []
+        labelled = [i for i, (_, x) in enumerate(self._rows.items()) if not holds_numbers(x)]
+        for positions in (labelled, sorted({*labelled, *coded}), coded):
             if len(positions) == len(stored):
                 return dict(zip(positions, stored, strict=True))
         if stored:
             raise ValueError(
                 f"The model was fitted on {len(stored)} category columns, but data has "
-                f"{sum(labelled)}. Give the same columns the dtype 'category'."
+                f"{len(labelled)}. Give the same columns the dtype 'category'."
             )
         return {}
 
-    def _prepare(self, rows: Any) -> Any:
-        return self.codebook.align(rows) if isinstance(rows, pd.DataFrame) else rows
+    def encode(self, rows: Any) -> Floats:
+        encoded = super().encode(rows)
+        return encoded.astype(np.float32).astype(np.float64) if self._rounds_inputs else encoded
+
+    def _ask(self, rows: Any, raw_score: bool) -> Any:
+        rows = rows if hasattr(rows, "tocoo") else self.encode(rows)
+        return self.model.predict(rows, raw_score=raw_score, **self._options)
 
     def predict(self, frame: Any) -> Any:
-        return self.model.predict(self._prepare(frame))
+        return self._ask(frame, raw_score=False)
 
     def raw_margin(self, rows: Any) -> Any:
-        return self.model.predict(self._prepare(rows), raw_score=True)
+        return self._ask(rows, raw_score=True)
 
-    def decode(self, encoded: Any) -> Any:
-        return encoded
+    def evaluate(self, encoded: Floats) -> Any:
+        is_margin = self.link is not None
+        answer = self.model.predict(encoded, raw_score=is_margin, **self._options)
+        return self.margin_factor * answer if is_margin else answer
 
     def form(self) -> TreeEnsemble:
+        self.require_link()
+        if self._options.get("pred_early_stop"):
+            raise UnreadableModel("with pred_early_stop, each row uses trees of its own")
         return read_trees(self._dump, self.margin_factor)
 
 

@@ -8,11 +8,15 @@ import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Ints
+from explainers.data.cells import factorize, holds_numbers
 from explainers.data.dataset import Dataset
 from explainers.data.names import listing, position_of
 from explainers.engines.bound import BoundModel
 from explainers.model.observed import observed_outputs
 from explainers.model.outputs import Target
+
+#: The share of rows that may have a twin where rows are matched by their values.
+_REPEATS = 0.05
 
 
 def align_rows(models: Sequence[BoundModel]) -> tuple[list[BoundModel], list[str]]:
@@ -44,8 +48,22 @@ def _match(first: BoundModel, other: BoundModel) -> Ints:
     ours, theirs = first.dataset, other.dataset
     if other is first:
         return np.arange(len(ours))
-    common = [name for name in ours.table if name in theirs.table]
-    shared = [name for name in common if name in ours.inputs and name in theirs.inputs]
+    shared = [name for name in ours.inputs if name in theirs.inputs]
+    match, differing = _by_index(ours, theirs, shared)
+    match = _by_values(ours, theirs, shared) if match is None else match
+    if match is not None:
+        return match
+    cause = f"they differ in {listing(differing)}" if differing else "their indexes do not match"
+    raise ValueError(
+        f"Cannot match the rows of {first.label!r} and {other.label!r}: {cause}, and their values "
+        "do not show which rows are the same. Give both explainers the same rows under the same "
+        "index, with any scaling or recoding inside the model. To set different rows side by "
+        "side, overlay the results: first.plot(second)."
+    )
+
+
+def _by_index(ours: Dataset, theirs: Dataset, shared: list[str]) -> tuple[Ints | None, list[str]]:
+    """Match row labels if the inputs bear that out; also return those that do not."""
     match = _by_keys(*_joint_codes(*(pd.Series(d.index.to_flat_index()) for d in (ours, theirs))))
     found = np.flatnonzero(match >= 0)
     differing = [
@@ -54,24 +72,39 @@ def _match(first: BoundModel, other: BoundModel) -> Ints:
         if _differ(ours.table[name].take(found), theirs.table[name].take(match[found]))
     ]
     is_checked = shared or ours.index.equals(theirs.index) or _keeps_labels(ours, theirs)
-    if len(found) and not differing and is_checked:
-        return match
-    # The index was reset or is absent, so only the values can say which rows are the same.
+    is_sure = len(found) and not differing and is_checked
+    return (match if is_sure else None), differing
+
+
+def _by_values(ours: Dataset, theirs: Dataset, shared: list[str]) -> Ints | None:
+    """Match equal rows, for an index that was reset or is absent, where that is certain."""
     keys = np.zeros(len(ours) + len(theirs), dtype=np.int64)
-    for name in common:
+    for name in (name for name in ours.table if name in theirs.table):
         left, right = _joint_codes(ours.table[name], theirs.table[name])
         # A column that was recoded, as a target often is, says nothing about the rows.
         if name in shared or np.isin(left, right).mean() > 0.9 or np.isin(right, left).mean() > 0.9:
             keys = pd.factorize(keys * (len(keys) + 1) + np.concatenate([left, right]))[0]
-    match = _by_keys(keys[: len(ours)], keys[len(ours) :])
-    if keys.any() and (match >= 0).sum() >= min(len(ours), len(theirs)) / 2:
-        return match
-    cause = f"they differ in {listing(differing)}" if differing else "their indexes do not match"
-    raise ValueError(
-        f"Cannot match the rows of {first.label!r} and {other.label!r}: {cause}. Give both "
-        "explainers the same rows, with any scaling or recoding inside the model. To set "
-        "different rows side by side, overlay the results: first.plot(second)."
+    sides = keys[: len(ours)], keys[len(ours) :]
+    match = _by_keys(*sides)
+    n_matched = (match >= 0).sum()
+    # Where rows often repeat, different rows are often equal too.
+    are_distinct = all(pd.Series(side).duplicated(keep=False).mean() <= _REPEATS for side in sides)
+    is_certain = are_distinct or n_matched == len(ours) == len(theirs)
+    is_most = keys.any() and n_matched >= min(len(ours), len(theirs)) / 2
+    return match if is_most and is_certain and _agree_on_y(ours, theirs, match) else None
+
+
+def _agree_on_y(ours: Dataset, theirs: Dataset, match: Ints) -> bool:
+    """Tell whether matched rows have the same ``y``, perhaps recoded or in other columns."""
+    if ours.y is None or theirs.y is None or ours.y.shape[1] + theirs.y.shape[1] > 2:
+        return True
+    found = np.flatnonzero(match >= 0)
+    pairs = pd.DataFrame(
+        {"ours": ours.y.iloc[found, 0].array, "theirs": theirs.y.iloc[match[found], 0].array}
     )
+    pairs = pairs.dropna().drop_duplicates()
+    # One may be coarser than the other; whether they are the same target is settled later.
+    return bool(pairs["ours"].is_unique or pairs["theirs"].is_unique)
 
 
 def _differ(ours: pd.Series, theirs: pd.Series) -> bool:
@@ -91,7 +124,9 @@ def _keeps_labels(*datasets: Dataset) -> bool:
 def _joint_codes(ours: pd.Series, theirs: pd.Series) -> tuple[Ints, Ints]:
     """Code two columns alike whatever their dtypes, with -1 for gaps."""
     sides = [ours, theirs]
-    if all(side.dtype.kind in "biuf" for side in sides):
+    if all(side.dtype.kind in "iu" for side in sides):
+        sides = sides if ours.dtype == theirs.dtype else [side.astype(object) for side in sides]
+    elif all(map(holds_numbers, sides)):
         is_single = any(
             getattr(side.dtype, "itemsize", 8) == 4 and side.dtype.kind == "f" for side in sides
         )
@@ -99,7 +134,7 @@ def _joint_codes(ours: pd.Series, theirs: pd.Series) -> tuple[Ints, Ints]:
         sides = [pd.Series(side.to_numpy(dtype=width, na_value=np.nan)) for side in sides]
     elif ours.dtype != theirs.dtype:
         sides = [side.astype(object) for side in sides]
-    codes = pd.factorize(pd.concat(sides, ignore_index=True))[0]
+    codes = factorize(pd.concat(sides, ignore_index=True))[0]
     return codes[: len(ours)], codes[len(ours) :]
 
 

@@ -23,7 +23,7 @@ class Explainer(Methods):
     ----------
     model : object
         A fitted model, or a function of the data.
-    data : pandas, polars or Arrow table, or 2-D array
+    data : pandas, polars or Arrow table, 2-D array or sparse matrix
         The rows that means are taken over. Columns that the model does not take are ignored.
     y : array or column name, optional
         The target, for performance, diagnostics and importance.
@@ -33,6 +33,10 @@ class Explainer(Methods):
         In every mean, weight 2 equals the row twice.
     target_class : label, optional
         The class to explain. By default the one that a two-class model predicts, or all of more.
+    cutoff : float, optional
+        The probability from which that class is predicted. By default, the model's own rule.
+    categorical : list, optional
+        Columns of numbers that are labels, such as postal codes, where the model cannot say so.
     scale : {"response", "link"}
         ``"link"`` explains the margin, such as log-odds, of a model that has one.
     predict_function : callable, optional
@@ -64,6 +68,8 @@ class Explainer(Methods):
         label: str | None = None,
         weights: Any = None,
         target_class: Hashable | None = None,
+        cutoff: float | None = None,
+        categorical: Sequence[Hashable] | None = None,
         scale: Scale = "response",
         predict_function: Callable[[Any, Any], Any] | None = None,
         adapter: str | Adapter | type[Adapter] | None = None,
@@ -79,6 +85,8 @@ class Explainer(Methods):
         settings: dict[str, Any] = {
             "label": label,
             "target_class": target_class,
+            "cutoff": cutoff,
+            "categorical": categorical,
             "scale": scale,
             "predict_function": predict_function,
             "adapter": adapter,

@@ -144,7 +144,10 @@ class Methods:
         strategy = strategy_for(method, type, options)
         models = [model.current() for model in self._models]
         if strategy.needs_response:
-            models = [model.changed(scale="response") for model in models]
+            models = [
+                model.changed(scale="response", target=model.predictor.target.scored())
+                for model in models
+            ]
         peers = tuple(model.dataset for model in models)
         # A result must pickle, and a user's function may not.
         record = {k: getattr(v, "__name__", repr(v)) if callable(v) else v for k, v in strategy}

@@ -1,22 +1,30 @@
 """From the arguments of `Explainer` to a model that is bound to its data."""
 
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import replace
+from traceback import walk_tb
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import NonNegativeInt, field_validator
+from pydantic import Field, NonNegativeInt, field_validator
 
+from explainers.data.arrays import Ints
 from explainers.data.dataset import Dataset, read_dataset
 from explainers.data.names import listing, resolve
 from explainers.data.options import Names, Options, Values
+from explainers.data.telling_rows import plain_sample
+from explainers.data.warning_filters import warnings_ignored
 from explainers.engines.bound import BoundModel
 from explainers.engines.selection import EngineName
 from explainers.model import Adapter, Context, adapter_for
 from explainers.model.offsets import Offsets
-from explainers.model.predictor import NonFinitePredictions, Predictor, Scale
-from explainers.model.probing import build_predictor, probe_positions
+from explainers.model.own_check import INDEX_ADVICE, find_mismatch
+from explainers.model.predictor import NonFinitePredictions, Predictor, Scale, as_matrix
+from explainers.model.probing import Trial, check_classes, check_repeatable, try_model
+from explainers.model.target_transform import on_models_scale
 
 _COUNTED_ROWS = 100_000
 
@@ -26,6 +34,8 @@ class Settings(Options):
 
     label: str | None
     target_class: Hashable | None
+    cutoff: float | None = Field(gt=0, lt=1)
+    categorical: Names | None
     scale: Scale
     predict_function: Callable[[Any, Any], Any] | None
     adapter: Any
@@ -50,15 +60,37 @@ def bind(model: Any, data: Any, y: Any, weights: Any, settings: Settings) -> Bou
     """Check everything that can be checked now, so that a method does not fail later."""
     dataset, target_columns = read_dataset(data, y, weights)
     offsets = Offsets(*(_term(settings, role, dataset) for role in ("exposure", "offset")))
-    probe = dataset.take(probe_positions(dataset))
+    rows, labels = plain_sample(dataset.weights > 0), dataset.labels
+    table = dataset.table.copy(deep=False)
+    table.columns = pd.Index(list(labels.values()), tupleize_cols=False)
     context = Context(
-        probe.table.set_axis(list(dataset.labels.values()), axis=1),
+        table.take(rows).reset_index(drop=True),
         dataset.container,
-        tuple(dataset.labels[name] for name in target_columns),
-        tuple(dataset.labels[name] for name in offsets.columns),
+        tuple(labels[name] for name in target_columns),
+        tuple(labels[name] for name in offsets.columns),
         len(offsets.sources),
         settings.predict_function,
+        tuple(labels[name] for name in settings.categorical or () if name in labels),
+        table,
     )
+    try:
+        return _bind(model, data, dataset, context, offsets, settings)
+    except Exception as error:
+        _require_no_index(model, context, dataset.index[rows], settings, error)
+        # Where the user wrote the code that failed, its own error says most.
+        is_users = settings.predict_function or isinstance(model, FunctionType)
+        if is_users or _is_ours(error):
+            raise
+        raise ValueError(
+            f"{type(model).__name__} fails on rows of data, with {type(error).__name__}: {error}\n"
+            "Pass data as the model was fitted on it, or say how to call the model with "
+            "predict_function=."
+        ) from error
+
+
+def _bind(
+    model: Any, data: Any, dataset: Dataset, context: Context, offsets: Offsets, settings: Settings
+) -> BoundModel:
     adapter = _adapt(model, context, settings.adapter)
     wanted = list(adapter.columns or context.columns_by_position())
     if not wanted:
@@ -67,33 +99,54 @@ def bind(model: Any, data: Any, y: Any, weights: Any, settings: Settings) -> Bou
     names = {
         str(found): str(own) for found, own in zip(context.locate(wanted), wanted, strict=True)
     }
-    dataset, probe = dataset.renamed(names), probe.renamed(names)
+    places = dataset.table.columns.get_indexer(list(names)).tolist()
+    dataset = dataset.renamed(names)
     offsets = Offsets(
         *(names.get(t, t) if isinstance(t, str) else t for t in vars(offsets).values())
     )
     columns = {str(label): label for label in wanted}
-    inputs = tuple(dict.fromkeys([*columns, *offsets.columns]))
-    codes = tuple(map(str, adapter.level_columns))
-    dataset = replace(dataset, inputs=inputs, groups=settings.variable_groups, codes=codes)
+    declared = [resolve(n, dataset.table, "categorical column") for n in settings.categorical or ()]
+    dataset = replace(
+        dataset,
+        inputs=tuple(dict.fromkeys([*columns, *offsets.columns])),
+        groups=settings.variable_groups,
+        codes=(*map(str, adapter.level_columns), *declared),
+    )
     _ = dataset.schema
+    positions = dataset.telling_rows
 
-    def predictor_of(fit: Adapter, rows: Dataset) -> Predictor:
+    def trial_of(fit: Adapter, rows: Ints) -> Trial:
         own = {str(label): label for label in fit.columns} or columns
         if set(own) != set(columns):
             raise ValueError(f"A draw takes the columns {listing(own)}, unlike the model.")
-        rows = replace(rows, table=rows.table[list(inputs)])
-        return build_predictor(
-            fit, own, rows, settings.target_class, settings.scale, offsets, dataset.y
-        )
+        options = settings.target_class, settings.scale, offsets, dataset.y
+        return try_model(fit, own, dataset.rows(rows), *options)
+
+    def checked(fit: Any, trial: Trial) -> Predictor:
+        place_of = dict(zip(columns, places, strict=True))
+        own_places = [place_of[name] for name in trial.predictor.columns]
+        mismatch = find_mismatch(trial, fit, data, positions, own_places)
+        # A model that varies by itself differs from anything, so that is the cause to name.
+        precision = check_repeatable(trial)
+        if mismatch:
+            raise ValueError(mismatch)
+        check_classes(trial, None if dataset.y is None else dataset.y.take(positions))
+        target = trial.predictor.target.with_cutoff(settings.cutoff)
+        return replace(trial.predictor, precision=precision, target=target)
 
     try:
-        predictor = predictor_of(adapter, probe)
+        trial = trial_of(adapter, positions)
     except NonFinitePredictions:
         # Fail again on many more rows, for a count that the user will recognize.
-        predictor_of(adapter, dataset.take(np.flatnonzero(dataset.weights)[:_COUNTED_ROWS]))
+        trial_of(adapter, np.flatnonzero(dataset.weights)[:_COUNTED_ROWS])
         raise
+    if adapter.target_transform is not None and dataset.y is not None:
+        y = on_models_scale(adapter.target_transform, dataset, trial.raw[:, 0])
+        dataset = dataset.with_y(y)
+    predictor = checked(model, trial)
     draws = tuple(
-        predictor_of(_adapt(fit, context, _kind(settings)), probe) for fit in settings.draws or ()
+        checked(fit, trial_of(_adapt(fit, context, _kind(settings)), positions))
+        for fit in settings.draws or ()
     )
     _check_draws(predictor, draws)
     bound = BoundModel(
@@ -109,6 +162,32 @@ def bind(model: Any, data: Any, y: Any, weights: Any, settings: Settings) -> Bou
     if settings.engine != "auto":
         bound.choice()
     return bound
+
+
+def _is_ours(error: Exception) -> bool:
+    """Tell the package's own refusals from whatever a model or a library raised."""
+    *_, (frame, _) = walk_tb(error.__traceback__)
+    is_here = frame.f_globals.get("__name__", "").startswith("explainers")
+    return is_here and isinstance(error, ValueError | TypeError)
+
+
+def _require_no_index(
+    model: Any, context: Context, index: pd.Index, settings: Settings, error: Exception
+) -> None:
+    """Name the cause if a model fails only because its rows have lost their labels."""
+    if context.container.kind != "pandas" or index.equals(context.data.index):
+        return
+
+    def works_on(rows: pd.DataFrame) -> bool:
+        with suppress(Exception), warnings_ignored():
+            given = replace(context, data=rows)
+            adapter = _adapt(model, given, settings.adapter)
+            answer = adapter.predict(given.rows_for(adapter.columns).copy())
+            return bool(np.isfinite(as_matrix(answer, len(rows))).all())
+        return False
+
+    if works_on(context.data.set_axis(index)) and not works_on(context.data):
+        raise ValueError(INDEX_ADVICE) from error
 
 
 def _kind(settings: Settings) -> Any:

@@ -72,7 +72,7 @@ def assert_plain(error):
         (smf.ols("age ~ fare", X), X, {}, "OLS is not fitted"),
         (LogisticRegression, X, {}, "is a class"),
         (StandardScaler().fit(X), X, {}, "has no predict method"),
-        (KNeighborsClassifier().fit(X, X > 0), X, {}, "several targets at once"),
+        (KNeighborsClassifier().fit(X, X.round()), X, {}, "several targets at once"),
         ("model.pkl", X, {}, "Cannot predict with a str"),
         (FIT.predict, X, {}, "returned text"),
         (lambda d: np.zeros(7), X, {}, r"returned shape \(7,\) for 30 rows"),
@@ -164,11 +164,11 @@ def test_a_model_that_fills_or_codes_from_its_batch_is_refused(model, seed):
         Explainer(model, mixed_table(500, seed))
 
 
-def test_a_model_of_log_y_is_neither_scored_on_y_nor_compared_with_a_model_of_y():
+def test_a_model_of_log_y_is_neither_scored_on_raw_y_nor_compared_with_a_model_of_y():
     data = X.assign(price=np.exp(5 + X.age))
     logged, plain = (smf.ols(f"{left} ~ age", data).fit() for left in ("np.log(price)", "price"))
-    with pytest.raises(ValueError, match=r"predicts np\.log\(price\).*Transform y"):
-        Explainer(logged, data, "price")
+    with pytest.raises(ValueError, match=r"predicts np\.log\(price\).*transform y"):
+        Explainer(logged, X, data.price)
     with pytest.raises(ValueError, match=r"predicts 'np\.log\(price\)' and .* 'price'"):
         compare(Explainer(logged, data), Explainer(plain, data))
     scores = Explainer(logged, data, np.log(data.price)).model_performance().result

@@ -393,11 +393,6 @@ def test_a_function_may_change_its_input_and_reuse_its_buffer(container):
     np.testing.assert_array_equal(data, original)
 
 
-def test_sparse_input_is_refused_with_the_fix(model):
-    with pytest.raises(TypeError, match=r"sparse matrix\. Pass data\.toarray"):
-        Explainer(model, sparse.csr_array(np.eye(3)))
-
-
 @pytest.mark.parametrize("library", ["sklearn", "statsmodels", "lightgbm"])
 def test_numbers_that_the_model_takes_as_labels_get_no_values_between_them(library):
     data = pd.DataFrame({"zip": np.arange(580) % 58 * 17 + 10_000, "x": np.arange(580.0)})

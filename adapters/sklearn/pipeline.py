@@ -1,7 +1,9 @@
 """A scikit-learn model as users hold it: searches around pipelines around an estimator."""
 
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from explainers.model import (
@@ -13,15 +15,14 @@ from explainers.model import (
     LinearTerms,
     TreeEnsemble,
     UnreadableModel,
+    read_table,
 )
 
-from ..catboost import CatBoostAdapter
-from ..conventions import not_fitted, predicts_as, snapshot
-from ..lightgbm import LightGBMAdapter
-from ..xgboost import XGBoostAdapter
-from .final_step import FinalStep, FittedInput
+from ..conventions import first_accepted, not_fitted, snapshot
+from .final_step import FinalStep
+from .fitted_input import FittedInput
+from .members import booster_adapter, steps_of
 
-_FINAL_STEPS = (XGBoostAdapter, LightGBMAdapter, CatBoostAdapter)
 #: A pipeline's output can be very wide, so its last step is shown fewer rows.
 _SHOWN_CELLS = 2**21
 
@@ -33,22 +34,24 @@ class SklearnAdapter(Adapter):
     priority = -20
 
     def __init__(self, model: Any, context: Context) -> None:
-        from .sources import level_columns, used_columns
+        from .labels import label_columns
+        from .sources import used_columns
 
         super().__init__(model, context)
-        *self._steps, last = _flatten(model)
-        final_type = next((kind for kind in _FINAL_STEPS if kind.accepts(last)), FinalStep)
+        *self._steps, last = steps_of(model)
+        final_type = booster_adapter(last) or FinalStep
         _require_fitted(last)
         self._steps, last = snapshot(self._steps), snapshot(last)
         if self._steps:
             self._input = FittedInput(self._steps[0], context)
             self._all_columns = self._input.names or context.columns_by_position(self._input.count)
             self.columns = used_columns(self._steps[0], self._all_columns)
-            self.level_columns = level_columns(self._steps, self._all_columns)
-            context = self._context_after_steps(context)
-        self._final = final = final_type(last, context)
-        if not self._steps:
-            self.columns, self.level_columns = final.columns, final.level_columns
+            self._final = final = final_type(last, self._context_after_steps(context))
+        else:
+            self._final = final = final_type(last, context)
+            self.columns = self._all_columns = list(final.columns)
+        rows = context.rows_for(self.columns).reindex(columns=self._all_columns)
+        self.level_columns = label_columns(model, rows)
         self.label, self.outputs, self.link = final.label, final.outputs, final.link
         self.precision = final.precision
 
@@ -57,27 +60,38 @@ class SklearnAdapter(Adapter):
         return cls.comes_from(model, "sklearn")
 
     def _context_after_steps(self, context: Context) -> Context:
-        rows = context.rows_for(self.columns)
-        try:
-            passed = self._transform(rows.copy())
-        except (AttributeError, TypeError, KeyError, ValueError):
-            if context.container.kind != "polars":
-                raise
-            # Steps that the user wrote may need the container that they were written for.
-            self._input.names, self._input.count = [], None
-            passed = self._transform(rows)
-        if isinstance(passed, pd.DataFrame):
-            return Context(passed, Container("pandas"), n_offsets=context.n_offsets)
+        def attempt(container: Container) -> Any:
+            self._input.container = container
+            return self._through_steps(context.rows_for(self.columns).copy())
+
+        passed = first_accepted(partial(attempt, own) for own in self._input.containers)
+        if hasattr(passed, "columns"):
+            return Context(
+                *read_table(passed, "the pipeline's output"), n_offsets=context.n_offsets
+            )
         passed = passed[: max(2, _SHOWN_CELLS // passed.shape[1])]
         frame = pd.DataFrame(passed.toarray() if hasattr(passed, "toarray") else passed)
-        frame = frame.infer_objects().add_prefix("x")
-        return Context(frame, Container("numpy"), n_offsets=context.n_offsets)
+        container = Container("numpy", example=np.empty(0, passed.dtype))
+        return Context(
+            frame.infer_objects().add_prefix("x"), container, n_offsets=context.n_offsets
+        )
 
-    def _transform(self, frame: pd.DataFrame) -> Any:
-        rows = self._input.convert(frame) if self._steps else frame
+    def _through_steps(self, frame: pd.DataFrame) -> Any:
+        rows = self._input.convert(frame)
         for step in self._steps:
             rows = step.transform(rows)
-        return rows.to_pandas() if self.comes_from(rows, "polars") else rows
+        return rows
+
+    def _transform(self, frame: pd.DataFrame) -> Any:
+        rows = self._through_steps(frame) if self._steps else frame
+        is_foreign = hasattr(rows, "columns") and not isinstance(rows, pd.DataFrame)
+        return read_table(rows, "the pipeline's output")[0] if is_foreign else rows
+
+    def own_predictions(self, model: Any, rows: Any) -> Any:
+        return self._final.own_predictions(model, rows)
+
+    def decide(self, frame: pd.DataFrame) -> Any:
+        return self._final.decide(self._transform(frame))
 
     def predict(self, frame: pd.DataFrame) -> Any:
         return self._final.predict(self._transform(frame))
@@ -104,26 +118,6 @@ class SklearnAdapter(Adapter):
 
     def form(self) -> LinearTerms | TreeEnsemble:
         return self._final.form()
-
-
-def _flatten(model: Any) -> list[Any]:
-    """List the steps that a prediction passes through, looking inside searches and pipelines."""
-    from sklearn.frozen import FrozenEstimator
-    from sklearn.pipeline import Pipeline
-
-    if isinstance(model, FrozenEstimator):
-        return _flatten(model.estimator)
-    if not predicts_as(model, "sklearn", "imblearn"):
-        return [model]
-    if hasattr(model, "best_estimator_"):
-        return _flatten(model.best_estimator_)
-    if hasattr(model, "cv_results_") and getattr(model, "refit", True) is False:
-        raise ValueError("This search kept no model. Run it with refit=True.")
-    if not isinstance(model, Pipeline):
-        return [model]
-    *steps, last = (inner for _, step in model.steps for inner in _flatten(step))
-    # "passthrough", and a step that only resamples, have no part in a prediction.
-    return [*(step for step in steps if hasattr(step, "transform")), last]
 
 
 def _require_fitted(model: Any) -> None:

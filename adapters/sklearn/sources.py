@@ -22,7 +22,6 @@ _ONE_TO_ONE = (
     preprocessing.RobustScaler,
     preprocessing.StandardScaler,
 )
-_CATEGORY_ENCODERS = (preprocessing.OneHotEncoder, preprocessing.TargetEncoder)
 
 
 def used_columns(first_step: Any, columns: Sequence[Hashable]) -> list[Hashable]:
@@ -31,26 +30,8 @@ def used_columns(first_step: Any, columns: Sequence[Hashable]) -> list[Hashable]
         first_step, "feature_names_in_"
     ):
         return list(columns)
-    used = {position for _, positions, _ in _blocks(first_step) for position in positions}
+    used = {position for _, positions, _ in blocks_of(first_step) for position in positions}
     return [column for position, column in enumerate(columns) if position in used]
-
-
-def level_columns(steps: Sequence[Any], columns: Sequence[Hashable]) -> list[Hashable]:
-    """List the columns that go, at most imputed, to category encoders and nowhere else."""
-    step: Any = next((step for step in steps if type(step) is not impute.SimpleImputer), None)
-    if isinstance(step, _CATEGORY_ENCODERS):
-        return list(columns)
-    if type(step) is pipeline.Pipeline:
-        return level_columns([inner for _, inner in step.steps], columns)
-    if type(step) is not compose.ColumnTransformer or step.n_features_in_ != len(columns):
-        return []
-    as_levels, otherwise = set(), set()
-    for part, positions, _ in _blocks(step):
-        given = [columns[position] for position in positions]
-        encoded = level_columns([part], given)
-        as_levels.update(encoded)
-        otherwise.update(set(given) - set(encoded))
-    return [column for column in columns if column in as_levels - otherwise]
 
 
 def trace(steps: Sequence[Any], sources: Sequence[Hashable]) -> list[Hashable]:
@@ -60,7 +41,7 @@ def trace(steps: Sequence[Any], sources: Sequence[Hashable]) -> list[Hashable]:
     return list(sources)
 
 
-def _blocks(step: Any) -> list[tuple[Any, list[int], int]]:
+def blocks_of(step: Any) -> list[tuple[Any, list[int], int]]:
     """List each part of a ``ColumnTransformer`` with its input columns and its output's width."""
     spans = step.output_indices_
     return [
@@ -83,7 +64,7 @@ def _through(step: Any, sources: list[Hashable]) -> list[Hashable]:
         return [source for part in parts for source in _through(part, sources)]
     if kind is compose.ColumnTransformer:
         traced: list[Hashable] = []
-        for part, positions, width in _blocks(step):
+        for part, positions, width in blocks_of(step):
             given = [sources[position] for position in positions]
             traced += given[:1] * width if len(set(given)) == 1 else _through(part, given)
         return traced
@@ -91,10 +72,10 @@ def _through(step: Any, sources: list[Hashable]) -> list[Hashable]:
         step.func is None or isinstance(step.func, np.ufunc)
     ):
         return sources
-    return [sources[position] for position in _input_positions(step, len(sources))]
+    return [sources[position] for position in input_positions(step, len(sources))]
 
 
-def _input_positions(step: Any, count: int) -> Any:
+def input_positions(step: Any, count: int) -> Any:
     """Return the input column behind each output column of a single transformer."""
     kind, every = type(step), np.arange(count)
     if isinstance(step, feature_selection.SelectorMixin):

@@ -17,10 +17,22 @@ from explainers.model import (
 )
 
 from ..conventions import not_fitted
-from .designs import design_for, formula_spec, multiply_out, plain_columns
-from .families import Family, family_of
+from .covariates import covariate_matrix
+from .designs import design_for, multiply_out
+from .detached import without_formula
+from .families import Family, design_width, family_of
+from .inflation import Inflation
+from .left_side import target_transform
 from .normal_draws import normal_draws
 from .random_effects import RandomEffects
+
+#: They predict a series, or need more than a row's own values.
+_NOT_BY_ROW = (
+    "tsa",
+    "regression.recursive_ls",
+    "regression.rolling",
+    "discrete.conditional_models",
+)
 
 
 class StatsmodelsAdapter(Adapter):
@@ -31,25 +43,34 @@ class StatsmodelsAdapter(Adapter):
 
     def __init__(self, model: Any, context: Context) -> None:
         super().__init__(model, context)
-        if not hasattr(model, "params"):
+        if not hasattr(model, "params") or not hasattr(model, "model"):
             raise not_fitted(model)
-        self.label = type(model.model).__name__
-        if getattr(model.model, "exog", None) is None or self.comes_from(
-            model.model, "statsmodels.tsa"
-        ):
+        fit, model = model, model.model
+        self.label = type(model).__name__
+        is_by_row = not any(self.comes_from(model, f"statsmodels.{part}") for part in _NOT_BY_ROW)
+        if not is_by_row or not hasattr(model, "data"):
             raise TypeError(
                 f"{self.label} does not predict from rows alone. Pass a predict_function."
             )
-        _require_offsets(model.model, context)
-        self._design = design_for(model, context)
-        self._random = RandomEffects(model, context) if self.label == "MixedLM" else None
-        extra = self._random.columns if self._random else []
+        _require_offsets(model, context)
+        self.model = without_formula(fit)
+        self._random = RandomEffects(fit, context) if self.label == "MixedLM" else None
+        self._inflation = Inflation(model, context) if hasattr(model, "k_inflate") else None
+        extra = [name for part in (self._random, self._inflation) if part for name in part.columns]
+        self._design = design_for(model, design_width(fit), context, extra)
         self.columns = list(dict.fromkeys([*self._design.columns, *extra]))
-        self.level_columns = [*self._design.level_columns(), *extra[:1]]
-        self._params = np.array(model.params, dtype=float).ravel(order="F")
-        self._known_family = family_of(model.model)
+        grouping = self._random.level_columns if self._random else []
+        self.level_columns = [*self._design.level_columns, *grouping]
+        self._params = np.array(fit.params, dtype=float).ravel(order="F")
+        self._known_family = family_of(fit)
         if self._known_family:
-            self.outputs, self.link = self._family.outputs, self._family.link(self._params)
+            self.outputs, self._link = self._family.outputs, self._family.link(self._params)
+            # An inflated model's log mean is no scale of its own, but an exposure is added to it.
+            self.link = None if self._inflation and not context.n_offsets else self._link
+            names = self.outputs.names or ()
+            if self.outputs.kind != "hazard" and (len(names) == 1 or names == (0, 1)):
+                name = names[0] if len(names) == 1 else model.endog_names
+                self.target_transform = target_transform(model, str(name))
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
@@ -61,31 +82,41 @@ class StatsmodelsAdapter(Adapter):
             raise UnreadableModel(f"{self.label} models are not read")
         return self._known_family
 
+    def own_predictions(self, model: Any, rows: Any) -> Any:
+        if not isinstance(rows, pd.DataFrame):
+            raise TypeError("statsmodels takes named columns only from pandas.")
+        arguments = self._design.arguments(rows)
+        # The fit's own method knows neither of these parts. Each was held to the fitted rows.
+        if self._inflation:
+            arguments["exog_infl"] = self._inflation.matrix(rows, self._design.matrix(rows))
+        added = self._random.added(rows, self._design.matrix(rows)) if self._random else 0
+        answer = model.predict(**arguments)
+        return np.asarray(getattr(answer, "predicted_values", answer)) + added
+
     def predict(self, frame: pd.DataFrame) -> Any:
-        if self.link is not None:
-            return self.link.inverse(self.margin(frame))
-        is_formula = formula_spec(self.model) is not None
-        return self.model.predict(
-            plain_columns(frame) if is_formula else self._design.matrix(frame)
-        )
+        if self._known_family is None:
+            return self.model.model.predict(self.model.params, self._design.matrix(frame))
+        return self._link.inverse(self.margin(frame))
 
     def margin(self, frame: pd.DataFrame) -> Floats:
-        design = self._design.own_matrix(frame)
+        design = self._design.matrix(frame)
         margins = design @ self._family.coefficients(self._params)
         if self._random:
-            added = self._random.effects(frame) * self._random.multipliers(frame, design)
-            margins += added.sum(axis=1, keepdims=True)
+            margins += self._random.added(frame, design)[:, None]
+        if self._inflation:
+            margins += self._inflation.margins(frame, design, self._params[None])
         return margins
 
     def parameter_draws(self, count: int, rng: np.random.Generator) -> ParameterDraws | None:
         try:
             covariance = np.array(self.model.cov_params(), dtype=float)
-        except (AttributeError, ValueError):
-            # A penalized fit, or one whose Hessian could not be inverted, has none.
+        except (AttributeError, ValueError, TypeError):
+            # There is none for a penalized fit, a singular Hessian, or some whose data is removed.
             return None
         size = self.model.model.k_fe if self._random else len(self._params)
         covariance = covariance[:size, :size]
-        if self._known_family is None or not np.isfinite(covariance).all():
+        is_whole = covariance.shape == (size, size) and np.isfinite(covariance).all()
+        if self._known_family is None or not is_whole:
             return None
         shifts = normal_draws(covariance, count, rng)
         effects = self._random.draws(shifts, rng) if self._random else None
@@ -103,9 +134,12 @@ class StatsmodelsAdapter(Adapter):
         coefficients = np.hstack([family.coefficients(draw) for draw in params])
         margins = (design @ coefficients).reshape(len(frame), len(params), -1)
         if self._random and effects is not None:
-            groups, multipliers = self._random.codes(frame), self._random.multipliers(frame, design)
+            groups = self._random.codes(frame)
+            multipliers = covariate_matrix(self._random.covariates, frame, design)
             for effect, multiplier in zip(effects, multipliers.T, strict=True):
                 margins[:, :, 0] += effect[groups] * multiplier[:, None]
+        if self._inflation:
+            margins[:, :, 0] += self._inflation.margins(frame, design, params)
         if offsets is not None:
             margins += offsets[:, None, None]
         if on_link:
@@ -116,18 +150,14 @@ class StatsmodelsAdapter(Adapter):
         return np.stack(drawn, axis=1)
 
     def encoding(self) -> Encoding:
-        sources = self._design.sources()
-        if self._random:
-            covariates = self._random.covariates
-            sources += [self._random.group] * len(covariates)
-            sources += [covariate.column for covariate in covariates]
-        return Encoding(sources, self._encode)
+        if self._inflation:
+            raise UnreadableModel("a zero-inflated mean is not a sum of terms")
+        random = self._random.sources() if self._random else []
+        return Encoding([*self._design.sources(), *random], self._encode)
 
     def _encode(self, frame: pd.DataFrame) -> Floats:
         encoded = self._design.encode(frame)
-        if self._random is None:
-            return encoded
-        return np.hstack([encoded, self._random.effects(frame), self._random.raw_parts(frame)])
+        return np.hstack([encoded, self._random.encode(frame)]) if self._random else encoded
 
     def evaluate(self, encoded: Floats) -> Floats:
         terms = self.form()

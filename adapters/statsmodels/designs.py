@@ -1,8 +1,7 @@
-"""From raw columns to a fit's design matrix, for array fits and for formulas."""
+"""From raw columns to a fit's design matrix: for arrays, formulas and smooth terms."""
 
-import ast
-import re
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -12,44 +11,29 @@ import pandas as pd
 from explainers.model import Context, Floats, UnreadableModel
 
 from ..codebook import Codebook
+from ..formula_code import columns_in, formulaic_factors, label_columns
+from .covariates import CovariateFinder, covariate_matrix
+from .detached import Portable
+from .training import formula_spec, plain_columns, training_frame, unboxed
 
 
 class Design:
-    """A fit on an array or frame, perhaps with a constant that the data lacks.
+    """How raw columns become the design matrix. This base is that of no columns at all.
 
     Attributes
     ----------
     columns : list
         The raw columns.
+    level_columns : list
+        Those that enter only as labels.
     factors : list of tuple
         The encoded columns whose product is each column of the design matrix.
     """
 
-    def __init__(self, fit: Any, context: Context) -> None:
-        exog = np.asarray(fit.model.exog)
-        constant = np.flatnonzero((exog == 1).all(axis=0))[:1].tolist()
-        varying = [position for position in range(exog.shape[1]) if position not in constant]
-        given = fit.model.data.orig_exog
-        if isinstance(given, pd.DataFrame | pd.Series) and context.container.kind != "numpy":
-            names = list(pd.DataFrame(given).columns)
-        else:
-            names = context.columns_by_position()
-        self.columns: list[Hashable]
-        has_all = len(names) == exog.shape[1]
-        if has_all and all(
-            (context.data.get(names[at], pd.Series()) == 1).all() for at in constant
-        ):
-            self.columns = [names[position] for position in varying]
-        else:
-            self.columns = context.columns_by_position(len(varying))
-        self.factors: list[tuple[int, ...]] = [
-            () if position in constant else (varying.index(position),)
-            for position in range(exog.shape[1])
-        ]
-
-    def level_columns(self) -> list[Hashable]:
-        """Return the raw columns that enter only as factors."""
-        return []
+    def __init__(self) -> None:
+        self.columns: list[Hashable] = []
+        self.level_columns: list[Hashable] = []
+        self.factors: list[tuple[int, ...]] = []
 
     def sources(self) -> list[Hashable | None]:
         """Return the raw column behind each encoded one."""
@@ -63,9 +47,9 @@ class Design:
         """Return the design matrix."""
         return multiply_out(self.encode(frame), self.factors)
 
-    def own_matrix(self, frame: pd.DataFrame) -> Floats:
-        """Return the design matrix as statsmodels itself builds it."""
-        return self.matrix(frame)
+    def arguments(self, rows: pd.DataFrame) -> dict[str, Any]:
+        """Return what the user would pass to the fit's own ``predict`` for these rows."""
+        return {}
 
 
 def multiply_out(encoded: Floats, factors: Sequence[tuple[int, ...]]) -> Floats:
@@ -77,88 +61,96 @@ def multiply_out(encoded: Floats, factors: Sequence[tuple[int, ...]]) -> Floats:
     return matrix
 
 
-def formula_spec(fit: Any) -> Any:
-    """Return the formula engine's description of the design, which 0.15 renamed; or None."""
-    data = fit.model.data
-    return getattr(data, "model_spec", None) or getattr(data, "design_info", None)
+class ArrayDesign(Design):
+    """A fit on an array or frame, perhaps with a constant that the data lacks.
+
+    ``spare`` are columns of the data that the fit uses in another way.
+    """
+
+    def __init__(self, data: Any, width: int, context: Context, spare: Sequence[Hashable]) -> None:
+        super().__init__()
+        if data.exog is None:
+            self._constant = [] if data.const_idx is None else [int(data.const_idx)]
+            names = list(data._cache.get("xnames") or [])
+            names = names if set(names) - {"const"} <= set(context.data) else []
+        else:
+            exog = np.asarray(data.exog).reshape(-1, width)
+            self._constant = np.flatnonzero((exog == 1).all(axis=0))[:1].tolist()
+            is_named = isinstance(data.orig_exog, pd.DataFrame | pd.Series)
+            names = list(pd.DataFrame(data.orig_exog).columns) if is_named else []
+        varying = [position for position in range(width) if position not in self._constant]
+        if not (len(names) == width and context.container.has_names):
+            if spare and len(context.columns_by_position()) != len(varying):
+                context = replace(context, data=context.data.drop(columns=list(spare)))
+            names = context.columns_by_position()
+        has_constant = len(names) == width and all(
+            (context.data.get(names[at], pd.Series()) == 1).all() for at in self._constant
+        )
+        if has_constant:
+            self.columns = [names[position] for position in varying]
+        else:
+            self.columns = context.columns_by_position(len(varying))
+        self.factors = [() if at in self._constant else (varying.index(at),) for at in range(width)]
+
+    def arguments(self, rows: pd.DataFrame) -> dict[str, Any]:
+        return {"exog": np.insert(np.asarray(rows[self.columns], float), self._constant, 1, axis=1)}
 
 
-class FormulaDesign(Design):
-    """A fit from a formula, of any engine. It keeps no spec, since patsy's cannot be pickled."""
-
-    def __init__(self, fit: Any, context: Context) -> None:
-        self._fit = fit
-        training = getattr(fit.model.data, "frame", None)
-        self._known = list(context.data if training is None else training)
-        codes = [_code(factor) for term in formula_spec(fit).terms for factor in term.factors]
-        used = {name for code in codes for name in self._names_in(code)}
+class _FormulaDesign(Design):
+    def __init__(self, model: Any, context: Context, is_factor: dict[str, bool]) -> None:
+        super().__init__()
+        self._known = list(training_frame(model)) or list(context.data)
+        used = {name for code in is_factor for name in columns_in(code, self._known)}
         self.columns = [name for name in self._known if name in used]
+        self.level_columns = label_columns(is_factor, self.columns)
 
-    def _names_in(self, code: str) -> set[str]:
-        """Find the raw columns that a factor's Python code reads."""
-        if code in self._known:
-            return {code}
-        nodes = list(ast.walk(ast.parse(re.sub(r"`([^`]*)`", r"Q('\1')", code))))
-        calls = [node for node in nodes if isinstance(node, ast.Call)]
-        called = {id(call.func) for call in calls}
-        names = {node.id for node in nodes if isinstance(node, ast.Name) and id(node) not in called}
-        quoted = [call.args[0] for call in calls if getattr(call.func, "id", "") == "Q"]
-        return (names | {ast.literal_eval(name) for name in quoted}) & set(self._known)
+    def arguments(self, rows: pd.DataFrame) -> dict[str, Any]:
+        return {"exog": rows}
+
+
+class FormulaicDesign(_FormulaDesign):
+    """A formula that formulaic built, whichever engine statsmodels is now set to."""
+
+    def __init__(self, model: Any, context: Context) -> None:
+        self._spec = formula_spec(model)
+        super().__init__(model, context, formulaic_factors(self._spec))
 
     def sources(self) -> list[Hashable | None]:
         raise UnreadableModel("only formulas that patsy built are read")
 
     def matrix(self, frame: pd.DataFrame) -> Floats:
-        return self.own_matrix(frame)
-
-    def own_matrix(self, frame: pd.DataFrame) -> Floats:
-        rows = plain_columns(frame[self.columns])
-        try:
-            return np.asarray(self._fit._transform_predict_exog(rows)[0], dtype=float)
-        except Exception as error:
-            # statsmodels words every failure as "use a DataFrame"; the cause says what it was.
-            raise ValueError(
-                f"The formula cannot be evaluated: {error.__cause__ or error}"
-            ) from error
+        rows = plain_columns(frame[self.columns]).reset_index(drop=True)
+        with np.errstate(all="ignore"):
+            built = self._spec.get_model_matrix(rows, output="pandas", na_action="drop")
+        return np.asarray(pd.DataFrame(built).reindex(rows.index), dtype=float)
 
 
-class PatsyDesign(FormulaDesign):
+class PatsyDesign(_FormulaDesign):
     """A patsy formula, whose design columns are products of its factors' columns."""
 
-    def __init__(self, fit: Any, context: Context) -> None:
-        super().__init__(fit, context)
-        self.factors = []
-        self._reads: list[set[str]] = []
-        for coding in formula_spec(fit).term_codings.values():
+    def __init__(self, model: Any, context: Context) -> None:
+        spec = formula_spec(model)
+        self._spec, infos = Portable(spec), spec.factor_infos.items()
+        super().__init__(model, context, {f.code: info.type == "categorical" for f, info in infos})
+        self._reads: list[list[Hashable]] = []
+        for coding in spec.term_codings.values():
             for subterm in coding:
                 ranges = []
-                for factor, info, contrast in _parts(formula_spec(fit), subterm):
+                for factor, info, contrast in _parts(spec, subterm):
                     width = info.num_columns if contrast is None else contrast.shape[1]
                     ranges.append(range(len(self._reads), len(self._reads) + width))
-                    self._reads += [self._names_in(factor.code)] * width
+                    self._reads += [columns_in(factor.code, self._known)] * width
                 # patsy lets the first factor's columns vary fastest.
                 self.factors += [columns[::-1] for columns in product(*ranges[::-1])]
-
-    def level_columns(self) -> list[Hashable]:
-        codes = [factor.code for factor in formula_spec(self._fit).factor_infos]
-        return [
-            name
-            for name in self.columns
-            if all(
-                re.fullmatch(rf"C\({re.escape(str(name))}(,.*)?\)", code)
-                for code in codes
-                if name in self._names_in(code)
-            )
-        ]
 
     def sources(self) -> list[Hashable | None]:
         for names in self._reads:
             if len(names) > 1:
-                raise UnreadableModel(f"one factor of the formula combines {sorted(names)}")
-        return [min(names, default=None) for names in self._reads]
+                raise UnreadableModel(f"one factor of the formula combines {names}")
+        return [next(iter(names), None) for names in self._reads]
 
     def encode(self, frame: pd.DataFrame) -> Floats:
-        spec, rows = formula_spec(self._fit), plain_columns(frame[self.columns])
+        spec, rows = self._spec.value, plain_columns(frame[self.columns])
         values = {
             factor: _evaluate(factor, info, rows) for factor, info in spec.factor_infos.items()
         }
@@ -173,13 +165,6 @@ class PatsyDesign(FormulaDesign):
                         blocks.append(with_gap[values[factor]])
         return np.hstack(blocks)
 
-    def matrix(self, frame: pd.DataFrame) -> Floats:
-        return multiply_out(self.encode(frame), self.factors)
-
-
-def _code(factor: Any) -> str:
-    return str(factor.code if hasattr(factor, "code") else factor.expr)
-
 
 def _parts(spec: Any, subterm: Any) -> Iterator[tuple[Any, Any, Floats | None]]:
     for factor in subterm.factors:
@@ -189,11 +174,21 @@ def _parts(spec: Any, subterm: Any) -> Iterator[tuple[Any, Any, Floats | None]]:
 
 def _evaluate(factor: Any, info: Any, rows: pd.DataFrame) -> Any:
     """Return a factor's numeric columns, or its level codes with -1 for a gap."""
-    values = rows[factor.code] if factor.code in rows else factor.eval(info.state, rows)
+    try:
+        with np.errstate(all="ignore"):
+            values = rows[factor.code] if factor.code in rows else factor.eval(info.state, rows)
+    except Exception as error:
+        raise ValueError(
+            f"The formula's {factor.code} fails: {error.__cause__ or error}"
+        ) from error
+    if len(unboxed(values)) != len(rows):
+        raise ValueError(
+            f"The formula's {factor.code} reads a variable from outside the data. Make that a "
+            "column of data, and fit again."
+        )
     if info.type == "numerical":
         return np.asarray(values, dtype=float).reshape(len(rows), -1)
-    # C(x) boxes its argument.
-    labels = pd.Series(values.data if hasattr(values, "contrast") else values)
+    labels = pd.Series(unboxed(values))
     codes = Codebook({0: info.categories}).codes(0, labels)
     unknown = labels[np.isnan(codes) & labels.notna()]
     if len(unknown):
@@ -201,24 +196,61 @@ def _evaluate(factor: Any, info: Any, rows: pd.DataFrame) -> Any:
     return np.nan_to_num(codes, nan=-1).astype(int)
 
 
-def plain_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    """Use numpy dtypes: patsy refuses nullable ones, and levels in another order than at fit."""
-    columns = {}
-    for name, values in frame.items():
-        if not isinstance(values.dtype, np.dtype) and values.dtype.kind != "M":
-            if values.hasnans:
-                is_number = values.dtype.kind in "iuf"
-                array = values.to_numpy(dtype=float if is_number else object, na_value=np.nan)
-            else:
-                array = np.asarray(values)
-            values = pd.Series(array, index=frame.index, dtype=array.dtype)
-        columns[name] = values
-    return pd.DataFrame(columns)
+class SmoothDesign(Design):
+    """A generalized additive model: its linear part, then each smooth term's basis."""
+
+    def __init__(self, model: Any, context: Context) -> None:
+        super().__init__()
+        self._smoothers, finder = model.smoother.smoothers, CovariateFinder(model, context)
+        self._inputs = [
+            finder.find(str(name), np.asarray(x, float), "smooth term", in_design=False)
+            for name, x in zip(model.smoother.variable_names, model.smoother.x.T, strict=True)
+        ]
+        self._smoothed = [covariate.columns[0] for covariate in self._inputs]
+        self._linear, width = Design(), model.k_exog_linear
+        if width:
+            self._linear = _plain_design(model, model.data_linear, width, context, self._smoothed)
+        self.columns = list(dict.fromkeys([*self._linear.columns, *self._smoothed]))
+        self.level_columns = [x for x in self._linear.level_columns if x not in self._smoothed]
+        first = max((at + 1 for own in self._linear.factors for at in own), default=0)
+        bases = range(first, first + model.smoother.dim_basis)
+        self.factors = [*self._linear.factors, *((at,) for at in bases)]
+
+    def sources(self) -> list[Hashable | None]:
+        widths = [smoother.dim_basis for smoother in self._smoothers]
+        return [*self._linear.sources(), *pd.Index(self._smoothed).repeat(widths)]
+
+    def _bases(self, frame: pd.DataFrame) -> list[Floats]:
+        inputs, bases = covariate_matrix(self._inputs, frame, None).T, []
+        for name, smoother, x in zip(self._smoothed, self._smoothers, inputs, strict=True):
+            try:
+                basis = smoother.transform(np.where(np.isnan(x), smoother.x[0], x))
+            except NotImplementedError as error:
+                raise ValueError(f"The smooth term of {name!r} fails: {error}") from error
+            bases.append(np.where(np.isnan(x)[:, None], np.nan, basis))
+        return bases
+
+    def encode(self, frame: pd.DataFrame) -> Floats:
+        return np.hstack([self._linear.encode(frame), *self._bases(frame)])
+
+    def matrix(self, frame: pd.DataFrame) -> Floats:
+        return np.hstack([self._linear.matrix(frame), *self._bases(frame)])
+
+    def arguments(self, rows: pd.DataFrame) -> dict[str, Any]:
+        return self._linear.arguments(rows) | {"exog_smooth": rows[self._smoothed]}
 
 
-def design_for(fit: Any, context: Context) -> Design:
-    """Choose the design by how the fit was made."""
-    spec = formula_spec(fit)
+def _plain_design(
+    model: Any, data: Any, width: int, context: Context, spare: Sequence[Hashable]
+) -> Design:
+    spec = formula_spec(model)
     if spec is None:
-        return Design(fit, context)
-    return (PatsyDesign if hasattr(spec, "factor_infos") else FormulaDesign)(fit, context)
+        return ArrayDesign(data, width, context, spare)
+    return (PatsyDesign if hasattr(spec, "factor_infos") else FormulaicDesign)(model, context)
+
+
+def design_for(model: Any, width: int, context: Context, spare: Sequence[Hashable]) -> Design:
+    """Choose the design by how the model was built; its matrix has ``width`` columns."""
+    if hasattr(model, "smoother"):
+        return SmoothDesign(model, context)
+    return _plain_design(model, model.data, width, context, spare)

@@ -1,24 +1,18 @@
 """A mixed model's predicted random effects, which statsmodels' own predict leaves out."""
 
-import re
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from explainers.model import Context, Floats, Ints
+from explainers.model import Context, Floats, Ints, UnreadableModel
 
-from ..codebook import Codebook
+from .covariates import Covariate, CovariateFinder, covariate_matrix, label_text
+from .detached import without_formula
+from .groups import group_column
 from .normal_draws import normal_draws
-
-
-class _Covariate(NamedTuple):
-    """What a random effect multiplies: a design column, a raw column, one of its levels, or 1."""
-
-    design_column: int | None = None
-    column: Hashable | None = None
-    level: str | None = None
+from .training import fitted_rows
 
 
 class RandomEffects:
@@ -26,52 +20,89 @@ class RandomEffects:
 
     Attributes
     ----------
-    group : Hashable
-        The column that holds the groups.
-    covariates : list
-    columns : list
-        The raw columns that are read.
+    group : Hashable or None
+        The column that holds the groups, unless there is only one.
+    covariates : list of Covariate
+        What each effect multiplies.
+    columns, level_columns : list
+        The raw columns that are read, and those of them that are labels.
     """
 
     def __init__(self, fit: Any, context: Context) -> None:
-        self._fit = fit
-        model = fit.model
-        self.group = _group_column(model, context)
-        by_group = fit.random_effects
-        table = pd.DataFrame({label: by_group[label] for label in model.group_labels}).T
+        model, self._fit = fit.model, without_formula(fit)
+        self.group = group_column(model, context)
+        by_group = self._by_group()
+        table = pd.DataFrame({i: by_group[label] for i, label in enumerate(model.group_labels)}).T
         self._names = list(dict.fromkeys(name for own in by_group.values() for name in own.index))
         self._effects = np.vstack([table[self._names].fillna(0), np.zeros(len(self._names))])
-        self._codebook = Codebook({0: list(model.group_labels)})
+        self._codes = {label_text(label): code for code, label in enumerate(model.group_labels)}
+        finder = CovariateFinder(model, context)
         self.covariates = [
-            _covariate(model, position, name, context) for position, name in enumerate(self._names)
+            finder.find(str(name), model.exog_re[:, at], "random effect")
+            if at < model.k_re
+            else _component(finder, name)
+            for at, name in enumerate(self._names)
         ]
-        read = (covariate.column for covariate in self.covariates if covariate.column is not None)
-        self.columns = list(dict.fromkeys([self.group, *read]))
+        groups = [] if self.group is None else [self.group]
+        self.columns = list(
+            dict.fromkeys([*groups, *(x for c in self.covariates for x in c.columns)])
+        )
+        factors = (
+            part for own in self.covariates for part, level in own.parts if level is not None
+        )
+        self.level_columns = [*groups, *(x for part in factors for x in part.label_columns)]
+        if model.k_vc:
+            self._require_fitted_values(fit)
+
+    def _by_group(self) -> Any:
+        try:
+            return self._fit.random_effects
+        except ValueError as error:
+            raise ValueError(
+                f"The fit has no random effects: {error} Fit it with fewer of them."
+            ) from error
+
+    def _require_fitted_values(self, fit: Any) -> None:
+        """Hold the variance components, which are known only by their names, to the fit."""
+        rows, design = fitted_rows(fit.model), fit.model.exog
+        if len(rows) and set(self.columns) - {self.group} <= set(rows):
+            rows = rows.assign(**{} if self.group is None else {str(self.group): fit.model.groups})
+            rebuilt = design @ np.asarray(fit.fe_params) + self.added(rows, design)
+            if np.allclose(rebuilt, fit.fittedvalues, rtol=1e-7):
+                return
+        raise ValueError(
+            "Cannot rebuild the variance components from data. Fit from a formula, with terms such "
+            "as vc_formula={'batch': '0 + C(batch)'}, and leave its frame as it was."
+        )
 
     def codes(self, frame: pd.DataFrame) -> Ints:
         """Return each row's group, or -1."""
-        return np.nan_to_num(self._codebook.codes(0, frame[self.group]), nan=-1).astype(int)
+        if self.group is None:
+            return np.zeros(len(frame), dtype=int)
+        codes, held = pd.factorize(frame[self.group])
+        return np.asarray(
+            np.array([*(self._codes.get(label_text(x), -1) for x in held), -1])[codes]
+        )
 
     def effects(self, frame: pd.DataFrame) -> Floats:
         """Return the effects of each row's group, with shape (n_rows, n_covariates)."""
         return np.asarray(self._effects[self.codes(frame)])
 
-    def raw_parts(self, frame: pd.DataFrame) -> Floats:
-        """Return the covariates that come from raw columns, and 1 for the others."""
-        parts = np.ones((len(frame), len(self.covariates)))
-        for position, (_, column, level) in enumerate(self.covariates):
-            if column is not None:
-                values = frame[column]
-                parts[:, position] = values if level is None else values.astype(str) == level
-        return parts
+    def added(self, frame: pd.DataFrame, design: Floats) -> Floats:
+        """Return what the random effects add to each row's prediction."""
+        multipliers = covariate_matrix(self.covariates, frame, design)
+        return np.asarray((self.effects(frame) * multipliers).sum(axis=1))
 
-    def multipliers(self, frame: pd.DataFrame, design: Floats) -> Floats:
-        """Return what each effect multiplies, with shape (n_rows, n_covariates)."""
-        parts = self.raw_parts(frame)
-        for position, covariate in enumerate(self.covariates):
-            if covariate.design_column is not None:
-                parts[:, position] = design[:, covariate.design_column]
-        return parts
+    def sources(self) -> list[Hashable | None]:
+        """Return the raw column behind each column of `encode`."""
+        if any(len(covariate.columns) > 1 for covariate in self.covariates):
+            raise UnreadableModel("a random effect's term combines columns")
+        read = (next(iter(covariate.columns), None) for covariate in self.covariates)
+        return [*[self.group] * len(self.covariates), *read]
+
+    def encode(self, frame: pd.DataFrame) -> Floats:
+        """Return the effects, then those covariates that come from raw columns."""
+        return np.hstack([self.effects(frame), covariate_matrix(self.covariates, frame, None)])
 
     def draws(self, shifts: Floats, rng: np.random.Generator) -> Floats:
         """Draw the effects, given the fixed ones' shifts, as (n_covariates, n_groups, n_draws).
@@ -89,43 +120,12 @@ class RandomEffects:
         return drawn
 
 
-def _training_columns(model: Any) -> pd.DataFrame:
-    """Return the raw columns of the rows that were fitted, where a formula kept them."""
-    frame = pd.DataFrame(getattr(model.data, "frame", None))
-    return frame if len(frame) == len(model.groups) else frame.iloc[:0, :0]
-
-
-def _group_column(model: Any, context: Context) -> Hashable:
-    training, data = _training_columns(model), context.data
-    found = [name for name in training if (training[name].to_numpy() == model.groups).all()]
-    found = found or [name for name in data if data[name].isin(model.group_labels).all()]
-    found = [name for name in found if name in data] or found
-    found = [name for name in found if name in model.data.exog_re_names] or found
-    if len(found) != 1:
+def _component(finder: CovariateFinder, name: str) -> Covariate:
+    """Read a variance component's effect, which is named like ``batch[C(batch)[2]]``."""
+    try:
+        return finder.term(name.partition("[")[2][:-1])
+    except ValueError as error:
         raise ValueError(
-            "Cannot tell which column of data holds the mixed model's groups. Include it, and fit "
-            "from a formula with groups='its name'."
-        )
-    return found[0]  # type: ignore[no-any-return]
-
-
-def _covariate(model: Any, position: int, name: str, context: Context) -> _Covariate:
-    if position < model.k_re:
-        values = model.exog_re[:, position]
-        if (values == 1).all():
-            return _Covariate()
-        if len(same := np.flatnonzero((model.exog == values[:, None]).all(axis=0))):
-            return _Covariate(design_column=int(same[0]))
-        term = name
-    else:
-        # A variance component's effects are named like "batch[C(batch)[2]]".
-        term = name.partition("[")[2][:-1]
-    if term == "Intercept":
-        return _Covariate()
-    parts = re.fullmatch(r"(?:C\((\w+)\)|(\w+))(?:\[(?:T\.)?(.*)\])?", term)
-    if parts is None or (parts[1] or parts[2]) not in context.data:
-        raise ValueError(
-            f"Cannot rebuild the random effect {name!r} from data. Make its term a column of "
-            "data, or a fixed effect too."
-        )
-    return _Covariate(column=parts[1] or parts[2], level=parts[3])
+            f"Cannot rebuild the random effect {name!r} from data. Fit from a formula, and make "
+            "its term a column of data."
+        ) from error

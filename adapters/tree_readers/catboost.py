@@ -1,5 +1,6 @@
 """Reading a CatBoost model's JSON dump."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,10 +32,20 @@ def read_levels(dump: dict[str, Any]) -> dict[int, list[str]]:
         raise UnreadableModel("a one-hot split names a level that is rare in the data") from None
 
 
-def read_trees(dump: dict[str, Any]) -> TreeEnsemble:
-    """Read symmetric trees or nested ones. A row that passes a split goes right."""
+def read_trees(dump: dict[str, Any], positions: Mapping[int, int]) -> TreeEnsemble:
+    """Read symmetric trees or nested ones. A row that passes a split goes right.
+
+    ``positions`` gives the model column for each of CatBoost's flat feature indexes.
+    """
     scale, bias = dump["scale_and_bias"]
-    features = dump["features_info"]
+    # Once unused features are dropped, a feature's index is no longer its place in the list.
+    features = {
+        kind: {
+            feature["feature_index"]: feature | {"column": positions[feature["flat_feature_index"]]}
+            for feature in dump["features_info"].get(kind, [])
+        }
+        for kind in ("float_features", "categorical_features")
+    }
     if "oblivious_trees" in dump:
         trees = [_symmetric(tree, features, scale) for tree in dump["oblivious_trees"]]
     else:
@@ -46,12 +57,10 @@ def _split(split: dict[str, Any], features: dict[str, Any]) -> _Split:
     if split["split_type"] == "FloatFeature":
         feature = features["float_features"][split["float_feature_index"]]
         missing_left = feature["nan_value_treatment"] != "AsTrue"
-        return _Split(
-            feature["flat_feature_index"], np.float32(split["border"]).item(), missing_left
-        )
+        return _Split(feature["column"], np.float32(split["border"]).item(), missing_left)
     if split["split_type"] == "OneHotFeature":
         feature = features["categorical_features"][split["cat_feature_index"]]
-        return _Split(feature["flat_feature_index"], code=feature["values"].index(split["value"]))
+        return _Split(feature["column"], code=feature["values"].index(split["value"]))
     raise UnreadableModel(f"CatBoost's {split['split_type']} splits are not read")
 
 

@@ -35,8 +35,9 @@ def read_forest(model: Any) -> TreeEnsemble:
     for member in members:
         values = member.tree_.value
         if hasattr(model, "classes_"):
-            values = values[:, 0] / values[:, 0].sum(axis=1, keepdims=True)
-            values = values[:, 1:] if values.shape[1] == 2 else values
+            # The axes are nodes, targets and classes.
+            values = values / values.sum(axis=2, keepdims=True)
+            values = values[:, :, 1] if values.shape[2] == 2 else values[:, 0]
         trees.append(_tree(member.tree_, values / len(members)))
     return assemble(trees, np.zeros(trees[0].values[0].size), in_float32=True)
 

@@ -28,7 +28,7 @@ class Distribution(NamedTuple):
 
 
 class Axis:
-    """One column. A number is its own position, a date counts days, and a level has its rank.
+    """One column. Along it, a number counts units, a date days, and a level has its rank.
 
     Attributes
     ----------
@@ -70,9 +70,7 @@ class Axis:
 
     def labels(self, frame: pd.DataFrame) -> Objects:
         """Return the values that a result shows for a frame's rows."""
-        labels = objects(frame[self.name].tolist())
-        labels[pd.isna(labels)] = np.nan
-        return labels
+        return self.columns[0].labels(frame[self.name])
 
     def labels_at(self, positions: Floats) -> Objects:
         """Return the values that a result shows for some positions."""

@@ -1,14 +1,17 @@
-"""Reading any table into pandas, and handing rows back in the container they came in."""
+"""Reading any table into pandas, and handing rows back just as they came."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from explainers.data.cells import STORED_ZERO, holds_numbers
 from explainers.data.names import listing
 
-_OBJECT_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
+#: A sparse matrix is held dense, in up to 800 MB.
+MAX_SPARSE_CELLS = 100_000_000
+MAX_SPARSE_COLUMNS = 10_000
 
 
 @dataclass(frozen=True)
@@ -17,42 +20,48 @@ class Container:
 
     Attributes
     ----------
-    kind : {"pandas", "numpy", "polars", "arrow"}
-    schema : narwhals schema, optional
-        The dtypes of a polars or Arrow table, some of which pandas cannot hold.
+    kind : {"pandas", "numpy", "sparse", "polars", "arrow"}
+    dtypes : dict
+        By column, the dtypes that the package's own frames do not keep.
+    arrow_types : dict
+        For polars and Arrow, each column's Arrow type.
+    example : array or sparse matrix, optional
+        An empty one of the user's class and dtype.
+    source : Container, optional
+        Set where this is not the user's container, but one that is made from it.
     """
 
-    kind: Literal["pandas", "numpy", "polars", "arrow"]
-    schema: Any = None
+    kind: Literal["pandas", "numpy", "sparse", "polars", "arrow"]
+    dtypes: dict[str, Any] = field(default_factory=dict)
+    arrow_types: dict[str, Any] = field(default_factory=dict)
+    example: Any = None
+    source: "Container | None" = None
+
+    @property
+    def has_names(self) -> bool:
+        """Whether the columns have names of the user's own."""
+        return self.kind not in ("numpy", "sparse")
+
+    def converted(self, kind: Any) -> "Container":
+        """Return a container with plain, dense numbers, for a model that refuses this one."""
+        return Container(kind, source=self)
 
     def restore(self, frame: pd.DataFrame) -> Any:
         """Convert ``frame`` to this container."""
+        if self.source is not None:
+            if self.source.arrow_types and self.kind == "pandas":
+                frame = self.source.restore(frame).to_pandas()
+            frame = with_plain_numbers(frame)
         if self.kind == "pandas":
-            return frame
+            return _with_sparse_columns(frame, self.dtypes) if self.dtypes else frame
         if self.kind == "numpy":
             return to_array(frame)
-        import narwhals as nw
+        if self.kind == "sparse":
+            return _to_sparse(to_array(frame), self.example)
+        from explainers.data.arrow import to_arrow, to_polars
 
-        rows = nw.from_native(frame, eager_only=True)
-        native: Any = rows.to_polars() if self.kind == "polars" else rows.to_arrow()
-        rows = nw.from_native(native, eager_only=True)
-        casts = [
-            nw.col(name).cast(dtype)
-            for name, dtype in (self.schema or {}).items()
-            if name in frame and rows.schema[name] != dtype and _fits(frame[name], dtype)
-        ]
-        return rows.with_columns(casts).to_native() if casts else native
-
-
-def _fits(values: pd.Series, dtype: Any) -> bool:
-    """Tell whether casting back to the narwhals ``dtype`` keeps every value."""
-    import narwhals as nw
-
-    if dtype.is_integer():
-        return bool(values.dtype.kind == "f" and (values.dropna() % 1 == 0).all())
-    if dtype == nw.Enum:
-        return bool(values.dropna().isin(dtype.categories).all())
-    return bool(dtype in (nw.Date, nw.String, nw.Boolean))
+        table = to_arrow(frame, self.arrow_types)
+        return to_polars(table, self.dtypes) if self.kind == "polars" else table
 
 
 def to_array(frame: pd.DataFrame) -> Any:
@@ -67,19 +76,32 @@ def to_array(frame: pd.DataFrame) -> Any:
     return frame.to_numpy(dtype=float, na_value=np.nan, copy=True)
 
 
+def with_plain_numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    """Turn decimals and numbers held as objects into numpy's, and sparse columns into dense."""
+    frame = _dense(frame).copy(deep=False)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind == "O" and holds_numbers(values := frame.iloc[:, position]):
+            cells = values.astype(object)
+            frame.isetitem(position, pd.to_numeric(cells.where(cells.notna(), np.nan)))
+    return frame
+
+
 def read_table(table: Any, what: str) -> tuple[pd.DataFrame, Container]:
-    """Read a table without copying it. An array's columns are named ``x0``, ``x1``, ..."""
+    """Read a table, where possible without a copy. An array's columns are ``x0``, ``x1``, ..."""
     if isinstance(table, pd.DataFrame):
-        frame, container = table, Container("pandas")
-    elif hasattr(table, "toarray"):
-        raise TypeError(
-            f"{what} is a sparse matrix. Pass {what}.toarray(), or wrap the whole pipeline and "
-            "pass the table from before it was encoded."
-        )
+        sparse = {str(n): t for n, t in table.dtypes.items() if isinstance(t, pd.SparseDtype)}
+        _require_room(len(table), len(sparse), what)
+        frame, container = _dense(table), Container("pandas", sparse)
+    elif hasattr(table, "tocoo"):
+        frame, container = _read_sparse(table, what)
     elif isinstance(table, np.ndarray) and table.dtype.names:
         frame, container = pd.DataFrame(table), Container("pandas")
-    elif isinstance(table, np.ndarray | list | tuple):
-        frame, container = _read_array(table, what), Container("numpy")
+    elif isinstance(table, np.ndarray):
+        frame = _read_array(np.asarray(table), what)
+        container = Container("numpy", example=np.empty(0, table.dtype))
+    elif isinstance(table, list | tuple):
+        frame = with_plain_numbers(_read_array(np.array(table, dtype=object), what))
+        container = Container("numpy", example=to_array(frame.iloc[:0]))
     else:
         frame, container = _read_foreign(table, what)
     names = pd.Index([str(label) for label in frame.columns])
@@ -91,14 +113,71 @@ def read_table(table: Any, what: str) -> tuple[pd.DataFrame, Container]:
     return frame, container
 
 
-def _read_array(table: Any, what: str) -> pd.DataFrame:
-    array = np.asarray(table) if isinstance(table, np.ndarray) else np.array(table, dtype=object)
+def _read_array(array: Any, what: str) -> pd.DataFrame:
     if array.ndim != 2:
         raise ValueError(
             f"{what} must have rows and columns, but its shape is {array.shape}. "
             "For a single column, use .reshape(-1, 1)."
         )
-    return pd.DataFrame(array, columns=[f"x{i}" for i in range(array.shape[1])], copy=False)
+    names = [f"x{i}" for i in range(array.shape[1])]
+    # Left to itself, pandas 3 would infer text and turn None into NaN.
+    return pd.DataFrame(
+        array, columns=names, dtype=object if array.dtype == object else None, copy=False
+    )
+
+
+def _require_room(n_rows: int, n_columns: int, what: str) -> None:
+    if n_rows * n_columns > MAX_SPARSE_CELLS or n_columns > MAX_SPARSE_COLUMNS:
+        raise ValueError(
+            f"{what} is sparse with {n_rows:,} rows and {n_columns:,} columns, and the limits are "
+            f"{MAX_SPARSE_CELLS:,} cells and {MAX_SPARSE_COLUMNS:,} columns. Pass a sample of its "
+            "rows, or wrap the whole pipeline and pass the table from before it was encoded."
+        )
+
+
+def _read_sparse(matrix: Any, what: str) -> tuple[pd.DataFrame, Container]:
+    matrix = matrix.reshape(1, -1) if matrix.ndim == 1 else matrix
+    _require_room(*matrix.shape, what)
+    rows = matrix.tocsr(copy=True)
+    rows.sum_duplicates()
+    cells = rows.tocoo()
+    is_zero = cells.data == 0
+    dtype = np.float64 if is_zero.any() and rows.dtype.kind != "f" else rows.dtype
+    dense = np.zeros(rows.shape, dtype=dtype)
+    dense[cells.row, cells.col] = cells.data
+    dense[cells.row[is_zero], cells.col[is_zero]] = STORED_ZERO
+    return _read_array(dense, what), Container("sparse", example=rows[:0, :0])
+
+
+def _to_sparse(array: Any, example: Any) -> Any:
+    is_stored = (array != 0) | np.signbit(array) if array.dtype.kind == "f" else array != 0
+    rows, columns = np.nonzero(is_stored)
+    values = array[rows, columns] + array.dtype.type(0)
+    with np.errstate(invalid="ignore"):
+        if (values.astype(example.dtype) == values).all():
+            values = values.astype(example.dtype)
+    places = rows.astype(np.int32), columns.astype(np.int32)
+    return type(example)((values, places), shape=array.shape)
+
+
+def _dense(frame: pd.DataFrame) -> pd.DataFrame:
+    if not any(isinstance(dtype, pd.SparseDtype) for dtype in frame.dtypes):
+        return frame
+    columns = {
+        position: values.sparse.to_dense() if isinstance(values.dtype, pd.SparseDtype) else values
+        for position, (_, values) in enumerate(frame.reset_index(drop=True).items())
+    }
+    return pd.DataFrame(columns).set_axis(frame.columns, axis=1).set_axis(frame.index)
+
+
+def _with_sparse_columns(frame: pd.DataFrame, dtypes: dict[str, Any]) -> pd.DataFrame:
+    columns = {
+        name: pd.arrays.SparseArray(values, fill_value=dtypes[str(name)].fill_value)
+        if str(name) in dtypes
+        else values
+        for name, values in frame.items()
+    }
+    return pd.DataFrame(columns, index=frame.index)
 
 
 def _read_foreign(table: Any, what: str) -> tuple[pd.DataFrame, Container]:
@@ -109,21 +188,18 @@ def _read_foreign(table: Any, what: str) -> tuple[pd.DataFrame, Container]:
         raise TypeError(f"{what} is a lazy frame. Collect it first.")
     if not isinstance(rows, nw.DataFrame):
         raise TypeError(
-            f"{what} must be a pandas, polars or Arrow table or a 2-D array, "
+            f"{what} must be a pandas, polars or Arrow table, a 2-D array or a sparse matrix, "
             f"not {type(table).__name__}."
         )
-    is_polars = rows.implementation.is_polars()
-    return rows.to_pandas(), Container("polars" if is_polars else "arrow", dict(rows.schema))
+    from explainers.data.arrow import exact_column
 
-
-def with_usable_dtypes(frame: pd.DataFrame) -> pd.DataFrame:
-    """Turn numbers stored as objects into numbers, and sparse columns into dense ones."""
-    frame = frame.copy(deep=False)
-    for position, dtype in enumerate(frame.dtypes):
-        if isinstance(dtype, pd.SparseDtype):
-            frame.isetitem(position, frame.iloc[:, position].sparse.to_dense())
-        elif pd.api.types.is_object_dtype(dtype):
-            values = frame.iloc[:, position]
-            if pd.api.types.infer_dtype(values) in _OBJECT_NUMBERS:
-                frame.isetitem(position, pd.to_numeric(values.where(values.notna(), np.nan)))
-    return frame
+    frame, types = rows.to_pandas(), {}
+    for position, name in enumerate(map(str, frame.columns)):
+        if rows.schema[name] != nw.Object:
+            column = rows.select(name).to_arrow().column(0)
+            types[name] = column.type
+            if (exact := exact_column(column)) is not None:
+                frame.isetitem(position, exact)
+    if rows.implementation.is_polars():
+        return frame, Container("polars", dict(table.schema), types)
+    return frame, Container("arrow", {}, types)

@@ -1,5 +1,6 @@
 """The data that an explainer holds: inputs, target and weights, checked against each other."""
 
+import copy
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,10 +11,11 @@ import pandas as pd
 
 from explainers.data.arrays import Floats, Ints
 from explainers.data.axes import Axes
-from explainers.data.containers import Container, read_table, with_usable_dtypes
+from explainers.data.containers import Container, read_table, with_plain_numbers
 from explainers.data.names import resolve
 from explainers.data.sampling import random_stream, sample_rows
 from explainers.data.schema import Schema
+from explainers.data.telling_rows import telling_rows
 
 #: Larger tables are read in place at each call, since a private copy would double their memory.
 SNAPSHOT_BYTES = 200 * 2**20
@@ -104,6 +106,11 @@ class Dataset:
         """The ways in which a profile or comparison can move the inputs."""
         return Axes(self.schema, self.weights)
 
+    @cached_property
+    def telling_rows(self) -> Ints:
+        """Where the rows stand that a model is tried on: each level, gap and extreme is in them."""
+        return telling_rows(self._input_frame(), self.weights > 0, self.codes)
+
     def _input_frame(self) -> pd.DataFrame:
         return pd.DataFrame({name: self.table[name] for name in self.inputs}, copy=False)
 
@@ -122,6 +129,12 @@ class Dataset:
         table = self.table.copy(deep=False)
         table.columns = pd.Index([names.get(name, name) for name in table])
         return replace(self, table=table)
+
+    def with_y(self, y: pd.DataFrame) -> "Dataset":
+        """Replace the target, and keep what is known about the inputs."""
+        twin = copy.copy(self)
+        vars(twin)["y"] = y
+        return twin
 
     def take(self, positions: Ints) -> "Dataset":
         """Keep only the given rows."""
@@ -146,8 +159,9 @@ def read_dataset(data: Any, y: Any, weights: Any) -> tuple[Dataset, list[str]]:
             "Pass the rows that the model was fitted or tested on."
         )
     labels = {str(label): label for label in frame.columns}
-    is_snapshot = frame.memory_usage(index=False).sum() <= SNAPSHOT_BYTES
-    table = with_usable_dtypes(frame.copy() if is_snapshot else frame)
+    is_small = bool(frame.memory_usage(index=False).sum() <= SNAPSHOT_BYTES)
+    is_snapshot = is_small or container.kind == "sparse"
+    table = frame.copy(deep=is_small and container.kind != "sparse")
     table.index, table.columns = pd.RangeIndex(len(table)), pd.Index(list(labels))
     index = frame.index if container.kind == "pandas" else None
     used: list[str] = []
@@ -159,7 +173,7 @@ def read_dataset(data: Any, y: Any, weights: Any) -> tuple[Dataset, list[str]]:
             return _read_alongside(given, role, len(table), index)
         names = [resolve(name, table.columns, f"{role} column") for name in given]
         used.extend(names)
-        return table[names].copy()
+        return with_plain_numbers(table[names].copy())
 
     target = None if y is None else read(y, "y")
     row_weights = np.ones(len(table)) if weights is None else _check(read(weights, "weights"))
@@ -176,6 +190,8 @@ def _read_alongside(given: Any, role: str, n_rows: int, index: pd.Index | None) 
     is_pandas = isinstance(given, pd.Series | pd.DataFrame)
     if is_pandas or isinstance(given, np.ndarray | list | tuple | pd.Index | pd.Categorical):
         values = pd.DataFrame(given)
+    elif hasattr(given, "toarray"):
+        values = pd.DataFrame(given.toarray())
     elif hasattr(given, "columns"):
         values = read_table(given, role)[0]
     else:
@@ -189,7 +205,7 @@ def _read_alongside(given: Any, role: str, n_rows: int, index: pd.Index | None) 
             f"The index of {role} differs from that of data, so its rows may be other rows. "
             f"Align it with {role}.loc[data.index], or pass {role}.to_numpy() to go by position."
         )
-    return with_usable_dtypes(values.reset_index(drop=True).copy())
+    return with_plain_numbers(values.reset_index(drop=True).copy())
 
 
 def _check(weights: pd.DataFrame) -> Floats:

@@ -114,7 +114,8 @@ class Surface(Grid):
 
 def given_grid(axis: Axis, values: Iterable[Any]) -> Grid:
     """Use the user's own points: numbers in increasing order, levels in the order given."""
-    frame = axis.conform(values).drop_duplicates()
+    frame = axis.conform(values)
+    frame = frame[~pd.Series(axis.labels(frame), dtype=object).duplicated().to_numpy()]
     if frame.empty:
         raise ValueError(f"The grid for {axis.name!r} is empty. Give it at least one value.")
     if not axis.has_levels:
@@ -135,7 +136,10 @@ def default_grid(axis: Axis, guide: Axis, size: int, by_quantile: bool, with_gap
         positions = _spread(guide.distribution, size, by_quantile or axis.kind == "date")
     if (with_gap and axis.distribution.gaps > 0) or not len(positions):
         positions = np.append(positions, np.nan)
-    return replace(Grid.of(axis, axis.frame(positions)), note=note)
+    # Each column counts its positions from an origin of its own, so twins share values.
+    frame = guide.frame(positions)
+    frame = frame if guide is axis else axis.conform(frame[axis.name])
+    return replace(Grid.of(axis, frame), note=note)
 
 
 def most_frequent(distribution: Distribution, count: int) -> Floats:
@@ -157,7 +161,7 @@ def _spread(distribution: Distribution, size: int, by_quantile: bool) -> Floats:
             points = np.union1d(points, values[spare])
         return points
     points = np.linspace(values[0], values[-1], size)
-    return np.unique(points.round()) if (values == values.round()).all() else points
+    return np.unique(points.round() + 0.0) if (values == values.round()).all() else points
 
 
 def _is_skewed(values: Floats, shares: Floats) -> bool:

@@ -1,6 +1,7 @@
 """Matching what a user typed to the names that exist, and saying what was probably meant."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -16,7 +17,7 @@ def spelling(value: object) -> str:
     value = plain(value)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return str(value).strip().casefold()
+    return re.sub(r"^(-?\d+)\.0$", r"\1", str(value).strip().casefold())
 
 
 def listing(values: Iterable[object], limit: int = 12) -> str:

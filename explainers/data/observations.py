@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from explainers.data.columns import Column
 from explainers.data.containers import read_table
 from explainers.data.names import listing, misspelling, position_of
 from explainers.data.schema import Schema
@@ -33,7 +35,7 @@ class Observations:
 
 def read_observations(given: Any, schema: Schema, layout: Sequence[str]) -> Observations:
     """Match ``given`` to the schema by name; values without names follow the data's ``layout``."""
-    columns, index = _named_columns(given) or _unnamed_columns(given, schema, layout)
+    columns, index = _named_columns(given, schema) or _unnamed_columns(given, schema, layout)
     if not len(index):
         raise ValueError("There are no observations: pass at least one row.")
     labels = list(columns)
@@ -59,7 +61,7 @@ def _find(name: str, labels: list[str], schema: Schema) -> int | None:
     return None if taken else position
 
 
-def _named_columns(given: Any) -> tuple[dict[str, Any], pd.Index] | None:
+def _named_columns(given: Any, schema: Schema) -> tuple[dict[str, Any], pd.Index] | None:
     if isinstance(given, pd.Series):
         if given.index.has_duplicates:
             raise ValueError("The observation names a column more than once. Drop the repeats.")
@@ -67,7 +69,7 @@ def _named_columns(given: Any) -> tuple[dict[str, Any], pd.Index] | None:
         row = {str(name): [value] for name, value in given.items()}
         return row, pd.Index([label], tupleize_cols=False)
     if isinstance(given, Mapping):
-        if not any(pd.api.types.is_list_like(value) for value in given.values()):
+        if all(_is_one_cell(value, schema.columns.get(str(n))) for n, value in given.items()):
             return {str(name): [value] for name, value in given.items()}, pd.RangeIndex(1)
         given = pd.DataFrame(dict(given), dtype=object)
     elif isinstance(given, list | tuple):
@@ -76,15 +78,32 @@ def _named_columns(given: Any) -> tuple[dict[str, Any], pd.Index] | None:
         if any(set(row.keys()) != set(given[0].keys()) for row in given):
             raise ValueError("The observations do not all name the same columns.")
         given = pd.DataFrame(list(given), dtype=object)
-    elif isinstance(given, np.ndarray) and not given.dtype.names:
+    elif hasattr(given, "tocoo") or (isinstance(given, np.ndarray) and not given.dtype.names):
         return None
     frame, _ = read_table(given, "observations")
     return {str(name): values for name, values in frame.items()}, frame.index
 
 
+def _is_one_cell(value: Any, column: Column | None) -> bool:
+    """Tell one value from a column of them, also where a value is itself a list or a tuple."""
+    if not pd.api.types.is_list_like(value):
+        return True
+    return column is not None and _depth(value) <= _depth(column.example)
+
+
+def _depth(value: Any) -> int:
+    if isinstance(value, Mapping):
+        return 1
+    if not pd.api.types.is_list_like(value):
+        return 0
+    return 1 + max(map(_depth, islice(value, 10)), default=0)
+
+
 def _unnamed_columns(
     given: Any, schema: Schema, layout: Sequence[str]
 ) -> tuple[dict[str, Any], pd.Index]:
+    if hasattr(given, "tocoo"):
+        given = read_table(given, "observations")[0].to_numpy()
     rows = np.atleast_2d(given if isinstance(given, np.ndarray) else np.array(given, dtype=object))
     inputs = [name for name in layout if name in schema.columns]
     if not rows.size:

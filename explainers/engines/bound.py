@@ -1,20 +1,21 @@
 """A model bound to its data, which hands out engines and keeps those that are safe to keep."""
 
 import warnings
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from explainers.data.columns import LevelColumn, is_gap
+from explainers.data.cells import is_gap
+from explainers.data.columns import LevelColumn
 from explainers.data.dataset import Dataset, Sample
 from explainers.data.sampling import random_stream
+from explainers.data.warning_filters import warnings_ignored
 from explainers.engines.engine import Engine
 from explainers.engines.selection import Choice, EngineName, black_box, choose
 from explainers.engines.side_by_side import SideBySide
-from explainers.model.predictor import DrawsPredictor, Predictor
-from explainers.model.probing import probe_positions
+from explainers.model.predictor import ClassPredictor, DrawsPredictor, Predictor, shared_fields
 
 PARAMETER_DRAWS = 100
 _KEPT_ENGINES = 4
@@ -62,7 +63,7 @@ class BoundModel:
         """Return the kind of engine that serves the model, or one of its draws."""
         if ("choice", draw) not in self._kept:
             predictor = self.predictor if draw is None else self.draws[draw]
-            probe = self.dataset.rows(probe_positions(self.dataset))
+            probe = self.dataset.rows(self.dataset.telling_rows)
             self._kept["choice", draw] = choose(
                 predictor, self.dataset.schema, probe, self.wanted_engine
             )
@@ -89,8 +90,13 @@ class BoundModel:
         draws = self.predictor.adapter.parameter_draws(PARAMETER_DRAWS, rng)
         if draws is None:
             return None
-        shared = {item.name: getattr(self.predictor, item.name) for item in fields(Predictor)}
+        shared = shared_fields(self.predictor)
         predictor = DrawsPredictor(**shared, draws=draws, n_draws=PARAMETER_DRAWS)
+        return black_box(predictor, self.dataset.schema).engine(sample)
+
+    def class_engine(self, sample: Sample) -> Engine:
+        """Return an engine for the predicted classes: the model's own, so that ties go its way."""
+        predictor = ClassPredictor(**shared_fields(self.predictor))
         return black_box(predictor, self.dataset.schema).engine(sample)
 
     def admit(self, values: pd.DataFrame) -> None:
@@ -105,7 +111,7 @@ class BoundModel:
                     finding = f"Column {name!r} got {novelty!r}, which it never holds in the data."
                 row = self.dataset.rows(np.flatnonzero(self.dataset.weights)[:1])
                 try:
-                    with warnings.catch_warnings(action="ignore"):
+                    with warnings_ignored():
                         self.predictor.predict(row.assign(**{name: column.conform([novelty])}))
                 except Exception as error:
                     raise ValueError(f"{finding} The model refuses it: {error}") from error

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from explainers.data.arrays import Bools, Ints, slices
+from explainers.data.cells import EXACT_INTEGERS, take
 
 _CACHED_CELLS = 2**16
 
@@ -53,9 +54,14 @@ def join(parts: Sequence[pd.Series]) -> pd.Series:
         )
     if any(dtype != dtypes[0] for dtype in dtypes) and isinstance(dtypes[0], pd.CategoricalDtype):
         levels = dict.fromkeys(level for dtype in dtypes for level in dtype.categories)
-        wider = pd.CategoricalDtype(list(levels), dtypes[0].ordered)
+        wider = pd.CategoricalDtype(pd.Index(levels, tupleize_cols=False), dtypes[0].ordered)
         parts = [part.astype(wider) for part in parts]
-    return pd.concat(parts, ignore_index=True)
+    joined = pd.concat(parts, ignore_index=True)
+    is_rounded = joined.dtype.kind == "f" and any(
+        part.dtype.kind in "iu" and (part.astype(float).abs() >= EXACT_INTEGERS).any()
+        for part in parts
+    )
+    return pd.concat([p.astype(object) for p in parts], ignore_index=True) if is_rounded else joined
 
 
 def pack(tables: Sequence[pd.DataFrame], sample: pd.DataFrame) -> Packed:
@@ -83,8 +89,3 @@ def pack(tables: Sequence[pd.DataFrame], sample: pd.DataFrame) -> Packed:
         columns[name] = take(join(parts[name]) if spans[name] else sample[name], picks)
     masks = np.array([[name in table.columns for name in ends] for table in tables])
     return Packed(pd.DataFrame(columns, copy=False), np.array(starts), masks)
-
-
-def take(values: pd.Series, picks: Ints) -> pd.Series:
-    """Pick values by position, without the cost of an index and without pandas guessing a dtype."""
-    return pd.Series(values.array.take(picks), dtype=values.dtype, copy=False)

@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from explainers.data.arrays import Bools, Ints, slices
-from explainers.engines.donors import Altered, join, take
+from explainers.data.cells import exact_codes, take
+from explainers.engines.donors import Altered, join
 
 _Keys = NDArray[np.uint64]
 _CELLS_AT_ONCE = 2**18
@@ -28,7 +29,7 @@ class Pools:
         Two of a window's million rows share a key by chance less than once in 30 million.
         """
         rng = np.random.default_rng(0)
-        codes = map(_codes, self._pools)
+        codes = map(exact_codes, self._pools)
         return np.array(
             [rng.integers(2**64, size=c.max() + 1, dtype=np.uint64)[c] for c in codes]
         ).T
@@ -82,12 +83,3 @@ def _masked_sums(keys: _Keys, picks: Ints, masks: Bools, cases: Ints) -> _Keys:
     halves, weights = (keys >> np.uint64(32), keys & np.uint64(2**32 - 1)), masks.astype(float)
     high, low = ((weights @ half.astype(float).T).astype(np.uint64) for half in halves)
     return np.asarray(((high << np.uint64(32)) + low)[cases, picks])
-
-
-def _codes(values: pd.Series) -> Ints:
-    """Code the distinct values from zero. Encoders tell None from NaN, so they stay apart."""
-    codes: Ints = pd.factorize(values)[0] + 2
-    if values.dtype == np.dtype(object):
-        gaps = np.flatnonzero(codes == 1)
-        codes[gaps] = [gap is None for gap in values.to_numpy()[gaps]]
-    return codes

@@ -1,13 +1,14 @@
 """Holding a structure to the model's own predictions before it is trusted."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats
-from explainers.engines.donors import take
+from explainers.data.cells import take
+from explainers.data.telling_rows import example_rows
+from explainers.data.warning_filters import warnings_ignored
 from explainers.engines.encoded import Encoder
 from explainers.model import UnreadableModel
 from explainers.model.predictor import Predictor
@@ -24,15 +25,15 @@ def verify(encoder: Encoder, predict: Callable[[Floats], Floats], probe: pd.Data
     model column depends on one raw column.
     """
     rng = np.random.default_rng(0)
-    with_gaps = np.unique(probe.isna().to_numpy().argmax(axis=0))
-    rows = np.concatenate([with_gaps, rng.integers(len(probe), size=CHECKED_ROWS)])
+    examples = example_rows(probe, np.ones(len(probe), dtype=bool))
+    rows = np.concatenate([examples, rng.integers(len(probe), size=CHECKED_ROWS)])
     donors = rng.integers(len(probe), size=len(rows))
     masks = rng.random((len(rows), probe.shape[1])) < 0.5
-    masks[: len(with_gaps) + CHECKED_ROWS // 4] = False
+    masks[: len(examples) + CHECKED_ROWS // 4] = False
     picks = np.where(masks, donors[:, None], rows[:, None])
     mixed = pd.DataFrame({name: take(probe[name], picks[:, i]) for i, name in enumerate(probe)})
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings_ignored():
             expected = encoder.predictor.predict(mixed)
             encoded = encoder.encode(probe)
             answered = predict(np.where(encoder.spread(masks), encoded[donors], encoded[rows]))

@@ -14,6 +14,7 @@ from explainers.data.names import listing, misspelling
 from explainers.model.forms import Encoding, LinearTerms, TreeEnsemble, UnreadableModel
 from explainers.model.links import Link
 from explainers.model.outputs import Outputs
+from explainers.model.target_transform import TargetTransform
 
 #: A frame and its rows' offsets (or None) to predictions, of shape (n_rows, n_draws, n_outputs),
 #: or with ``True`` as the third argument to margins, of shape (n_rows, n_draws, n_margins).
@@ -36,6 +37,10 @@ class Context:
         How many of ``exposure`` and ``offset`` the explainer will add to the margin.
     predict_function : callable, optional
         The user's own ``(model, data) -> predictions``.
+    categorical : tuple
+        Columns that the user declared to hold labels.
+    all_rows : DataFrame, optional
+        The whole of the data, with the columns of ``data``. An adapter must not keep it.
     """
 
     data: pd.DataFrame
@@ -44,6 +49,8 @@ class Context:
     offset_columns: tuple[Hashable, ...] = ()
     n_offsets: int = 0
     predict_function: Callable[[Any, Any], Any] | None = None
+    categorical: tuple[Hashable, ...] = ()
+    all_rows: pd.DataFrame | None = None
 
     def columns_by_position(self, count: int | None = None) -> list[Hashable]:
         """Return the inputs of a model that knows no names, and perhaps takes ``count`` columns."""
@@ -61,7 +68,7 @@ class Context:
         """Find a model's ``columns`` in `data`: by name or, in an array, by place."""
         by_text = {str(label): label for label in self.data}
         missing = [column for column in columns if str(column) not in by_text]
-        if missing and self.container.kind == "numpy":
+        if missing and not self.container.has_names:
             return self.columns_by_position(len(columns))
         if missing:
             spare = sorted(set(by_text) - set(map(str, columns)))
@@ -105,6 +112,8 @@ class Adapter(ABC):
         What `predict` returns.
     link : Link or None
         Set where the model has a `margin`.
+    target_transform : TargetTransform or None
+        Set where the model predicts a function of columns of the data, such as ``log(price)``.
     precision : type
         ``numpy.float32`` if the library computes in it.
     """
@@ -119,6 +128,7 @@ class Adapter(ABC):
         self.level_columns: Sequence[Hashable] = ()
         self.outputs = Outputs()
         self.link: Link | None = None
+        self.target_transform: TargetTransform | None = None
         self.precision: type[np.floating[Any]] = np.float64
 
     @classmethod
@@ -138,6 +148,21 @@ class Adapter(ABC):
 
         ``frame`` is the adapter's to change. For two classes, one column means the second class.
         """
+
+    def own_predictions(self, model: Any, rows: Any) -> Any:
+        """Call the public method of the user's ``model`` on the user's own ``rows``, or give None.
+
+        The explainer holds `predict` to this when it is built. So it must not use anything that
+        `predict` uses to prepare rows. ``rows`` has `columns`, in the user's container.
+        """
+        return None
+
+    def decide(self, frame: pd.DataFrame) -> Any:
+        """Return the classes that the model itself predicts, or None if it takes the likeliest.
+
+        For labels, return 0 or 1 with shape (n_rows, n_labels).
+        """
+        return None
 
     def margin(self, frame: pd.DataFrame) -> Any:
         """Predict on the link scale, leaving out any offset; needed where `link` is set."""

@@ -11,26 +11,48 @@ from explainers.model.outputs import Target
 
 
 def observed_outputs(y: pd.DataFrame, target: Target) -> Floats:
-    """Return ``y`` with a column for each of ``target.names``: class indicators, or values.
+    """Return ``y`` with a column for each of ``target.names``: values, or each class's share.
 
     A row whose ``y`` is missing is NaN.
     """
+    if target.kind == "proportion" and y.shape[1] == 2:
+        # Successes and failures.
+        counts = _numbers(y)
+        y = pd.DataFrame(counts[:, 0] / np.where(counts.any(axis=1), counts.sum(axis=1), np.nan))
     if not target.are_classes:
         return _values(y, target)
     if y.shape[1] != 1:
         raise ValueError(f"y has {y.shape[1]} columns, but a classifier needs one of labels.")
+    takes_rates = target.names == (0, 1) and y.dtypes.iloc[0].kind == "f"
+    if takes_rates and _within_unit_range(rates := _numbers(y)):
+        return np.hstack([1 - rates, rates])
     codes, labels = pd.factorize(y.iloc[:, 0])
     indicators = np.eye(len(target.names))[_classes(list(labels), target)]
-    return np.vstack([indicators, np.full(len(target.names), np.nan)])[codes]  # type: ignore[no-any-return]
+    return np.asarray(np.vstack([indicators, np.full(len(target.names), np.nan)])[codes])
+
+
+def _within_unit_range(values: Floats) -> bool:
+    return not ((values < 0) | (values > 1)).any()
 
 
 def _values(y: pd.DataFrame, target: Target) -> Floats:
+    if target.kind in ("quantile", "mean and variance") and y.shape[1] == 1:
+        return _numbers(y).repeat(len(target.names), axis=1)
     if y.shape[1] != len(target.names):
         raise ValueError(
-            f"y has {y.shape[1]} columns, but the model has {len(target.names)} outputs."
+            f"y has {y.shape[1]} columns, but the model has {len(target.names)} outputs. "
+            "Pass a column for each."
         )
-    if set(y.columns) == set(target.names):
-        y = y[list(target.names)]
+    values = _numbers(y[list(target.names)] if set(y.columns) == set(target.names) else y)
+    if (target.kind == "proportion" or target.are_labels) and not _within_unit_range(values):
+        raise ValueError(
+            f"The model predicts a {target.kind}, but y runs from {np.nanmin(values):g} to "
+            f"{np.nanmax(values):g}. Pass y as values from 0 to 1."
+        )
+    return values
+
+
+def _numbers(y: pd.DataFrame) -> Floats:
     if not all(pd.api.types.is_numeric_dtype(dtype) for dtype in y.dtypes):
         raise ValueError(
             f"y holds labels ({listing(y.iloc[:, 0].dropna().unique(), 4)}), but the model returns "
@@ -53,7 +75,7 @@ def _classes(labels: list[Hashable], target: Target) -> list[int]:
     if target.is_binary and set(labels) <= {0, 1}:
         fix = "Say which class is true with target_class=, or pass the labels themselves as y."
     elif target.is_certain:
-        fix = "Pass y with the labels that the model was fitted on."
+        fix = "Pass y with those labels, or leave it out."
     else:
         fix = "Have the model return a DataFrame whose columns are named by class."
     raise ValueError(
@@ -72,17 +94,4 @@ def check_direction(observed: Floats, predictions: Floats, name: Hashable) -> No
         raise ValueError(
             f"The predictions are clearly lower where y is taken to mean {name!r}, so the two "
             "stand for different classes. Set target_class to the class that they are about."
-        )
-
-
-def check_scale(y: pd.DataFrame, predictions: Floats, names: tuple[Hashable, ...]) -> None:
-    """Refuse the raw ``y`` for a model of, say, ``np.log(y)``."""
-    name, values = str(y.columns[0]), y.iloc[:, 0]
-    is_derived = name != str(names[0]) and name in str(names[0]) and "(" in str(names[0])
-    if not (is_derived and pd.api.types.is_numeric_dtype(values)):
-        return
-    if abs(values.mean() - predictions.mean()) > 0.5 * values.std():
-        raise ValueError(
-            f"The model predicts {names[0]}, around {predictions.mean():.4g}, but y is around "
-            f"{values.mean():.4g}. Transform y in the same way."
         )

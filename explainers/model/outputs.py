@@ -1,8 +1,8 @@
 """The one place that decides which of a model's outputs is meant, and what it is called."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,20 @@ import pandas as pd
 from explainers.data.arrays import Floats
 from explainers.data.names import listing, plain, position_of, unknown
 
-_CLASS_KINDS = ("probability", "score")
+Kind: TypeAlias = Literal[
+    "value",
+    "count",
+    "proportion",
+    "quantile",
+    "mean and variance",
+    "ranking",
+    "hazard",
+    "probability",
+    "score",
+    "label probability",
+    "label score",
+    "unknown",
+]
 
 
 @dataclass(frozen=True)
@@ -19,30 +32,47 @@ class Outputs:
 
     Attributes
     ----------
-    kind : {"value", "count", "probability", "score", "unknown"}
-        A regression, one for counts, class probabilities, or a classifier's decision function.
-        An unknown kind is worked out from the predictions and ``y`` as far as that is certain.
+    kind : str
+        ``"value"``, ``"count"`` or ``"proportion"``: the mean of such a target.
+        ``"quantile"``, or ``"mean and variance"``: several outputs about one target.
+        ``"ranking"`` or ``"hazard"``: a score that is not on the target's scale.
+        ``"probability"`` or ``"score"``: of classes, of which a row has exactly one.
+        ``"label probability"`` or ``"label score"``: of labels, of which a row may have any.
+        An ``"unknown"`` kind is worked out from the predictions and ``y`` as far as is certain.
     names : tuple, optional
         The classes or targets. Of two classes, the second is the one that the model predicts.
+    quantiles : tuple of float
+        The level of each output, for the kind ``"quantile"``.
     """
 
-    kind: Literal["value", "count", "probability", "score", "unknown"] = "unknown"
+    kind: Kind = "unknown"
     names: tuple[Hashable, ...] | None = None
+    quantiles: tuple[float, ...] = ()
+
+    @classmethod
+    def of_quantiles(cls, levels: Iterable[float]) -> "Outputs":
+        """Describe predicted quantiles; a single one goes by the name of its target."""
+        quantiles = tuple(map(float, levels))
+        names = tuple(f"quantile {level:g}" for level in quantiles)
+        return cls("quantile", names if len(names) > 1 else None, quantiles)
 
     @property
     def are_classes(self) -> bool:
-        """Whether each output belongs to a class."""
-        return self.kind in _CLASS_KINDS
+        """Whether each output belongs to a class, of which a row has exactly one."""
+        return self.kind in ("probability", "score")
+
+    @property
+    def are_labels(self) -> bool:
+        """Whether each output belongs to a label, of which a row may have any number."""
+        return self.kind in ("label probability", "label score")
 
 
 @dataclass(frozen=True)
-class Target:
+class Target(Outputs):
     """The outputs that are explained, among all that the model has.
 
     Attributes
     ----------
-    kind : str
-        As in `Outputs`.
     names : tuple
         All classes or targets.
     chosen : tuple of int
@@ -53,19 +83,16 @@ class Target:
         Whether the user chose, with ``target_class``.
     shown : tuple
         What results call each of ``names``, where a comparison uses another model's names.
+    cutoffs : tuple of (int, float)
+        The positions of classes or labels, each with the probability from which it is predicted.
     """
 
-    kind: str
-    names: tuple[Hashable, ...]
-    chosen: tuple[int, ...]
+    names: tuple[Hashable, ...] = ()
+    chosen: tuple[int, ...] = ()
     is_certain: bool = True
     is_requested: bool = False
     shown: tuple[Hashable, ...] = ()
-
-    @property
-    def are_classes(self) -> bool:
-        """Whether each output belongs to a class."""
-        return self.kind in _CLASS_KINDS
+    cutoffs: tuple[tuple[int, float], ...] = ()
 
     @property
     def is_binary(self) -> bool:
@@ -77,6 +104,35 @@ class Target:
         """The names of the explained outputs."""
         return tuple((self.shown or self.names)[position] for position in self.chosen)
 
+    def quantile(self, position: int) -> float:
+        """Return the level of an output's quantile; several targets may share one."""
+        return self.quantiles[position % len(self.quantiles)]
+
+    def scored(self) -> "Target":
+        """Keep the outputs that ``y`` can be set against: a mean, but not its variance."""
+        if self.kind != "mean and variance":
+            return self
+        if 0 not in self.chosen:
+            raise ValueError("y cannot score a variance. Leave out target_class to score the mean.")
+        return replace(self, chosen=(0,))
+
+    def with_cutoff(self, cutoff: float | None) -> "Target":
+        """Predict the explained class, or each label, from this probability up."""
+        if cutoff is None:
+            return self
+        if self.kind not in ("probability", "label probability"):
+            raise ValueError(
+                f"cutoff={cutoff} is a probability, but the model gives none. Leave it out or, "
+                "for a function that returns a class's probability, name that with target_class=."
+            )
+        if self.are_classes and len(self.chosen) > 1:
+            raise ValueError(
+                f"cutoff={cutoff} is for one class, but the model has {len(self.names)}. "
+                "Choose one with target_class=."
+            )
+        positions = self.chosen if self.are_classes else range(len(self.names))
+        return replace(self, cutoffs=tuple((position, cutoff) for position in positions))
+
 
 def decide_target(
     declared: Outputs, predictions: Floats, y: pd.DataFrame | None, target_class: Hashable | None
@@ -85,6 +141,8 @@ def decide_target(
     width = predictions.shape[1]
     if declared.kind == "unknown":
         declared = replace(declared, kind=_infer_kind(predictions, y, target_class))
+    if declared.kind == "probability" and _are_labels(predictions, y):
+        declared = Outputs("label probability")
     names = declared.names or _infer_names(declared, width, y, target_class)
     is_certain = names is not None
     if names is None:
@@ -98,7 +156,7 @@ def decide_target(
         )
     if target_class is None:
         chosen = (1,) if is_binary else tuple(range(len(names)))
-        return Target(declared.kind, names, chosen, is_certain)
+        return Target(declared.kind, names, declared.quantiles, chosen, is_certain)
     if len(names) == 1:
         raise ValueError(
             f"target_class={target_class!r} was given, but the model predicts a number, "
@@ -109,7 +167,7 @@ def decide_target(
         error = unknown("target_class", target_class, names)
         hint = " The model does not name its columns: return a DataFrame labelled by class."
         raise error if is_certain else ValueError(f"{error}{hint}")
-    return Target(declared.kind, names, (position,), is_certain, is_requested=True)
+    return Target(declared.kind, names, declared.quantiles, (position,), is_certain, True)
 
 
 def _labels(y: pd.DataFrame | None) -> list[Hashable]:
@@ -120,13 +178,22 @@ def _is_indicator(labels: list[Hashable]) -> bool:
     return set(labels) == {0, 1} or (len(labels) == 1 and isinstance(labels[0], bool | np.bool_))
 
 
-def _infer_kind(
-    predictions: Floats, y: pd.DataFrame | None, target_class: Hashable | None
-) -> Literal["value", "probability", "score"]:
+def _are_labels(predictions: Floats, y: pd.DataFrame | None) -> bool:
+    """Tell whether ``y`` has a column of 0 and 1 for each output, and they are not classes."""
+    if y is None or not 1 < y.shape[1] == predictions.shape[1]:
+        return False
+    return bool(y.dropna().isin([0, 1]).all(axis=None)) and not _sum_to_one(predictions)
+
+
+def _sum_to_one(predictions: Floats) -> bool:
+    return bool(np.allclose(predictions.sum(axis=1), 1, atol=1e-4))
+
+
+def _infer_kind(predictions: Floats, y: pd.DataFrame | None, target_class: Hashable | None) -> Kind:
     in_unit_range = bool(((predictions >= 0) & (predictions <= 1)).all())
     if predictions.shape[1] > 1:
-        sum_to_one = np.allclose(predictions.sum(axis=1), 1, atol=1e-4)
-        return "probability" if in_unit_range and sum_to_one else "value"
+        are_chances = _sum_to_one(predictions) or _are_labels(predictions, y)
+        return "probability" if in_unit_range and are_chances else "value"
     labels = _labels(y)
     if target_class is not None and (in_unit_range or len(labels) == 2):
         return "probability" if in_unit_range else "score"

@@ -1,7 +1,7 @@
 """A model as the engines see it: rows in, the explained outputs out, checked on every call."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats
-from explainers.data.names import plain
+from explainers.data.cells import is_gap
+from explainers.data.names import listing, plain, position_of
 from explainers.model.adapter import Adapter, ParameterDraws
 from explainers.model.links import IDENTITY
 from explainers.model.offsets import Offsets
@@ -17,7 +18,12 @@ from explainers.model.outputs import Target
 
 Scale = Literal["response", "link"]
 
-_QUANTITIES = {"probability": "probability", "score": "decision function"}
+_QUANTITIES = {
+    "probability": "probability",
+    "label probability": "probability",
+    "score": "decision function",
+    "label score": "decision function",
+}
 
 
 class NonFinitePredictions(ValueError):
@@ -53,7 +59,7 @@ def check_finite(predictions: Floats, frame: pd.DataFrame) -> Floats:
         return predictions
     failed = np.flatnonzero(~np.isfinite(predictions).reshape(len(frame), -1).all(axis=1))
     row = {name: plain(values.iloc[failed[0]]) for name, values in frame.items()}
-    gaps_first = sorted(row, key=lambda name: pd.isna(row[name]) is not True)
+    gaps_first = sorted(row, key=lambda name: not is_gap(row[name]))
     example = ", ".join(f"{name}={row[name]!r}" for name in gaps_first[:15])
     raise NonFinitePredictions(
         f"The model gave NaN or infinite predictions for {len(failed):,} of {len(frame):,} rows, "
@@ -194,3 +200,51 @@ class DrawsPredictor(Predictor):
         drawn = self.draws(rows, offsets, on_link)
         outputs = self.finish(drawn) if on_link else self.select(drawn)
         return check_finite(outputs.reshape(len(frame), -1), frame)
+
+
+@dataclass(frozen=True)
+class ClassPredictor(Predictor):
+    """Gives 1 where an explained class or label is the predicted one, and else 0."""
+
+    def _predict(self, rows: pd.DataFrame, frame: pd.DataFrame) -> Floats:
+        target = self.target
+        decided = None if target.cutoffs or self.offsets else self.adapter.decide(rows.copy())
+        if decided is not None:
+            is_predicted = self._indicators(decided, len(frame))
+        else:
+            every = replace(target, chosen=tuple(range(len(target.names))))
+            whole = Predictor(**shared_fields(self) | {"target": every, "scale": "response"})
+            is_predicted = self._by_rule(whole._predict(rows, frame))
+        return is_predicted[:, list(target.chosen)].astype(float)
+
+    def _indicators(self, decided: Any, n_rows: int) -> Any:
+        names = self.target.names
+        if self.target.are_labels:
+            return as_matrix(decided, n_rows) > 0
+        codes, labels = pd.factorize(np.asarray(decided).ravel())
+        positions = [position_of(plain(label), names) for label in labels]
+        if None in positions or len(codes) != n_rows:
+            raise ValueError(
+                f"The model's predict method gives {listing(labels, 4)}, and not its classes "
+                f"{listing(names)}. Say from which probability a class is predicted with cutoff=."
+            )
+        return np.array(positions)[codes, None] == np.arange(len(names))
+
+    def _by_rule(self, outputs: Floats) -> Any:
+        target = self.target
+        if not target.cutoffs and target.are_labels:
+            return outputs > (0.5 if target.kind == "label probability" else 0)
+        if not target.cutoffs:
+            return outputs.argmax(axis=1)[:, None] == np.arange(len(target.names))
+        is_predicted = np.zeros(outputs.shape, dtype=bool)
+        for position, cutoff in target.cutoffs:
+            # One less 0.9 is just under 0.1 in floats.
+            is_predicted[:, position] = outputs[:, position] >= cutoff - 1e-12
+            if target.is_binary:
+                is_predicted[:, 1 - position] = ~is_predicted[:, position]
+        return is_predicted
+
+
+def shared_fields(predictor: Predictor) -> dict[str, Any]:
+    """Return what is needed to build another kind of predictor for the same model."""
+    return {item.name: getattr(predictor, item.name) for item in fields(Predictor)}

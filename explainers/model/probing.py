@@ -2,75 +2,75 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats, Ints
-from explainers.data.dataset import Dataset
-from explainers.data.sampling import random_stream, sample_rows
+from explainers.data.cells import factorize
 from explainers.model.adapter import Adapter
 from explainers.model.links import LOG
-from explainers.model.observed import check_direction, check_scale, observed_outputs
+from explainers.model.observed import check_direction, observed_outputs
 from explainers.model.offsets import Offsets
 from explainers.model.outputs import Target, decide_target
 from explainers.model.predictor import Predictor, Scale, as_matrix, check_finite
 
-PROBE_ROWS = 1000
+_LINK_ROWS = 64
 #: Rounding error relative to the size of predictions, after a long sum in each float width.
 DOUBLE_PRECISION = 1e-12
 SINGLE_PRECISION = 2e-6
-_REMEDY = "Fit any scaling, filling or coding beforehand, and turn off dropout or sampling."
+_REMEDY = (
+    "Fit any scaling, filling or coding beforehand, turn off dropout or sampling, and if it reads "
+    "the row index, make that a column."
+)
 
 
-def probe_positions(dataset: Dataset) -> Ints:
-    """Choose rows to try a model on: a sample, and a gap from each column that has one."""
-    counts = dataset.weights > 0
-    positions, _ = sample_rows(counts.astype(float), PROBE_ROWS, random_stream(0, "probe"))
-    if len(positions) == counts.sum():
-        return positions
-    gaps = [
-        np.flatnonzero(values.isna().to_numpy() & counts)[:1] for _, values in dataset.table.items()
-    ]
-    return np.unique(np.concatenate([positions, *gaps]))
+class Trial(NamedTuple):
+    """A model's answers for the rows that it was tried on."""
+
+    predictor: Predictor
+    frame: pd.DataFrame
+    raw: Floats  #: as the adapter returned them
+    predictions: Floats  #: as they are explained
 
 
-def build_predictor(
+def try_model(
     adapter: Adapter,
     columns: Mapping[str, Hashable],
-    probe: Dataset,
+    frame: pd.DataFrame,
     target_class: Hashable | None,
     scale: Scale,
     offsets: Offsets,
     y: pd.DataFrame | None,
-) -> Predictor:
-    """Settle what is explained, by calling the model on the rows of ``probe``."""
+) -> Trial:
+    """Settle what is explained, by calling the model on the rows of ``frame``."""
     _check_link(adapter, scale, offsets)
-    frame = probe.table
-    draft = Predictor(adapter, columns, Target("value", (), ()), scale, offsets, 0, 0.0, 0.0)
+    draft = Predictor(adapter, columns, Target(), scale, offsets, 0, 0.0, 0.0)
     raw = check_finite(as_matrix(adapter.predict(draft.model_frame(frame)), len(frame)), frame)
     target = decide_target(adapter.outputs, raw, y, target_class)
-    n_margins = raw.shape[1]
-    if adapter.link is not None:
-        few = draft.model_frame(frame.iloc[:2])
-        n_margins = as_matrix(adapter.margin(few), len(few)).shape[1]
-    predictor = replace(draft, target=target, n_margins=n_margins)
-    is_raw = scale == "response" and not offsets
-    predictions = predictor.select(raw) if is_raw else predictor.predict(frame)
-    if probe.y is not None and target.are_classes and target.is_certain:
-        observed = observed_outputs(probe.y, target)
-        on_users_word = adapter.outputs.names is None or not probe.y.isin(target.names).any(
-            axis=None
-        )
-        if target.is_binary and on_users_word:
-            check_direction(observed[:, target.chosen[0]], predictions[:, 0], target.outputs[0])
-    if probe.y is not None and not target.are_classes and adapter.outputs.names:
-        check_scale(probe.y, predictions, adapter.outputs.names)
-    size = float(np.sqrt(np.mean(predictions**2)))
     is_single = adapter.precision == np.float32 or _looks_single(raw)
+    is_raw, n_margins = scale == "response" and not offsets, raw.shape[1]
+    if adapter.link is not None:
+        few = draft.model_frame(frame.iloc[:_LINK_ROWS])
+        margins = as_matrix(adapter.margin(few), min(len(frame), _LINK_ROWS))
+        n_margins = margins.shape[1]
+        # On the response scale the link is only a short cut, which each engine checks.
+        if not is_raw:
+            _confirm_link(adapter, adapter.link.inverse(margins), raw[:_LINK_ROWS])
     precision = SINGLE_PRECISION if is_single else DOUBLE_PRECISION
-    precision = _check_repeatable(predictor, frame, predictions, precision)
-    return replace(predictor, precision=precision, size=size)
+    predictor = replace(draft, target=target, n_margins=n_margins, precision=precision)
+    predictions = predictor.select(raw) if is_raw else predictor.predict(frame)
+    size = float(np.sqrt(np.mean(predictions**2)))
+    return Trial(replace(predictor, size=size), frame, raw, predictions)
+
+
+def _confirm_link(adapter: Adapter, linked: Floats, predictions: Floats) -> None:
+    if not np.allclose(linked[:, -1], predictions[:, -1], rtol=1e-4, atol=1e-7):
+        raise ValueError(
+            f"The margin of {adapter.label} does not give its predictions through the link that "
+            "it declares. Use scale='response', and no exposure or offset."
+        )
 
 
 def _check_link(adapter: Adapter, scale: Scale, offsets: Offsets) -> None:
@@ -98,6 +98,11 @@ def _looks_single(values: Floats) -> bool:
     return fits and bool((digits % 16 != 0).any()) and bool((values % 1 != 0).any())
 
 
+def _sorted_codes(values: pd.Series) -> Ints:
+    codes, levels = factorize(values)
+    return np.append(np.argsort(np.argsort([str(level) for level in levels])), -1)[codes]
+
+
 def _telling_batches(frame: pd.DataFrame, predictions: Floats) -> list[Ints]:
     """Choose batches whose means, ranks and sets of levels are unlike those of all the rows."""
     ranked, gaps = np.argsort(-predictions, kind="stable"), frame.isna().to_numpy()
@@ -105,7 +110,7 @@ def _telling_batches(frame: pd.DataFrame, predictions: Floats) -> list[Ints]:
     is_first = [
         codes <= 0
         for _, values in frame.select_dtypes(exclude="floating").items()
-        for codes in (pd.factorize(values)[0], pd.factorize(values.astype(str), sort=True)[0])
+        for codes in (factorize(values)[0], _sorted_codes(values))
     ]
     unusual = np.argmin(np.sum([np.zeros(len(frame)), *is_first], axis=0))
     with_gaps = np.unique(gaps.argmax(axis=0)[gaps.any(axis=0)])
@@ -113,11 +118,21 @@ def _telling_batches(frame: pd.DataFrame, predictions: Floats) -> list[Ints]:
     return [rows for rows in batches if len(rows)]
 
 
-def _check_repeatable(
-    predictor: Predictor, frame: pd.DataFrame, predictions: Floats, precision: float
-) -> float:
+def check_classes(trial: Trial, y: pd.DataFrame | None) -> None:
+    """Refuse a ``y`` that does not hold the model's classes, or that contradicts their names."""
+    target = trial.predictor.target
+    if y is not None and target.are_classes and target.is_certain:
+        observed = observed_outputs(y, target)[:, target.chosen[0]]
+        is_declared = trial.predictor.adapter.outputs.names is not None
+        is_named = y.isin(target.names).any(axis=None) or (observed % 1 > 0).any()
+        if target.is_binary and not (is_declared and is_named):
+            check_direction(observed, trial.predictions[:, 0], target.outputs[0])
+
+
+def check_repeatable(trial: Trial) -> float:
     """Refuse a model whose answer for a row varies; return its precision as observed."""
-    drift = 0.0
+    predictor, frame, _, predictions = trial
+    drift, precision = 0.0, predictor.precision
     for rows in _telling_batches(frame, predictions[:, 0]):
         try:
             again = predictor.predict(frame.take(rows).reset_index(drop=True))

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from explainers.data.columns import is_gap
+from explainers.data.cells import is_gap
 from explainers.plots.chart import NARROW, WIDE, Chart
 from explainers.plots.style import Style
 from explainers.plots.words import number, value_text

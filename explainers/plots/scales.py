@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats
-from explainers.data.columns import is_gap
+from explainers.data.cells import is_gap
 from explainers.plots import marks
 from explainers.plots.words import escape, value_text
 

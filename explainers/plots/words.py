@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from explainers.data.columns import is_gap
+from explainers.data.cells import is_gap
 from explainers.data.names import plain
 
 _NAMED_OUTPUTS = 3

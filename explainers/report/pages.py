@@ -94,7 +94,9 @@ def write_full_report(
     what = quantity_name(first.predictor.quantity, first.predictor.outputs, first.dataset.y_name)
     lead = [f"{', '.join(m.label for m in models)}: {what}, on {len(first.dataset):,} rows."]
     results = {}
-    if all(model.dataset.y is not None for model in models):
+    if any(model.predictor.target.kind == "hazard" for model in models):
+        lead.append("A hazard is not on the scale of y, so there is no performance or importance.")
+    elif all(model.dataset.y is not None for model in models):
         results["Performance"] = source.model_performance()
         results["Importance"] = source.model_parts(variables=variables)
     else:

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from explainers.data.arrays import Floats, Ints, Objects
+from explainers.data.arrays import Floats, Ints, Objects, weighted_quantiles
 from explainers.data.grids import Grid
 from explainers.results import DiagnosticsResult, Result
 from explainers.strategies.job import Job
@@ -31,8 +31,12 @@ class Diagnostics(GridStrategy):
 
     def compute(self, job: Job) -> Result:
         scored, observed = with_observed(job)
-        if job.model.predictor.target.kind == "score":
-            raise ValueError("Diagnostics need probabilities, and this model gives only scores.")
+        target = job.model.predictor.target
+        if target.kind in ("score", "label score", "ranking", "hazard"):
+            raise ValueError(
+                "Diagnostics need probabilities, or predictions on the scale of y, and this model "
+                "gives only scores. Use model_profile() to see how they change."
+            )
         predicted, weights = scored.engine.predict(), scored.sample.weights
         grids, frame = self._grids(job), scored.sample.frame
         records, labels = [], []
@@ -40,6 +44,9 @@ class Diagnostics(GridStrategy):
             positions = grid.axis.positions(frame)
             cells = grid.nearest(positions)
             records.append(_means(cells, len(grid), observed, predicted, weights))
+            if target.kind == "quantile":
+                levels = [target.quantile(position) for position in target.chosen]
+                _use_quantiles(records[-1], cells, observed - predicted, weights, levels)
             labels.append(_centres(grid, cells, positions, weights))
         names, width = ("estimate", "observed", "residual", "std_error", "share"), observed.shape[1]
         numbers = {
@@ -62,6 +69,21 @@ def _centres(grid: Grid, cells: Ints, positions: Floats, weights: Floats) -> Obj
         np.bincount(cells[inside], (weights * x)[inside], len(grid)) for x in (1, positions)
     )
     return grid.axis.labels_at(total / np.where(mass > 0, mass, np.nan))
+
+
+def _use_quantiles(
+    record: list[Floats], cells: Ints, residuals: Floats, weights: Floats, levels: list[float]
+) -> None:
+    """Set a predicted quantile against that quantile of the residuals, and not their mean."""
+    estimate, seen, residual, error, _ = record
+    for cell in np.unique(cells[cells >= 0]):
+        own = weights[cells == cell]
+        for output, level in enumerate(levels):
+            reach = np.sqrt(level * (1 - level) * np.square(own).sum()) / own.sum()
+            shares = np.clip(level + reach * np.array([-2, 0, 2]), 0, 1)
+            low, middle, high = weighted_quantiles(residuals[cells == cell, output], own, shares)
+            residual[cell, output], error[cell, output] = middle, (high - low) / 4
+    seen[:] = estimate + residual
 
 
 def _means(

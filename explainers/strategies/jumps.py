@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.axes import Axis
+from explainers.data.cells import sorted_positions
 from explainers.data.neighbors import Pairs, mahalanobis_pairs
 from explainers.data.sampling import sample_rows
 from explainers.engines import Assignment, parallel
@@ -53,12 +54,9 @@ def positions_of(job: Job, axis: Axis) -> Floats:
 def by_label(axis: Axis) -> Ints:
     """Order an axis's levels: unordered ones by their labels, and ordered ones as they are."""
     labels = axis.labels_at(axis.distribution.positions)
-    order = range(len(labels))
     if axis.kind == "unordered":
-        return np.array(
-            sorted(order, key=lambda i: (type(labels[i]).__name__, labels[i])), dtype=int
-        )
-    return np.array(order)
+        return np.array(sorted_positions(labels.tolist()), dtype=int)
+    return np.arange(len(labels))
 
 
 def tally_sizes(job: Job, draws: Job | None, n_groups: int) -> list[tuple[int, int]]:

@@ -8,9 +8,11 @@ import pandas as pd
 from pydantic import PositiveInt
 
 from explainers.data.arrays import Floats, weighted_quantiles
+from explainers.model.outputs import Target
 from explainers.results import PerformanceResult, Result
 from explainers.strategies.job import Job
-from explainers.strategies.scoring import ALL_CLASSES, joint_metrics, metrics_for, with_observed
+from explainers.strategies.metrics import are_rates, joint_metrics, metrics_for, unscorable
+from explainers.strategies.scoring import ALL_CLASSES, with_observed
 from explainers.strategies.strategy import Strategy, register_strategy
 
 _ROC_POINTS = 200
@@ -19,7 +21,9 @@ _CALIBRATION_BINS = 10
 
 @register_strategy
 class Performance(Strategy):
-    """Weighted metrics and curves, on the response scale. Labels are predicted at 0.5.
+    """Weighted metrics and curves, on the response scale.
+
+    Classes are predicted as the model itself does, or from the explainer's ``cutoff``.
 
     Parameters
     ----------
@@ -36,20 +40,27 @@ class Performance(Strategy):
         scored, observed = with_observed(job)
         predicted, weights = scored.engine.predict(), scored.sample.weights
         target, values, curves = job.model.predictor.target, [], []
-        for output, own, guess in zip(job.outputs, observed.T, predicted.T, strict=True):
-            metrics = metrics_for(target.kind)
-            values += [
-                (output, name, score(own, guess, weights)) for name, score in metrics.items()
-            ]
-            for name, x, y in _curves(target.kind, own, guess, weights):
+        by_output = [
+            metrics_for(target, *own) for own in zip(target.chosen, observed.T, strict=True)
+        ]
+        if not by_output[0]:
+            raise unscorable(target, job.model.label)
+        joint = joint_metrics(target) if target.are_classes and len(job.outputs) > 1 else {}
+        needs_classes = any(m.on_classes for own in (*by_output, joint) for m in own.values())
+        answers = {False: predicted, True: scored.classes.predict() if needs_classes else predicted}
+        for i, (output, metrics) in enumerate(zip(job.outputs, by_output, strict=True)):
+            for name, (compute, _, on_classes) in metrics.items():
+                values.append(
+                    (output, name, compute(observed[:, i], answers[on_classes][:, i], weights))
+                )
+            for name, x, y in _curves(
+                target, target.chosen[i], observed[:, i], predicted[:, i], weights
+            ):
                 curves.append(
                     pd.DataFrame({"output": [output] * len(x), "curve": name, "x": x, "y": y})
                 )
-        if target.are_classes and len(job.outputs) > 1:
-            metrics = joint_metrics(target.kind)
-            values += [
-                (ALL_CLASSES, name, f(observed, predicted, weights)) for name, f in metrics.items()
-            ]
+        for name, (compute, _, on_classes) in joint.items():
+            values.append((ALL_CLASSES, name, compute(observed, answers[on_classes], weights)))
         tables = [
             pd.DataFrame(values, columns=["output", "metric", "value"]),
             pd.concat(curves, ignore_index=True),
@@ -61,9 +72,10 @@ class Performance(Strategy):
 
 
 def _curves(
-    kind: str, observed: Floats, predicted: Floats, weights: Floats
+    target: Target, position: int, observed: Floats, predicted: Floats, weights: Floats
 ) -> Iterator[tuple[str, Floats, Floats]]:
-    if kind in ("probability", "score") and observed.min() < observed.max():
+    kind = target.kind.removeprefix("label ")
+    if kind in ("probability", "score") and not are_rates(observed) and np.ptp(observed):
         from sklearn.metrics import roc_curve
 
         false, true, _ = roc_curve(observed, predicted, sample_weight=weights)
@@ -73,8 +85,14 @@ def _curves(
     shares = np.linspace(0, 1, _CALIBRATION_BINS + 1)[1:-1]
     bins = np.searchsorted(weighted_quantiles(predicted, weights, shares), predicted)
     mass, guessed, seen = (np.bincount(bins, weights * x) for x in (1, predicted, observed))
-    yield "calibration", guessed[mass > 0] / mass[mass > 0], seen[mass > 0] / mass[mass > 0]
-    if kind != "score":
+    guessed, seen = guessed[mass > 0] / mass[mass > 0], seen[mass > 0] / mass[mass > 0]
+    if kind == "quantile":
+        level = np.array([target.quantile(position)])
+        members = (bins == own for own in np.flatnonzero(mass))
+        residuals = observed - predicted
+        seen = guessed + [weighted_quantiles(residuals[m], weights[m], level)[0] for m in members]
+    yield "calibration", guessed, seen
+    if kind not in ("score", "ranking"):
         shares = np.linspace(0, 1, 101)
         yield (
             "residuals",

@@ -1,6 +1,5 @@
 """Permutation importance: how much the loss rises once an input is shuffled."""
 
-import inspect
 from collections.abc import Callable
 from itertools import groupby
 from typing import Any, ClassVar
@@ -9,22 +8,16 @@ import numpy as np
 from pydantic import PositiveInt
 
 from explainers.data.arrays import Floats, Ints, slices
-from explainers.data.names import resolve
 from explainers.data.options import Names
 from explainers.engines import Assignment
 from explainers.results import ImportanceResult, Result
 from explainers.strategies.job import Job
+from explainers.strategies.losses import Loss, loss_for
+from explainers.strategies.metrics import CLASS_METRICS, joint_metrics, metrics_for, unscorable
 from explainers.strategies.ranking import ranked
-from explainers.strategies.scoring import (
-    ALL_CLASSES,
-    Metric,
-    joint_metrics,
-    metrics_for,
-    with_observed,
-)
+from explainers.strategies.scoring import ALL_CLASSES, with_observed
 from explainers.strategies.strategy import Strategy, register_strategy
 
-_HIGHER_IS_BETTER = {"auc", "accuracy", "precision", "recall", "f1", "r2", "d2"}
 _ROWS_AT_ONCE = 2**21
 
 
@@ -37,10 +30,12 @@ class PermutationImportance(Strategy):
     Parameters
     ----------
     variables : list, optional
-    loss : str or callable, optional
-        A metric of ``model_performance``, or ``loss(y, predictions)``, which with unequal weights
-        also gets ``sample_weight``. A score, such as ``"auc"`` or ``r2_score``, is taken from one.
-        By default 1 - AUC for a class, log loss for several, deviance for counts, and else RMSE.
+    loss : str, callable or scorer, optional
+        A metric of ``model_performance``, a scikit-learn scorer or its name, or
+        ``loss(y, predictions)``, which with unequal weights also gets ``sample_weight``. A metric
+        that is higher for better predictions is turned around, and one of classes gets the
+        predicted classes. By default 1 - AUC for a class, log loss for several, deviance for
+        counts, pinball loss for quantiles, and else RMSE.
     n_repeats : int
     n_rows : int or None
     """
@@ -57,14 +52,15 @@ class PermutationImportance(Strategy):
     def compute(self, job: Job) -> Result:
         scored, observed = with_observed(job)
         is_joint = job.model.predictor.target.are_classes and len(job.outputs) > 1
-        loss_name, metric = self._metric(job, is_joint)
         weights, schema = scored.sample.weights, job.dataset.schema
+        by_output = self._losses(job, observed, weights, is_joint)
+        engine = scored.classes if by_output[0].on_classes else scored.engine
 
         def losses(predicted: Floats) -> list[float]:
             parts = (
                 [(observed, predicted)] if is_joint else zip(observed.T, predicted.T, strict=True)
             )
-            return [metric(own, guess, weights) for own, guess in parts]
+            return [loss.compute(*own, weights) for loss, own in zip(by_output, parts, strict=True)]
 
         names, n_rows = sorted(job.own_names(self.variables)), len(weights)
         tasks = [(name, repeat) for name in names for repeat in range(self.n_repeats)]
@@ -79,47 +75,34 @@ class PermutationImportance(Strategy):
                 )
                 rows = np.arange(len(picks)) % n_rows
                 assignments.append(Assignment(rows, scored.sample.frame[columns[name]], picks))
-            answers = np.concatenate(scored.engine.assign(assignments))
+            answers = np.concatenate(engine.assign(assignments))
             shuffled += map(losses, answers.reshape(-1, *observed.shape))
-        baseline = np.array(losses(scored.engine.predict()))
+        baseline = np.array(losses(engine.predict()))
         rises = np.reshape(shuffled, (len(names), self.n_repeats, len(baseline))) - baseline
         importance = rises.mean(axis=1)
         order = ranked(importance.mean(axis=1), 1e-12 * np.abs(baseline).max())
         spread = rises.std(axis=1, ddof=1) if self.n_repeats > 1 else importance * np.nan
         numbers = {"importance": importance[order], "std": spread[order], "baseline_loss": baseline}
         table = job.table(
-            {"variable": [names[i] for i in order], "loss": [loss_name] * len(names)}, numbers
+            {"variable": [names[i] for i in order], "loss": [by_output[0].name] * len(names)},
+            numbers,
         )
         if is_joint:
             table = table.iloc[: len(names)].assign(output=ALL_CLASSES)
         return job.result(table, ImportanceResult)
 
-    def _metric(self, job: Job, is_joint: bool) -> tuple[str, Metric]:
-        if callable(self.loss):
-            name = getattr(getattr(self.loss, "func", self.loss), "__name__", "loss")
-            metric = _users_metric(self.loss)
-        else:
-            kind = job.model.predictor.target.kind
-            metrics = joint_metrics(kind) if is_joint else metrics_for(kind)
-            wanted = (self.loss or next(iter(metrics))).replace(" ", "").removeprefix("1-")
-            name = resolve(wanted, metrics, "loss")
-            metric = metrics[name]
-        # In scikit-learn, a name that ends in _score means that higher is better.
-        if name in _HIGHER_IS_BETTER or name.endswith("_score"):
-            return f"1 - {name}", lambda *given: 1 - metric(*given)
-        return name, metric
-
-
-def _users_metric(loss: Callable[..., Any]) -> Metric:
-    def metric(observed: Floats, predicted: Floats, weights: Floats) -> float:
-        y = observed.argmax(axis=1) if observed.ndim == 2 else observed
-        if weights.min() == weights.max():
-            return float(loss(y, predicted))
-        if not {"sample_weight", "kwargs"} & set(inspect.signature(loss).parameters):
-            raise ValueError("The explainer has weights, so loss must take sample_weight.")
-        return float(loss(y, predicted, sample_weight=weights))
-
-    return metric
+    def _losses(self, job: Job, observed: Floats, weights: Floats, is_joint: bool) -> list[Loss]:
+        target = job.model.predictor.target
+        if is_joint:
+            return [loss_for(self.loss, joint_metrics(target), target, observed, weights)]
+        losses = []
+        for position, own in zip(target.chosen, observed.T, strict=True):
+            known = metrics_for(target, position, own)
+            if not known and not callable(self.loss):
+                raise unscorable(target, job.model.label)
+            known |= CLASS_METRICS if target.kind.endswith("score") else {}
+            losses.append(loss_for(self.loss, known, target, own, weights))
+        return losses
 
 
 def _deal(weights: Floats, rng: np.random.Generator) -> Ints:

@@ -1,0 +1,143 @@
+"""What a fitted scikit-learn estimator predicts, and through which link, read from its settings."""
+
+from typing import Any
+
+import numpy as np
+
+from explainers.model import IDENTITY, LOG, LOGIT, SOFTMAX, Adapter, Link, Outputs
+
+from ..conventions import classes_of, has_label_targets, prediction_method
+from .members import booster_adapter, family_of, members_of, steps_of
+
+#: Their probabilities are the logistic function, or for more classes the softmax, of their scores.
+_LOG_ODDS = {
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "LinearDiscriminantAnalysis",
+    "QuadraticDiscriminantAnalysis",
+    "NearestCentroid",
+    "GradientBoostingClassifier",
+    "HistGradientBoostingClassifier",
+}
+#: They pass on the scores and probabilities of their members, of two classes or by label.
+_PASSING_ON = (
+    "RFE",
+    "SelfTraining",
+    "FixedThreshold",
+    "TunedThreshold",
+    "OneVsRest",
+    "ClassifierCh",
+)
+
+
+def is_linear(model: Any) -> bool:
+    """Tell whether an estimator's score is its ``coef_`` times the inputs, and an intercept."""
+    packages = ("sklearn.linear_model", "sklearn.discriminant_analysis")
+    is_member = any(Adapter.comes_from(model, package) for package in packages)
+    return bool(family_of(model)) and is_member and hasattr(model, "coef_")
+
+
+def n_clusters(model: Any) -> int:
+    """Count the clusters of a model that assigns rows to them, or return 0."""
+    if Adapter.comes_from(model, "sklearn.mixture"):
+        return int(model.n_components)
+    if not Adapter.comes_from(model, "sklearn.base") or not _is_clusterer(model):
+        return 0
+    if hasattr(model, "cluster_centers_"):
+        return len(model.cluster_centers_)
+    return int(np.max(getattr(model, "subcluster_labels_", model.labels_))) + 1
+
+
+def _is_clusterer(model: Any) -> bool:
+    return any(base.__name__ == "ClusterMixin" for base in type(model).__mro__)
+
+
+def declared_link(model: Any) -> Link | None:
+    """Return what takes the decision function, or a regression's raw score, to the prediction."""
+    family = family_of(model)
+    if not family:
+        return None
+    if hasattr(model, "decision_function"):
+        return _class_link(model, family) if hasattr(model, "predict_proba") else IDENTITY
+    if family == "TweedieRegressor":
+        is_log = model.link == "log" or (model.link == "auto" and model.power > 0)
+        return LOG if is_log else IDENTITY
+    if family in ("PoissonRegressor", "GammaRegressor"):
+        return LOG
+    if "GradientBoosting" in family:
+        return LOG if model.loss in ("poisson", "gamma") else IDENTITY
+    return IDENTITY if is_linear(model) else None
+
+
+def _class_link(model: Any, family: str) -> Link | None:
+    is_binary = len(model.classes_) == 2 or _is_multilabel(model)
+    if family.startswith("Stacking"):
+        return declared_link(steps_of(model.final_estimator_)[-1])
+    if family.startswith(_PASSING_ON):
+        inner = steps_of(members_of(model)[0])[-1]
+        is_raw = getattr(inner, "loss", None) == "exponential"
+        is_rescaled = family == "OneVsRestClassifier" and not is_binary
+        return None if is_raw or is_rescaled else declared_link(inner)
+    if family.startswith("LogisticRegression"):
+        # Before 1.8, either could be fitted for any number of classes.
+        scheme = getattr(model, "multi_class", None)
+        is_separate = scheme == "ovr" or model.solver == "liblinear"
+        if scheme == "multinomial" if is_binary else is_separate:
+            return None
+    if family in _LOG_ODDS:
+        return LOGIT if is_binary else SOFTMAX
+    is_logistic = family == "AdaBoostClassifier" or getattr(model, "loss", None) == "log_loss"
+    return LOGIT if is_logistic and is_binary else None
+
+
+def _is_multilabel(model: Any) -> bool:
+    binarizer = getattr(model, "label_binarizer_", None) or getattr(model, "_label_binarizer", None)
+    if has_label_targets(model) or getattr(binarizer, "y_type_", "").startswith("multilabel"):
+        return True
+    is_stack = family_of(model) == "StackingClassifier"
+    return is_stack and _is_multilabel(steps_of(model.final_estimator_)[-1])
+
+
+def declared_outputs(model: Any) -> Outputs:
+    """Say what an estimator's explained method returns, also through wrappers."""
+    if booster := booster_adapter(model):
+        return booster.declared_outputs(model)
+    method = prediction_method(model)
+    if count := n_clusters(model):
+        names = tuple(f"cluster {number}" for number in range(count))
+        return Outputs("probability" if count > 1 else "value", names)
+    is_chance = method == "predict_proba"
+    if _is_multilabel(model):
+        return Outputs("label probability" if is_chance else "label score")
+    if classes := classes_of(model):
+        return Outputs("probability" if is_chance else "score", classes)
+    return _regression_outputs(model)
+
+
+def _regression_outputs(model: Any) -> Outputs:
+    family, loss = family_of(model), getattr(model, "loss", getattr(model, "criterion", None))
+    members = [model.final_estimator_] if family == "StackingRegressor" else members_of(model)
+    if members:
+        inner = {declared_outputs(steps_of(member)[-1]) for member in members}
+        if len(inner) > 1:
+            return Outputs("value")
+        is_transformed = family == "TransformedTargetRegressor"
+        return _transformed_back(inner.pop(), model.transformer_) if is_transformed else inner.pop()
+    if family == "QuantileRegressor" or (family and loss == "quantile"):
+        level = model.alpha if family == "GradientBoostingRegressor" else model.quantile
+        return Outputs.of_quantiles([level])
+    distribution = getattr(model, "family", None) if Adapter.comes_from(model, "glum") else loss
+    is_poisson = family == "PoissonRegressor" or (family == "TweedieRegressor" and model.power == 1)
+    # A tree can predict a count of zero, whose deviance is infinite.
+    if is_poisson or (distribution == "poisson" and not hasattr(model, "criterion")):
+        return Outputs("count")
+    return Outputs("proportion" if distribution == "binomial" else "value")
+
+
+def _transformed_back(inner: Outputs, transformer: Any) -> Outputs:
+    """Keep only what survives a transform: quantiles, which a falling one turns around."""
+    if inner.kind != "quantile" or len(inner.quantiles) > 1:
+        return Outputs("value")
+    ends = np.array([[0.25], [0.75]]).repeat(getattr(transformer, "n_features_in_", 1), axis=1)
+    low, high = np.asarray(transformer.inverse_transform(ends))[:, 0]
+    return inner if low <= high else Outputs.of_quantiles([round(1 - inner.quantiles[0], 12)])

@@ -1,0 +1,43 @@
+"""The left side of a formula, where it is more than one column's name."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainers.model import Floats, TargetTransform
+
+from ..formula_code import columns_in
+from .training import Expression, fitted_rows, training_frame
+
+
+def response_names(model: Any) -> list[str]:
+    """Return the name of each column of the response; none if they went with the data."""
+    if model.endog is None and "ynames" not in getattr(model.data, "_cache", {}):
+        return []
+    names = model.endog_names
+    return list(names) if isinstance(names, list) else [names]
+
+
+def target_transform(model: Any, name: str) -> TargetTransform | None:
+    """Rebuild a transformed response, or the rate of ``successes + failures``."""
+    codes, known = response_names(model), list(training_frame(model))
+    if not known or not codes or (len(codes) == 1 and codes[0] in known):
+        return None
+    columns = list(dict.fromkeys(column for code in codes for column in columns_in(code, known)))
+    try:
+        apply = partial(_response, [Expression(code, model, known) for code in codes])
+    except ValueError:
+        return TargetTransform(name, columns, None)
+    rows = fitted_rows(model)
+    is_right = model.endog is None or (
+        len(rows) > 0 and np.allclose(apply(rows), model.endog, rtol=1e-9, equal_nan=True)
+    )
+    return TargetTransform(name, columns, apply if is_right else None)
+
+
+def _response(parts: list[Expression], frame: pd.DataFrame) -> Floats:
+    first, *others = (np.asarray(part(frame), dtype=float).ravel() for part in parts)
+    with np.errstate(invalid="ignore"):
+        return first / (first + others[0]) if others else first

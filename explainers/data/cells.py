@@ -1,0 +1,84 @@
+"""Single cells: missing values, the markers that tell their kinds apart, and lists in a cell."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Bools, Floats, Ints, objects
+
+#: Every integer up to this size is also a float64.
+EXACT_INTEGERS = 2**53
+
+#: polars and Arrow tell null from NaN, and numpy has only NaN. So each is held as a NaN with a bit
+#: of its own, which survives copying and float32. A plain NaN is a missing value of either kind.
+NULL, NAN = np.array([0x7FFC << 48, 0x7FFA << 48], dtype=np.uint64).view(np.float64).tolist()
+
+#: A zero that a sparse matrix stores. XGBoost tells it from an absent cell, which is held as 0.0.
+STORED_ZERO = -0.0
+
+
+def is_gap(value: Any) -> bool:
+    """Tell whether a single value is missing."""
+    return pd.isna(value) is True or value is pd.NaT
+
+
+def marked(values: Floats, marker: float) -> Bools:
+    """Tell which floats are this very `NULL` or `NAN`."""
+    bits = np.asarray(values, dtype=np.float64).view(np.uint64)
+    return np.asarray(bits == np.float64(marker).view(np.uint64))
+
+
+def hashable(cell: Any) -> Hashable:
+    """Turn a list, vector or record into tuples; any other cell is returned as it is."""
+    if isinstance(cell, dict):
+        cell = list(cell.items())
+    elif isinstance(cell, np.ndarray):
+        cell = cell.tolist()
+    if isinstance(cell, list | tuple):
+        # Two NaNs are never equal, so they would make equal vectors differ.
+        return tuple(None if is_gap(part) else hashable(part) for part in cell)
+    return frozenset(cell) if isinstance(cell, set) else cell
+
+
+def factorize(values: pd.Series) -> tuple[Ints, Any]:
+    """Code a column's distinct values from zero, and missing ones as -1, whatever it holds."""
+    try:
+        codes, distinct = pd.factorize(values)
+    except (TypeError, NotImplementedError):
+        codes, distinct = pd.factorize(objects(map(hashable, values.tolist())))
+    return codes, distinct
+
+
+def exact_codes(values: pd.Series) -> Ints:
+    """Code from zero whatever a model could tell apart: None and NaN, 1 and 1.0, 0.0 and -0.0."""
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind == "f":
+        return np.asarray(pd.factorize(values.to_numpy().view(f"i{values.dtype.itemsize}"))[0])
+    codes = factorize(values)[0] + 1
+    if values.dtype == object and pd.api.types.infer_dtype(values, skipna=False) != "string":
+        types, distinct = pd.factorize(objects(map(type, values)))
+        return np.asarray(pd.factorize(codes * len(distinct) + types)[0])
+    return codes
+
+
+def sorted_positions(labels: Sequence[Any]) -> list[int]:
+    """Order labels of any types: by type and value or, where values have no order, as text."""
+    order = range(len(labels))
+    try:
+        return sorted(order, key=lambda i: (type(labels[i]).__name__, labels[i]))
+    except TypeError:
+        return sorted(order, key=lambda i: repr(labels[i]))
+
+
+def holds_numbers(values: pd.Series) -> bool:
+    """Tell whether a column holds numbers, also as Python objects or decimals."""
+    if pd.api.types.is_numeric_dtype(values.dtype):
+        return True
+    numbers = ("integer", "floating", "mixed-integer-float", "decimal")
+    return bool(values.dtype == object and pd.api.types.infer_dtype(values) in numbers)
+
+
+def take(values: pd.Series, picks: Ints) -> pd.Series:
+    """Pick values by position, without the cost of an index and without pandas guessing a dtype."""
+    return pd.Series(values.array.take(picks), dtype=values.dtype, copy=False)

@@ -1,0 +1,103 @@
+"""Text that stands for a number, a truth value, a date or a duration.
+
+One rule holds for all: a library's parser reads the text under each convention that a person may
+have had in mind, and the text is taken only if all readings agree. Each function raises a
+ValueError that goes on from "Column 'x' got 'text',".
+"""
+
+import datetime
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from decimal import Decimal
+from functools import partial
+from itertools import product
+from typing import Any
+
+import pandas as pd
+from dateutil import parser
+from pydantic import TypeAdapter
+
+#: A part of the date that the text leaves out differs between these.
+_DEFAULT_DAYS = (datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 3))
+
+
+def _agreed(readers: Iterable[Callable[[], Any]], expected: str) -> Any:
+    readings = []
+    for read in readers:
+        with suppress(ValueError, ArithmeticError):
+            readings.append(read())
+    if not readings:
+        raise ValueError(f"but it holds {expected}.")
+    for other in readings[1:]:
+        if other != readings[0]:
+            raise ValueError(
+                f"which is ambiguous: it may be {readings[0]} or {other}. It holds {expected}."
+            )
+    return readings[0]
+
+
+def read_number(text: str) -> Decimal:
+    """Read a number with all its digits. A comma may mark decimals or thousands, so it fails."""
+    number: Decimal = _agreed([partial(Decimal, text)], "numbers, written like 1234.5")
+    return number
+
+
+def read_truth(text: str) -> bool:
+    """Read "true", "yes", "1" and their like."""
+    read = partial(TypeAdapter(bool).validate_python, text.strip().removesuffix(".0"))
+    return bool(_agreed([read], "True and False"))
+
+
+def read_duration(text: str) -> pd.Timedelta:
+    """Read a length of time that names its unit."""
+    # pandas skips whatever stands between digits, reads a bare number as nanoseconds, and takes
+    # the M of "P1M" for minutes.
+    readings = [text, re.sub(r"(?<=\d)[\s,_]+(?=\d)", ".", text)]
+    has_unit = re.search(r"[A-Za-z:]", text) and not re.match(r"\s*-?P[^T]*M", text)
+    readers = [partial(pd.Timedelta, reading) for reading in readings if has_unit]
+    return _agreed(readers, "durations, written like '3 days' or '01:30:00'")
+
+
+class _Century(parser.parserinfo):
+    """Puts a year of two digits in a given century."""
+
+    def __init__(self, century: int) -> None:
+        super().__init__()
+        self._start = century
+
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        return year + self._start if year < 100 and not century_specified else year
+
+
+def _zone(name: str | None, offset: int | None) -> int | None:
+    if name is not None and offset is None:
+        # "EST" and "IST" each stand for several zones.
+        raise ValueError(name)
+    return offset
+
+
+def read_moment(text: str) -> pd.Timestamp:
+    """Read a whole date, perhaps with a time and an offset from UTC."""
+    text = text.strip()
+    year_first = {"yearfirst": True}
+    # Nobody writes year, day, month, which the parser would otherwise offer.
+    orders = [year_first] if text[:4].isdigit() else [{}, {"dayfirst": True}, year_first]
+    # "GMT+2" is ahead of UTC in common use, and behind it to POSIX and the parser.
+    spellings = {text: None, re.sub(r"(?i)(GMT|UTC)\s*(?=[+-])", "", text): None}
+    conventions = product(map(_Century, (2000, 1900)), spellings, _DEFAULT_DAYS, orders)
+    moment = _agreed(
+        (
+            partial(parser.parser(century).parse, spelling, default, tzinfos=_zone, **order)
+            for century, spelling, default, order in conventions
+        ),
+        "dates, written like '2024-01-31' or '2024-01-31 10:00+02:00', which leave no doubt "
+        "about the day or the month first",
+    )
+    named = {parser.parserinfo().weekday(word) for word in re.findall(r"[A-Za-z]+", text)}
+    if named - {None, moment.weekday()}:
+        raise ValueError(f"but {moment.date()} is a {moment:%A}.")
+    # The parser stops at microseconds.
+    finer = re.search(r":\d\d[.,]\d{6}(\d{1,3})", text)
+    nanoseconds = int(finer[1].ljust(3, "0")) if finer else 0
+    return pd.Timestamp(moment) + pd.Timedelta(nanoseconds) if nanoseconds else pd.Timestamp(moment)

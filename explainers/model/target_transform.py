@@ -1,0 +1,82 @@
+"""Bringing ``y`` onto the scale of a model that predicts a function of it."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Floats
+from explainers.data.containers import with_plain_numbers
+from explainers.data.dataset import Dataset
+from explainers.data.names import listing
+
+
+@dataclass(frozen=True)
+class TargetTransform:
+    """What a model predicts, as a function of raw columns: the left side of a formula.
+
+    Attributes
+    ----------
+    name : str
+        Such as ``"np.log(price)"``.
+    columns : sequence
+        The raw columns that it reads.
+    apply : callable or None
+        A frame of ``columns`` to one number per row; None if the function cannot be recovered.
+    """
+
+    name: str
+    columns: Sequence[Hashable]
+    apply: Callable[[pd.DataFrame], Floats] | None
+
+
+def on_models_scale(
+    transform: TargetTransform, dataset: Dataset, predictions: Floats
+) -> pd.DataFrame:
+    """Return the dataset's ``y``, transformed if it is the raw column.
+
+    ``predictions`` are those of the dataset's telling rows.
+    """
+    y, names = dataset.y, [str(column) for column in transform.columns]
+    assert y is not None
+    if y.shape[1] != 1:
+        return y
+    given = y.iloc[:, 0]
+    is_raw = any(_equal(given, dataset.table[name]) for name in names if name in dataset.table)
+    if is_raw and transform.apply is not None and set(names) <= set(dataset.table):
+        raw = dataset.table[names].set_axis(list(transform.columns), axis=1)
+        return pd.DataFrame({transform.name: transform.apply(raw)})
+    if is_raw or _looks_raw(transform, given.take(dataset.telling_rows), predictions):
+        by_name = f"Put {listing(names)} in data and name it as y, or transform"
+        raise ValueError(
+            f"The model predicts {transform.name}, but y is not on that scale. "
+            f"{'Transform' if transform.apply is None else by_name} y in the same way."
+        )
+    return y
+
+
+def _equal(given: pd.Series, column: pd.Series) -> bool:
+    held = with_plain_numbers(column.to_frame()).iloc[:, 0]
+    known = given.notna() & held.notna()
+    return bool(known.any() and np.array_equal(given[known].to_numpy(), held[known].to_numpy()))
+
+
+def _looks_raw(transform: TargetTransform, given: pd.Series, predictions: Floats) -> bool:
+    """Tell whether the predictions contradict the user's word that ``y`` is on their scale."""
+    if not pd.api.types.is_numeric_dtype(given) or not given.notna().any():
+        return False
+    values = given.to_numpy(dtype=float, na_value=np.nan)
+    values, predictions = values[np.isfinite(values)], predictions[np.isfinite(values)]
+    error = np.mean(np.square(values - predictions))
+    if transform.apply is None or len(transform.columns) > 1:
+        return bool(
+            abs(values.mean() - predictions.mean()) > 0.5 * predictions.std()
+            and error > values.var()
+        )
+    transformed = transform.apply(pd.DataFrame({transform.columns[0]: values}))
+    # Each error is set against its own spread, since a transform may shrink both.
+    return bool(
+        np.mean(np.square(transformed - predictions)) * values.var()
+        < 0.95 * error * transformed.var()
+    )
