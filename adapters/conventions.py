@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from explainers.model import Adapter
+from explainers.model import Adapter, warnings_ignored
 
 Answer = TypeVar("Answer")
 
@@ -90,7 +90,9 @@ def snapshot(model: Any) -> Any:
     if Adapter.comes_from(model, "catboost"):
         return model.copy()
     if hasattr(model, "get_params") and hasattr(model, "__dict__"):
-        twin = copy.copy(model)
+        # A deprecated class warns of that whenever one is made.
+        with warnings_ignored():
+            twin = copy.copy(model)
         vars(twin).update({name: snapshot(value) for name, value in vars(model).items()})
         return twin
     if type(model) in (list, tuple):

@@ -123,7 +123,7 @@ class LightGBMAdapter(BoosterAdapter):
     @classmethod
     def declared_outputs(cls, model: Any) -> Outputs:
         record, classes = _Record.of(model), classes_of(model)
-        kind = _OBJECTIVES.get(record.objective, (None, "value"))[1]
+        kind: Any = _OBJECTIVES.get(record.objective, (None, "value"))[1]
         if classes:
             kind = "score" if record.objective in ("", "custom") else "probability"
         if kind in ("probability", "score"):

@@ -125,6 +125,7 @@ class XGBoostAdapter(BoosterAdapter):
     def declared_outputs(cls, model: Any) -> Outputs:
         learner = _learner(model)
         objective, n_margins = learner["objective"], _n_margins(learner)
+        kind: Any
         link, kind = _OBJECTIVES.get(objective["name"], (None, "value"))
         if hasattr(model, "predict_proba") and kind != "score":
             kind = "probability"

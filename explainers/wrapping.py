@@ -13,9 +13,9 @@ from pydantic import Field, NonNegativeInt, field_validator
 
 from explainers.data.arrays import Ints
 from explainers.data.dataset import Dataset, read_dataset
-from explainers.data.names import listing, resolve
+from explainers.data.names import listing, position_of, resolve
 from explainers.data.options import Names, Options, Values
-from explainers.data.telling_rows import plain_sample
+from explainers.data.telling_rows import example_rows, plain_sample
 from explainers.data.warning_filters import warnings_ignored
 from explainers.engines.bound import BoundModel
 from explainers.engines.selection import EngineName
@@ -63,6 +63,7 @@ def bind(model: Any, data: Any, y: Any, weights: Any, settings: Settings) -> Bou
     rows, labels = plain_sample(dataset.weights > 0), dataset.labels
     table = dataset.table.copy(deep=False)
     table.columns = pd.Index(list(labels.values()), tupleize_cols=False)
+    declared = [position_of(name, list(labels)) for name in settings.categorical or ()]
     context = Context(
         table.take(rows).reset_index(drop=True),
         dataset.container,
@@ -70,7 +71,7 @@ def bind(model: Any, data: Any, y: Any, weights: Any, settings: Settings) -> Bou
         tuple(labels[name] for name in offsets.columns),
         len(offsets.sources),
         settings.predict_function,
-        tuple(labels[name] for name in settings.categorical or () if name in labels),
+        tuple(table.columns[at] for at in declared if at is not None),
         table,
     )
     try:
@@ -114,6 +115,10 @@ def _bind(
     )
     _ = dataset.schema
     positions = dataset.telling_rows
+    if not isinstance(dataset.index, pd.RangeIndex):
+        # A model may read the index, and then that has levels and extremes too.
+        labels = dataset.index.set_names([None] * dataset.index.nlevels).to_frame(index=False)
+        positions = np.union1d(positions, example_rows(labels, dataset.weights > 0))
 
     def trial_of(fit: Adapter, rows: Ints) -> Trial:
         own = {str(label): label for label in fit.columns} or columns
@@ -141,7 +146,7 @@ def _bind(
         trial_of(adapter, np.flatnonzero(dataset.weights)[:_COUNTED_ROWS])
         raise
     if adapter.target_transform is not None and dataset.y is not None:
-        y = on_models_scale(adapter.target_transform, dataset, trial.raw[:, 0])
+        y = on_models_scale(adapter.target_transform, dataset, positions, trial.raw[:, 0])
         dataset = dataset.with_y(y)
     predictor = checked(model, trial)
     draws = tuple(

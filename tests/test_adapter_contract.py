@@ -8,6 +8,7 @@ from examples import assert_same_numbers, every_method
 from model_zoo import BUILDERS, N, case
 
 from explainers import Explainer
+from explainers.model.probing import try_model
 
 
 def first_rows(data, count):
@@ -70,8 +71,7 @@ def test_every_engine_gives_the_black_boxs_answers(name):
             )
 
 
-# statsmodels cannot pickle an ordered model that came from a formula.
-@pytest.mark.parametrize("name", [name for name in BUILDERS if name != "statsmodels ordered"])
+@pytest.mark.parametrize("name", BUILDERS)
 def test_an_explainer_survives_transport(name):
     own = case(name)
     explainer, row = Explainer(own.model, own.data, **own.keywords), first_rows(own.data, 1)
@@ -79,3 +79,16 @@ def test_an_explainer_survives_transport(name):
     assert_same_numbers(
         cloudpickle.loads(cloudpickle.dumps(explainer)).predict_parts(row), expected
     )
+
+
+@pytest.mark.parametrize("name", BUILDERS)
+def test_the_check_against_the_models_own_method_runs_and_can_fail(name, monkeypatch):
+    def spoilt(*arguments):
+        trial = try_model(*arguments)
+        raw = trial.raw.copy()
+        raw[-1] += 0.01
+        return trial._replace(raw=raw)
+
+    monkeypatch.setattr("explainers.wrapping.try_model", spoilt)
+    with pytest.raises(ValueError, match="differs from the model's own method on 1 of"):
+        Explainer(case(name).model, case(name).data, **case(name).keywords)

@@ -1,8 +1,6 @@
 """Every predictor, objective and family: explained as itself, or refused with a fix."""
 
 import re
-import warnings
-from contextlib import contextmanager
 
 import catboost
 import lightgbm
@@ -12,7 +10,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 import xgboost
-from examples import assert_same_numbers, expit
+from examples import assert_same_numbers, expit, quietly
 from scipy.special import softmax
 from sklearn import linear_model, tree
 from sklearn.base import is_classifier
@@ -46,14 +44,6 @@ POSITIVE, RATE, COUNT = np.exp(VALUE / 3), expit(VALUE / 2), rng.poisson(np.exp(
 BINARY, THREE = (VALUE > 0) * 1, np.digitize(VALUE, [-0.7, 0.7])
 LABELS, TWO = np.column_stack([BINARY, DATA.x > 0]), np.column_stack([VALUE, POSITIVE])
 QUERIES = np.arange(N) // 10
-
-
-@contextmanager
-def quietly():
-    """What a library says of its own fit is not under test."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
 
 
 def assert_explained(model, data, own, y=None, tolerance=1e-8, **keywords):
@@ -101,6 +91,7 @@ ARGUMENTS = {
 }
 SETTINGS = {
     "CCA": {"n_components": 1},
+    "OrthogonalMatchingPursuitCV": {"max_iter": 5},
     "PLSCanonical": {"n_components": 1},
     "GaussianMixture": {"n_components": 3},
     "RadiusNeighborsClassifier": {"radius": 9, "weights": "distance"},
@@ -130,7 +121,11 @@ def build(name):
         model = kind(base)
     small = {"n_estimators": 5, "max_iter": 20, "random_state": 0, "estimator": base}
     known = model.get_params(deep=False)
-    if "estimator" not in known or known["estimator"] is not None or name != "SelfTrainingClassifier":
+    if (
+        "estimator" not in known
+        or known["estimator"] is not None
+        or name != "SelfTrainingClassifier"
+    ):
         del small["estimator"]
     model.set_params(**{k: v for k, v in small.items() if k in known} | SETTINGS.get(name, {}))
     return model
@@ -142,7 +137,11 @@ def targets_for(name, model):
         several = [LABELS] if tags.multi_output or name.startswith(("OneVsRest", "MLP")) else []
         if not tags.single_output or "Chain" in name:
             return several or [LABELS]
-        return [np.array(["no", "yes"])[BINARY], *([] if "Threshold" in name else [THREE]), *several]
+        return [
+            np.array(["no", "yes"], dtype=object)[BINARY],
+            *([] if "Threshold" in name else [THREE]),
+            *several,
+        ]
     if not tags.single_output or name.startswith(("MultiTask", "RegressorChain")):
         return [TWO]
     return [POSITIVE, *([TWO] if tags.multi_output else [])]
@@ -161,14 +160,16 @@ def test_every_predictor_of_scikit_learn(name):
     numbers = (make_pipeline(SimpleImputer(), MinMaxScaler(clip=True)), ["x", "patchy", "stamp"])
     parts = [numbers, (OneHotEncoder(drop="first", sparse_output=False), ["kind", "flag"])]
     parts = [(numbers[0], ["x"])] if name == "IsotonicRegression" else parts
-    for y in targets_for(name, build(name)):
+    with quietly():
+        targets = targets_for(name, build(name))
+    for y in targets:
         with quietly():
             model = make_pipeline(make_column_transformer(*parts), build(name)).fit(DATA, y)
         if name in REFUSED:
             assert_refused(model, DATA, REFUSED[name])
             continue
         own, last = own_method(model)(DATA), model[-1]
-        is_supervised = last.__sklearn_tags__().target_tags.required or name == "Pipeline"
+        is_supervised = last.__sklearn_tags__().target_tags.required or is_classifier(last)
         if isinstance(own, list):
             own = np.column_stack([chances[:, 1] for chances in own])
         elif hasattr(last, "labels_"):
@@ -277,6 +278,7 @@ FRAME = DATA.drop(columns="patchy").assign(
     rate=RATE,
     count=COUNT,
     more=COUNT + 1,
+    wide=rng.poisson(4 * POSITIVE**2) * (rng.random(N) < 0.7),
     binary=BINARY,
     three=THREE,
     ranked=pd.Categorical(THREE, ordered=True),
@@ -301,7 +303,7 @@ STATSMODELS = {
     "NegativeBinomialP": (sm.NegativeBinomialP.from_formula, "count", {}),
     "GeneralizedPoisson": (sm.GeneralizedPoisson.from_formula, "count", {}),
     "ZeroInflatedPoisson": (sm.ZeroInflatedPoisson.from_formula, "count", {}),
-    "ZeroInflatedNegativeBinomialP": (sm.ZeroInflatedNegativeBinomialP.from_formula, "count", {}),
+    "ZeroInflatedNegativeBinomialP": (sm.ZeroInflatedNegativeBinomialP.from_formula, "wide", {}),
     "ZeroInflatedGeneralizedPoisson": (
         sm.ZeroInflatedGeneralizedPoisson.from_formula,
         "count",
@@ -315,7 +317,11 @@ STATSMODELS = {
     "MixedLM": (smf.mixedlm, "value", {"groups": "query"}),
     "GLMGam": (GLMGam.from_formula, "value", {"smoother": BSplines(FRAME[["rate"]], [5], [3])}),
     **{
-        f"GLM {type(family).__name__} {type(family.link).__name__}": (smf.glm, y, {"family": family})
+        f"GLM {type(family).__name__} {type(family.link).__name__}": (
+            smf.glm,
+            y,
+            {"family": family},
+        )
         for y, family in [
             ("value", FAMILIES.Gaussian()),
             ("positive", FAMILIES.Gaussian(LINKS.Log())),
@@ -338,7 +344,8 @@ STATSMODELS = {
 def test_every_family_of_statsmodels(name):
     make, y, options = STATSMODELS[name]
     with quietly():
-        fit = make(f"{y} {RIGHT}", FRAME, **options).fit()
+        method = {"method": "nm", "maxiter": 2000} if y == "wide" else {}
+        fit = make(f"{y} {RIGHT}", FRAME, **options).fit(**method)
         own = fit.fittedvalues if name == "MixedLM" else fit.predict()
     own = getattr(own, "predicted_values", own)
     assert_explained(fit, FRAME, own, None if name == "PHReg" else y)

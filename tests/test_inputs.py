@@ -22,7 +22,6 @@ from examples import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.version import Version
-from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline

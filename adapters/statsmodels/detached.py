@@ -57,6 +57,6 @@ def _rebuilt(kind: type, attributes: dict[str, Any]) -> Any:
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         is_patsys = type(value).__module__.startswith("patsy.")
-        if is_patsys and hasattr(value, "__dict__") and type(value).__new__ is object.__new__:
+        if is_patsys and hasattr(value, "__dict__") and not isinstance(value, dict | tuple):
             return _rebuilt, (type(value), vars(value))
         return super().reducer_override(value)

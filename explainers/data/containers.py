@@ -137,7 +137,7 @@ def _require_room(n_rows: int, n_columns: int, what: str) -> None:
 
 def _read_sparse(matrix: Any, what: str) -> tuple[pd.DataFrame, Container]:
     matrix = matrix.reshape(1, -1) if matrix.ndim == 1 else matrix
-    _require_room(*matrix.shape, what)
+    _require_room(matrix.shape[0], matrix.shape[1], what)
     rows = matrix.tocsr(copy=True)
     rows.sum_duplicates()
     cells = rows.tocoo()

@@ -68,5 +68,7 @@ def _block(column: Column, values: pd.Series, weights: Floats) -> Floats:
     gaps = ~np.isfinite(numbers)
     if gaps.all():
         return np.empty((len(numbers), 0))
+    # Squares of huge or tiny numbers would leave the range of floats.
+    numbers = np.ldexp(numbers, -np.frexp(np.abs(numbers[~gaps]).max())[1])
     median = weighted_quantiles(numbers[~gaps], weights[~gaps], np.array([0.5]))
     return np.column_stack([np.where(gaps, median, numbers), gaps])

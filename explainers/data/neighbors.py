@@ -176,6 +176,7 @@ def _targets(axis: Axis, positions: Floats, present: Bools) -> Floats:
         targets = targets[:, :1] if targets.shape[1] == 2 else targets
     else:
         targets = np.where(present, positions, 0)[:, None]
+        targets = np.ldexp(targets, -np.frexp(np.abs(targets).max())[1])
     targets = targets - targets[present].mean(axis=0)
     return np.asarray(targets / targets[present].std())
 

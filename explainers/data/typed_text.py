@@ -59,7 +59,7 @@ def read_duration(text: str) -> pd.Timedelta:
     return _agreed(readers, "durations, written like '3 days' or '01:30:00'")
 
 
-class _Century(parser.parserinfo):
+class _Century(parser.parserinfo):  # type: ignore[misc]
     """Puts a year of two digits in a given century."""
 
     def __init__(self, century: int) -> None:

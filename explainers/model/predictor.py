@@ -213,9 +213,9 @@ class ClassPredictor(Predictor):
             is_predicted = self._indicators(decided, len(frame))
         else:
             every = replace(target, chosen=tuple(range(len(target.names))))
-            whole = Predictor(**shared_fields(self) | {"target": every, "scale": "response"})
+            whole = replace(Predictor(**shared_fields(self)), target=every, scale="response")
             is_predicted = self._by_rule(whole._predict(rows, frame))
-        return is_predicted[:, list(target.chosen)].astype(float)
+        return np.asarray(is_predicted[:, list(target.chosen)], dtype=float)
 
     def _indicators(self, decided: Any, n_rows: int) -> Any:
         names = self.target.names

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from explainers.data.arrays import Floats
+from explainers.data.arrays import Floats, Ints
 from explainers.data.containers import with_plain_numbers
 from explainers.data.dataset import Dataset
 from explainers.data.names import listing
@@ -32,11 +32,11 @@ class TargetTransform:
 
 
 def on_models_scale(
-    transform: TargetTransform, dataset: Dataset, predictions: Floats
+    transform: TargetTransform, dataset: Dataset, rows: Ints, predictions: Floats
 ) -> pd.DataFrame:
     """Return the dataset's ``y``, transformed if it is the raw column.
 
-    ``predictions`` are those of the dataset's telling rows.
+    ``predictions`` are those of its ``rows``.
     """
     y, names = dataset.y, [str(column) for column in transform.columns]
     assert y is not None
@@ -47,7 +47,7 @@ def on_models_scale(
     if is_raw and transform.apply is not None and set(names) <= set(dataset.table):
         raw = dataset.table[names].set_axis(list(transform.columns), axis=1)
         return pd.DataFrame({transform.name: transform.apply(raw)})
-    if is_raw or _looks_raw(transform, given.take(dataset.telling_rows), predictions):
+    if is_raw or _looks_raw(transform, given.take(rows), predictions):
         by_name = f"Put {listing(names)} in data and name it as y, or transform"
         raise ValueError(
             f"The model predicts {transform.name}, but y is not on that scale. "

@@ -79,7 +79,7 @@ class _Walk:
     def _level_order(self, job: Job) -> Ints:
         """Line levels up along the direction in which their rows' other inputs differ most."""
         grid = self._grid
-        by_label = np.argsort(grid.labels.astype(str), kind="stable")
+        by_label = np.argsort([str(label) for label in grid.labels], kind="stable")
         others = job.features.matrix[:, job.features.besides(grid.axis)]
         if grid.kind == "ordered":
             return np.argsort(grid.positions, kind="stable")

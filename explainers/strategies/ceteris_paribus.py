@@ -33,7 +33,8 @@ class CeterisParibus(GridStrategy):
         estimates, observed, shares = [], [], []
         for grid, (_, curves) in zip(grids, swept, strict=True):
             labels, own_shares = grid.axis.labels(observations.frame), grid.shares
-            positions, texts = grid.axis.positions(observations.frame), grid.labels.astype(str)
+            positions = grid.axis.positions(observations.frame)
+            texts = np.array([str(label) for label in grid.labels])
             for i, name in enumerate(observations.ids):
                 is_own = (grid.positions == positions[i]) | (texts == str(labels[i]))
                 at = (

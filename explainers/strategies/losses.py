@@ -57,7 +57,7 @@ def loss_for(
         if is_scorer:
             # A scorer is higher where better, and its own sign says if it negates a loss.
             if given._sign < 0:
-                return Loss(name, lambda *x, own=metric: -own.compute(*x), metric.on_classes)  # type: ignore[misc]
+                return Loss(name, lambda *x, own=metric: -own.compute(*x), metric.on_classes)
             return _falling(name, metric._replace(direction=1), best)
         return _falling(name, metric._replace(direction=direction), best)
     raise ValueError(

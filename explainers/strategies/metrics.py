@@ -73,6 +73,16 @@ def _spearman(observed: Floats, predicted: Floats, weights: Floats) -> float:
     return float(covariance[0, 1] / spread) if spread else np.nan
 
 
+def _of_counts(name: str, **options: Any) -> Callable[[Floats, Floats, Floats], float]:
+    def compute(observed: Floats, predicted: Floats, weights: Floats) -> float:
+        if observed.min() < 0 or predicted.min() < 0:
+            return np.nan
+        positive = np.maximum(predicted, np.finfo(float).eps * predicted.max() or 1e-300)
+        return _from_sklearn(name, **options)(observed, positive, weights)
+
+    return compute
+
+
 _VALUE = {
     "rmse": Metric(_from_sklearn("root_mean_squared_error")),
     "mse": Metric(_from_sklearn("mean_squared_error")),
@@ -80,8 +90,8 @@ _VALUE = {
     "r2": Metric(_from_sklearn("r2_score"), 1),
 }
 _COUNT = {
-    "poisson_deviance": Metric(_from_sklearn("mean_poisson_deviance")),
-    "d2": Metric(_from_sklearn("d2_tweedie_score", power=1), 1),
+    "poisson_deviance": Metric(_of_counts("mean_poisson_deviance")),
+    "d2": Metric(_of_counts("d2_tweedie_score", power=1), 1),
 }
 _AUC = {"auc": Metric(auc, 1)}
 _LIKELIHOOD = {"log_loss": Metric(cross_entropy), "brier": _VALUE["mse"]}

@@ -84,8 +84,8 @@ def _curves(
         yield "roc", false[kept], true[kept]
     shares = np.linspace(0, 1, _CALIBRATION_BINS + 1)[1:-1]
     bins = np.searchsorted(weighted_quantiles(predicted, weights, shares), predicted)
-    mass, guessed, seen = (np.bincount(bins, weights * x) for x in (1, predicted, observed))
-    guessed, seen = guessed[mass > 0] / mass[mass > 0], seen[mass > 0] / mass[mass > 0]
+    mass, *sums = (np.bincount(bins, weights * x) for x in (1, predicted, observed))
+    guessed, seen = (own[mass > 0] / mass[mass > 0] for own in sums)
     if kind == "quantile":
         level = np.array([target.quantile(position)])
         members = (bins == own for own in np.flatnonzero(mass))

@@ -100,7 +100,7 @@ class PermutationImportance(Strategy):
             known = metrics_for(target, position, own)
             if not known and not callable(self.loss):
                 raise unscorable(target, job.model.label)
-            known |= CLASS_METRICS if target.kind.endswith("score") else {}
+            known = known | (CLASS_METRICS if target.kind.endswith("score") else {})
             losses.append(loss_for(self.loss, known, target, own, weights))
         return losses
 

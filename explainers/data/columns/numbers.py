@@ -30,7 +30,8 @@ class NumberColumn(Column):
 
     @cached_property
     def _storage(self) -> np.dtype[Any]:
-        return np.dtype(getattr(self.dtype, "numpy_dtype", self.dtype))
+        storage: np.dtype[Any] = getattr(self.dtype, "numpy_dtype", self.dtype)
+        return storage
 
     @cached_property
     def _holds_decimals(self) -> bool:
@@ -127,7 +128,7 @@ class NumberColumn(Column):
         is_nullable = not isinstance(self.dtype, np.dtype)
         if gaps.any() and not is_nullable and not is_large:
             return pd.Series(floats)
-        whole = objects(map(int, given[~gaps])) if is_large else present.astype(np.int64)
+        whole = objects(map(self._whole, given[~gaps])) if is_large else present.astype(np.int64)
         low, high = (int(whole.min()), int(whole.max())) if len(whole) else (0, 0)
         for storage in (self._storage, np.dtype(np.int64), np.dtype(np.uint64)):
             if np.iinfo(storage).min <= low and high <= np.iinfo(storage).max:
@@ -139,6 +140,19 @@ class NumberColumn(Column):
                 fits = is_nullable and storage == self._storage
                 return masked.astype(self.dtype) if fits else masked
         return given
+
+    def _whole(self, value: Any) -> int:
+        """Undo the rounding that ``data.iloc[0]`` does to a large integer beside floats."""
+        if not isinstance(value, float) or abs(value) < EXACT_INTEGERS:
+            return int(value)
+        alike = self.values[_floats(self.values) == value].unique()
+        if len(alike) > 1:
+            raise self._refuse(
+                value,
+                f"a float that could be any of {len(alike):,} of its integers. Pass the row as a "
+                "table, with data.iloc[[0]], which keeps them exact.",
+            )
+        return int(alike[0] if len(alike) else value)
 
     def to_numbers(self, values: pd.Series) -> Floats:
         if not self._origin:
@@ -168,5 +182,10 @@ class NumberColumn(Column):
 
     def novelties(self, values: pd.Series) -> list[Any]:
         floats = _floats(values)
-        odd = np.unique(floats[~np.isfinite(floats)]).tolist()
-        return [value for value in odd if not (np.isnan(value) and self.has_gaps)]
+        odd = pd.Index(floats[~np.isfinite(floats)]).unique()
+        return [] if odd.empty else odd[~odd.isin(self._not_finite)].tolist()
+
+    @cached_property
+    def _not_finite(self) -> Floats:
+        floats = _floats(self.values)
+        return np.unique(floats[~np.isfinite(floats)])

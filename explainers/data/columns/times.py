@@ -48,7 +48,8 @@ class _TimeColumn(Column):
         is_date = isinstance(self, DateColumn)
         convert, unit = (pd.Timestamp, "M8[us]") if is_date else (pd.Timedelta, "m8[us]")
         codes, distinct = pd.factorize(values.to_numpy())
-        return np.array([*(convert(x).to_numpy() for x in distinct), "NaT"], dtype=unit)[codes]
+        held = np.array([*(convert(x).to_numpy() for x in distinct), "NaT"], dtype=unit)
+        return np.asarray(held[codes])
 
     @cached_property
     def _finest(self) -> str:
