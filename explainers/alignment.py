@@ -11,6 +11,7 @@ from explainers.data.arrays import Ints
 from explainers.data.cells import factorize, holds_numbers
 from explainers.data.dataset import Dataset
 from explainers.data.names import listing, position_of
+from explainers.data.sampler import Sampler
 from explainers.engines.bound import BoundModel
 from explainers.model.observed import observed_outputs
 from explainers.model.outputs import Target
@@ -30,6 +31,11 @@ def align_rows(models: Sequence[BoundModel]) -> tuple[list[BoundModel], list[str
         replace(model, dataset=model.dataset.take(match[common]), random_state=first.random_state)
         for model, match in zip(models, matches, strict=True)
     ]
+    sampler = Sampler(
+        [model.sampler.models[0]._replace(dataset=model.dataset) for model in aligned],
+        first.random_state,
+    )
+    aligned = [replace(model, sampler=sampler) for model in aligned]
     shares = [model.dataset.weights / model.dataset.weights.sum() for model in aligned]
     for model, own in zip(aligned, shares, strict=True):
         if not np.allclose(own, shares[0], atol=0):

@@ -13,8 +13,6 @@ from explainers.model import Adapter
 from explainers.model.predictor import Scale
 from explainers.wrapping import Settings, bind
 
-_SUMMARY_ROWS = 10_000
-
 
 class Explainer(Methods):
     """A fitted model together with the data to explain it on.
@@ -30,7 +28,7 @@ class Explainer(Methods):
     label : str, optional
         The name in tables and plots; by default that of the model, or of a pipeline's last step.
     weights : array or column name, optional
-        In every mean, weight 2 equals the row twice.
+        Whole numbers are counts: weight 2 equals the row twice. Others weight only the means.
     target_class : label, optional
         The class to explain. By default the one that a two-class model predicts, or all of more.
     cutoff : float, optional
@@ -133,10 +131,8 @@ class Explainer(Methods):
         return predictions[:, 0] if predictions.shape[1] == 1 else predictions
 
     def __repr__(self) -> str:
-        model = self._models[0].current()
+        model = self._models[0]
         predictor, dataset = model.predictor, model.dataset
-        sample = dataset.sample(_SUMMARY_ROWS, model.random_state)
-        means = sample.weights @ predict_frame(predictor.predict, sample.frame)
         rows = "weighted rows" if dataset.weights.min() < dataset.weights.max() else "rows"
         lines = {
             "model": predictor.adapter.label,
@@ -145,7 +141,7 @@ class Explainer(Methods):
             "variables": listing(self.variables, 8),
             "output": f"{predictor.quantity} of {listing(self.outputs)}",
             "scale": predictor.scale,
-            "mean prediction": ", ".join(f"{mean:.4g}" for mean in means),
+            "mean prediction": model.mean_prediction,
         }
         body = (f"  {name:<16} {text}" for name, text in lines.items())
         return "\n".join([f"Explainer {self.label!r}", *body])

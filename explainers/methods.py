@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from explainers.data.observations import Observations, read_observations
-from explainers.engines import parallel, progress
+from explainers.data.sample import Sample
+from explainers.data.sampler import Request
+from explainers.engines import Engine, parallel, progress
 from explainers.engines.bound import BoundModel
 from explainers.model.predictor import NonFinitePredictions
 from explainers.results import Result
@@ -151,13 +153,15 @@ class Methods:
         peers = tuple(model.dataset for model in models)
         # A result must pickle, and a user's function may not.
         record = {k: getattr(v, "__name__", repr(v)) if callable(v) else v for k, v in strategy}
+        n_total = len(peers[0])
         shows_progress = all(model.progress for model in models)
         rows = [None if given is _NO_OBSERVATIONS else admitted(model, given) for model in models]
 
         def compute(models: Sequence[BoundModel]) -> Result:
             shared: list[Any] = []
+            request = strategy.request(min(model.choice().cheap_rows for model in models), n_total)
             jobs = [
-                Job(model, model.engine(strategy.n_rows), strategy.type, record, peers, own, shared)
+                Job(model, _engine(model, request, own), strategy.type, record, peers, own, shared)
                 for model, own in zip(models, rows, strict=True)
             ]
             for job in jobs:
@@ -172,6 +176,13 @@ class Methods:
                     raise
             # Only the black box sees the raw rows, and so can show which of them failed.
             return compute([replace(model, wanted_engine="black_box") for model in models])
+
+
+def _engine(model: BoundModel, request: Request | None, rows: Observations | None) -> Engine:
+    if request is not None:
+        return model.engine(request)
+    assert rows is not None
+    return model.choice().engine(Sample.of(rows.frame))
 
 
 def admitted(model: BoundModel, given: Any) -> Observations:

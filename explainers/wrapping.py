@@ -15,6 +15,7 @@ from explainers.data.arrays import Ints
 from explainers.data.dataset import Dataset, read_dataset
 from explainers.data.names import listing, position_of, resolve
 from explainers.data.options import Names, Options, Values
+from explainers.data.sampler import Sampler, Tried
 from explainers.data.telling_rows import example_rows, plain_sample
 from explainers.data.warning_filters import warnings_ignored
 from explainers.engines.bound import BoundModel
@@ -154,6 +155,7 @@ def _bind(
         for fit in settings.draws or ()
     )
     _check_draws(predictor, draws)
+    tried = Tried(dataset, trial.frame, trial.raw)
     bound = BoundModel(
         adapter.label if settings.label is None else settings.label,
         predictor,
@@ -163,10 +165,23 @@ def _bind(
         settings.random_state,
         settings.n_jobs,
         settings.progress,
+        Sampler([tried], settings.random_state),
+        _mean_prediction(trial, positions, dataset),
     )
     if settings.engine != "auto":
         bound.choice()
     return bound
+
+
+def _mean_prediction(trial: Trial, positions: Ints, dataset: Dataset) -> str:
+    """Describe the mean over those tried rows that are a plain sample."""
+    sampled = plain_sample(dataset.weights > 0)
+    predictions = trial.predictions[np.searchsorted(positions, sampled)]
+    means = np.average(predictions, axis=0, weights=dataset.weights[sampled])
+    is_all = len(sampled) == np.count_nonzero(dataset.weights)
+    return ", ".join(f"{mean:.4g}" for mean in means) + f" (of {len(sampled):,} rows)" * (
+        not is_all
+    )
 
 
 def _is_ours(error: Exception) -> bool:

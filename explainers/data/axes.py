@@ -8,15 +8,19 @@ import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats, Ints, Objects, objects
+from explainers.data.cells import factorize
 from explainers.data.columns import Column, LevelColumn
 from explainers.data.names import resolve
 from explainers.data.sampling import random_stream, sample_rows
 from explainers.data.schema import Schema
+from explainers.data.typed_text import looks_like_a_date
 
 #: A number's distribution is read from this many rows at most; levels are counted in all.
 _DISTRIBUTION_ROWS = 100_000
 #: A number that takes more values than this is continuous.
 FEW_VALUES = 10
+#: The most levels that a default grid shows.
+MAX_LEVELS = 60
 
 
 class Distribution(NamedTuple):
@@ -77,11 +81,35 @@ class Axis:
         return self.labels(self.frame(positions))
 
     @cached_property
+    def objection(self) -> str | None:
+        """Why the axis's most frequent levels would say nothing about it, if that is so."""
+        column = self.columns[0]
+        if len(self.columns) > 1 or not isinstance(column, LevelColumn):
+            return None
+        if self.kind == "ordered" or len(column.levels) <= MAX_LEVELS:
+            return None
+        if all(map(looks_like_a_date, column.levels[:: len(column.levels) // 20])):
+            return (
+                f"{self.name!r} holds dates as text. Make them dates with pandas.to_datetime, and "
+                "have the model take those, or pass grid=."
+            )
+        sizes = np.bincount(factorize(column.values)[0] + 1)[1:]
+        if sizes.max() <= 3 and len(sizes) >= 0.9 * sizes.sum():
+            return (
+                f"{self.name!r} has a level for nearly every row, as an id does. To see some of "
+                "them, pass grid=."
+            )
+        return None
+
+    @cached_property
     def distribution(self) -> Distribution:
         """The weighted distribution of the data."""
         rows, weights = self._owner.every_row if self.has_levels else self._owner.some_rows
         data = pd.DataFrame({column.name: column.values for column in self.columns}, copy=False)
-        positions = self.positions(data)[rows]
+        everywhere = self.positions(data)
+        if len(rows) < len(self._owner.every_row[0]):
+            rows, weights = self._owner.with_tails(everywhere)
+        positions = everywhere[rows]
         present = np.isfinite(positions)
         distinct, which = np.unique(positions[present], return_inverse=True)
         shares = np.bincount(which, weights[present], len(distinct)) / weights.sum()
@@ -153,6 +181,18 @@ class Axes:
     def some_rows(self) -> tuple[Ints, Floats]:
         """Enough rows to show a number's distribution, and their weights."""
         return sample_rows(self._weights, _DISTRIBUTION_ROWS, random_stream(0, "distribution"))
+
+    def with_tails(self, positions: Floats) -> tuple[Ints, Floats]:
+        """Return `some_rows`, and all that lie beyond the bulk of them or are rare gaps."""
+        rows, weights = self.some_rows
+        sampled = positions[rows]
+        present = sampled[np.isfinite(sampled)]
+        low, high = np.quantile(present, [1e-3, 1 - 1e-3]) if len(present) else (np.inf, -np.inf)
+        is_rare = (positions < low) | (positions > high)
+        if len(present) > (1 - 1e-3) * len(sampled):
+            is_rare |= np.isnan(positions)
+        rare, is_kept = np.flatnonzero(is_rare & (self._weights > 0)), ~is_rare[rows]
+        return np.append(rows[is_kept], rare), np.append(weights[is_kept], self._weights[rare])
 
     @cached_property
     def names(self) -> list[str]:

@@ -9,48 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explainers.data.arrays import Floats, Ints
+from explainers.data.arrays import Bools, Floats, Ints
 from explainers.data.axes import Axes
 from explainers.data.containers import Container, read_table, with_plain_numbers
 from explainers.data.names import resolve
-from explainers.data.sampling import random_stream, sample_rows
+from explainers.data.sample import Draw, Sample
 from explainers.data.schema import Schema
 from explainers.data.telling_rows import telling_rows
 
 #: Larger tables are read in place at each call, since a private copy would double their memory.
 SNAPSHOT_BYTES = 200 * 2**20
-
-
-@dataclass(frozen=True)
-class Sample:
-    """The rows that one call works on.
-
-    Attributes
-    ----------
-    frame : DataFrame
-        The schema's columns, indexed by position.
-    weights : ndarray of shape (n_rows,)
-        Positive, summing to one.
-    positions : ndarray of shape (n_rows,)
-        Where each row stands in the data.
-    """
-
-    frame: pd.DataFrame
-    weights: Floats
-    positions: Ints
-
-    def __len__(self) -> int:
-        return len(self.weights)
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame) -> "Sample":
-        """Treat all rows of a conformed frame as a sample with equal weights."""
-        return cls(frame, np.full(len(frame), 1 / len(frame)), np.arange(len(frame)))
-
-    def take(self, rows: Ints) -> "Sample":
-        """Keep some rows, with their weights scaled to sum to one again."""
-        frame, weights = self.frame.take(rows).reset_index(drop=True), self.weights[rows]
-        return Sample(frame, weights / weights.sum(), self.positions[rows])
 
 
 @dataclass(frozen=True)
@@ -114,11 +82,22 @@ class Dataset:
     def _input_frame(self) -> pd.DataFrame:
         return pd.DataFrame({name: self.table[name] for name in self.inputs}, copy=False)
 
-    def sample(self, n_rows: int | None, random_state: int) -> Sample:
-        """Draw at most ``n_rows`` rows; rows of weight zero are never among them."""
-        positions, weights = sample_rows(self.weights, n_rows, random_stream(random_state, "rows"))
-        frame = self._input_frame() if len(positions) == len(self) else self.rows(positions)
-        return Sample(frame, weights / weights.sum(), positions)
+    @cached_property
+    def has_counts(self) -> bool:
+        """Whether the weights are whole numbers, and so count observations."""
+        return bool((self.weights == np.round(self.weights)).all())
+
+    @property
+    def has_y(self) -> Bools:
+        """Which rows have a target."""
+        return (
+            np.zeros(len(self), bool) if self.y is None else self.y.notna().to_numpy().all(axis=1)
+        )
+
+    def sample(self, draw: Draw) -> Sample:
+        """Return the inputs of the drawn rows."""
+        is_all = np.array_equal(draw.positions, np.arange(len(self)))
+        return Sample.of(self._input_frame() if is_all else self.rows(draw.positions), draw)
 
     def rows(self, positions: Ints) -> pd.DataFrame:
         """Return the inputs of some rows."""

@@ -8,7 +8,7 @@ import pandas as pd
 from explainers.data.arrays import Bools, Floats, weighted_quantiles
 from explainers.data.axes import Axis
 from explainers.data.columns import Column, LevelColumn
-from explainers.data.dataset import Sample
+from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 
 _MAX_INDICATORS = 50

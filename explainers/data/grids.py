@@ -2,16 +2,21 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats, Objects, objects, weighted_quantiles
-from explainers.data.axes import Axis, Distribution
-from explainers.data.dataset import Sample
+from explainers.data.axes import FEW_VALUES, MAX_LEVELS, Axis, Distribution
+from explainers.data.sample import Sample
 
-MAX_LEVELS = 60
+#: Points for a line; the same at values that occur; or the edges of bins with equally many rows.
+Spacing: TypeAlias = Literal["curve", "observed curve", "bins"]
+
+MAX_SURFACE_POINTS = 100_000
+#: A grid of fewer points has none to spare for the tails.
+_TAILED_GRID = 12
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,11 @@ class Grid:
         nearest = self.nearest(positions)
         return result + np.bincount(nearest[nearest >= 0], shares[nearest >= 0], len(self))
 
+    def shares_in(self, sample: Sample) -> Floats:
+        """Return `shares` for the rows of a sample, and not all of the data."""
+        cells = self.nearest(self.axis.positions(sample.frame))
+        return np.bincount(cells[cells >= 0], sample.weights[cells >= 0], len(self)).astype(float)
+
     def nearest(self, positions: Floats) -> Any:
         """Return the point that each position belongs to, or -1 if it is off the grid."""
         placed = np.flatnonzero(~np.isnan(self.positions))
@@ -81,35 +91,43 @@ class Grid:
 class Surface(Grid):
     """Every combination of two grids' points; a point's label is a pair."""
 
-    second: Axis
+    sides: tuple[Grid, Grid]
     cell_shares: Floats
 
     @classmethod
     def across(cls, first: Grid, second: Grid, sample: Sample) -> "Surface":
         """Combine two grids, with the share of a sample's rows that is nearest to each point."""
+        if len(first) * len(second) > MAX_SURFACE_POINTS:
+            raise ValueError(
+                f"The surface of {first.name!r} and {second.name!r} has {len(first):,} by "
+                f"{len(second):,} points, and the limit is {MAX_SURFACE_POINTS:,}. Use fewer."
+            )
         rows, columns = np.divmod(np.arange(len(first) * len(second)), len(second))
         sides = [first.frame.take(rows), second.frame.take(columns)]
         frame = pd.concat([side.reset_index(drop=True) for side in sides], axis=1)
         labels = objects(zip(first.labels[rows], second.labels[columns], strict=True))
-        near = np.array(
-            [grid.nearest(grid.axis.positions(sample.frame)) for grid in (first, second)]
+        surface = cls(
+            first.axis, frame, first.positions[rows], labels, None, (first, second), rows * 0.0
         )
-        placed = (near >= 0).all(axis=0)
-        cells = (near[0] * len(second) + near[1])[placed]
-        shares = np.bincount(cells, sample.weights[placed], len(rows)).astype(float)
-        return cls(first.axis, frame, first.positions[rows], labels, None, second.axis, shares)
+        return replace(surface, cell_shares=surface.shares_in(sample))
 
     @property
     def name(self) -> str:
-        return f"{self.axis.name}:{self.second.name}"
+        return ":".join(side.name for side in self.sides)
 
     @property
     def kind(self) -> Any:
-        return (self.axis.name, self.axis.kind), (self.second.name, self.second.kind)
+        return tuple((side.name, side.kind) for side in self.sides)
 
     @property
     def shares(self) -> Floats:
         return self.cell_shares
+
+    def shares_in(self, sample: Sample) -> Floats:
+        near = np.array([side.nearest(side.axis.positions(sample.frame)) for side in self.sides])
+        placed = (near >= 0).all(axis=0)
+        cells = (near[0] * len(self.sides[1]) + near[1])[placed]
+        return np.bincount(cells, sample.weights[placed], len(self)).astype(float)
 
 
 def given_grid(axis: Axis, values: Iterable[Any]) -> Grid:
@@ -123,7 +141,7 @@ def given_grid(axis: Axis, values: Iterable[Any]) -> Grid:
     return Grid.of(axis, frame.reset_index(drop=True))
 
 
-def default_grid(axis: Axis, guide: Axis, size: int, by_quantile: bool, with_gap: bool) -> Grid:
+def default_grid(axis: Axis, guide: Axis, size: int, spacing: Spacing, with_gap: bool) -> Grid:
     """Follow the data of ``guide``: the axis itself, or its twin in the first compared model."""
     note = None
     if axis.has_levels or guide.kind != axis.kind:
@@ -133,7 +151,8 @@ def default_grid(axis: Axis, guide: Axis, size: int, by_quantile: bool, with_gap
         if len(positions) < (n_levels := len(axis.distribution.positions)):
             note = f"{axis.name}: the {MAX_LEVELS} most frequent of {n_levels:,} levels are shown."
     else:
-        positions = _spread(guide.distribution, size, by_quantile or axis.kind == "date")
+        is_date = axis.kind == "date" and spacing == "curve"
+        positions = _spread(guide.distribution, size, "observed curve" if is_date else spacing)
     if (with_gap and axis.distribution.gaps > 0) or not len(positions):
         positions = np.append(positions, np.nan)
     # Each column counts its positions from an origin of its own, so twins share values.
@@ -148,12 +167,15 @@ def most_frequent(distribution: Distribution, count: int) -> Floats:
     return distribution.positions[np.sort(ranked[:count])]
 
 
-def _spread(distribution: Distribution, size: int, by_quantile: bool) -> Floats:
+def _spread(distribution: Distribution, size: int, spacing: Spacing) -> Floats:
     values, shares, _ = distribution
     if len(values) <= size:
         return values
     steps = np.linspace(0, 1, size)
-    if by_quantile or _is_skewed(values, shares):
+    is_skewed = _is_skewed(values, shares)
+    if is_skewed and spacing != "bins" and size >= _TAILED_GRID:
+        return _into_the_tails(values, shares, size, spacing == "observed curve")
+    if is_skewed or spacing != "curve":
         points = np.unique(weighted_quantiles(values, shares, steps))
         if len(points) <= size // 2:
             # One value holds most rows, so the quantiles of the others would never show.
@@ -162,6 +184,43 @@ def _spread(distribution: Distribution, size: int, by_quantile: bool) -> Floats:
         return points
     points = np.linspace(values[0], values[-1], size)
     return np.unique(points.round() + 0.0) if (values == values.round()).all() else points
+
+
+def _into_the_tails(values: Floats, shares: Floats, size: int, only_observed: bool) -> Floats:
+    """Spend half of the points on quantiles, and half on ever longer steps out to the ends."""
+    below = (np.cumsum(shares) - shares / 2) / shares.sum()
+    # A value that holds many rows would take many points, all the same.
+    capped = np.minimum(shares / shares.sum(), 1 / size)
+    ranks = np.cumsum(capped) - capped / 2
+    low, middle, high = np.interp([0.25, 0.5, 0.75], ranks / ranks[-1], values)
+    unit = (high - low) / 2
+    measures = [ranks, np.log(below / (1 - below)), np.arcsinh((values - middle) / unit)]
+    scaled = [
+        share * (x - x[0]) / np.ptp(x) for x, share in zip(measures, (0.5, 0.15, 0.35), strict=True)
+    ]
+    steps, reached = np.linspace(0, 1, size), sum(scaled)
+    nearest = values[np.round(np.interp(steps, reached, np.arange(len(values)))).astype(int)]
+    if only_observed:
+        return np.unique(nearest)
+    # Where no row lies near a step, as before a lone extreme value, the line still needs a point.
+    points = middle + unit * np.sinh(np.interp(steps, reached, measures[2]))
+    is_far = np.abs(np.interp(nearest, values, reached) - steps) > 0.5 / size
+    points = np.where(is_far, points, nearest)
+    return np.unique(points.round() + 0.0 if (values == values.round()).all() else points)
+
+
+def bulk_of(axis: Axis) -> tuple[Any, Any]:
+    """Return the values at which a plot should stop, or None where it need not stop short."""
+    values, shares, _ = axis.distribution
+    if axis.has_levels or len(values) <= FEW_VALUES:
+        return None, None
+    # Of few rows, one alone is more than half a percent.
+    tail = max(0.005, 1.5 * shares.min() / shares.sum())
+    low, high = weighted_quantiles(values, shares, np.array([tail, 1 - tail]))
+    span = high - low
+    ends = axis.labels_at(np.clip([low - span / 2, high + span / 2], values[0], values[-1]))
+    is_far = [span > 0 and gap > 1.5 * span for gap in (low - values[0], values[-1] - high)]
+    return ends[0] if is_far[0] else None, ends[1] if is_far[1] else None
 
 
 def _is_skewed(values: Floats, shares: Floats) -> bool:

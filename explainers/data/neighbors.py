@@ -9,8 +9,8 @@ import pandas as pd
 
 from explainers.data.arrays import Bools, Floats, Ints, slices
 from explainers.data.axes import Axis
-from explainers.data.dataset import Sample
 from explainers.data.features import Features, indicators
+from explainers.data.sample import Sample
 from explainers.data.sampling import random_stream
 
 #: Where jumps between neighbors are below this share of all jumps, an input is pinned down.
@@ -50,14 +50,18 @@ class Leaves:
     ids: Ints
     held_out: Bools
 
-    def pairs(self, weights: Floats, present: Bools, rng: np.random.Generator) -> Pairs:
-        """Give each held-out row a partner per tree, drawn by weight from the rest of its leaf."""
+    def pairs(self, sample: Sample, present: Bools, rng: np.random.Generator) -> Pairs:
+        """Give each held-out row a partner per tree, drawn by weight from the rest of its leaf.
+
+        A row that was likelier to be sampled is as much likelier to be a partner, and counts less.
+        """
+        weights, expansions = sample.weights, sample.expansions
         trees, rows = np.nonzero(self.held_out & present)
         leaves = trees * (self.ids.max() + 1) + self.ids[trees, rows]
         order = np.argsort(leaves, kind="stable")
         leaves, rows = leaves[order], rows[order]
         first, end = np.searchsorted(leaves, leaves), np.searchsorted(leaves, leaves, side="right")
-        own = weights[rows]
+        own = (weights / expansions)[rows]
         before = np.concatenate([[0], np.cumsum(own)])
         point = before[first] + rng.random(len(rows)) * (before[end] - before[first] - own)
         point += own * (point >= before[:-1])
@@ -66,17 +70,25 @@ class Leaves:
         by_start = has_company[np.argsort(rows[has_company], kind="stable")]
         starts, partners = rows[by_start], partners[by_start]
         # A row that was often alone in its leaf still counts as much as any other.
-        return Pairs(starts, partners, weights[starts] / np.bincount(starts)[starts])
+        shares = weights[starts] / np.bincount(starts)[starts]
+        if expansions.max() > 1:
+            # A leaf is too small to show how much its rows stand for, so all of a row's are used.
+            expanded = np.concatenate([[0], np.cumsum(weights[rows])])
+            mates = (expanded[end] - expanded[first] - weights[rows])[by_start]
+            drawn = (before[end] - before[first] - own)[by_start]
+            typical = np.bincount(starts, mates / drawn)[starts] / np.bincount(starts)[starts]
+            shares *= expansions[partners] / typical
+        return Pairs(starts, partners, shares)
 
-    def pooled_shares(self, weights: Floats, cells: Ints, n_cells: int) -> Floats:
+    def pooled_shares(self, sample: Sample, cells: Ints, n_cells: int) -> Floats:
         """Return the share of each row's neighbors in each cell, as (n_rows, n_cells)."""
         pooled = np.zeros((len(cells), n_cells))
         for ids, held_out in zip(self.ids, self.held_out, strict=True):
             size = (ids.max() + 1) * n_cells
-            mass = np.bincount(ids * n_cells + cells, weights * held_out, size).reshape(-1, n_cells)
-            pooled += (mass / np.maximum(mass.sum(axis=1, keepdims=True), np.finfo(float).tiny))[
-                ids
-            ]
+            weights = sample.weights * held_out
+            mass = np.bincount(ids * n_cells + cells, weights, size).reshape(-1, n_cells)
+            drawn = np.bincount(ids, weights / sample.expansions)[:, None]
+            pooled += (mass / np.maximum(drawn, np.finfo(float).tiny))[ids]
         return np.asarray(
             pooled / np.maximum(pooled.sum(axis=1, keepdims=True), np.finfo(float).tiny)
         )

@@ -101,3 +101,14 @@ def read_moment(text: str) -> pd.Timestamp:
     finer = re.search(r":\d\d[.,]\d{6}(\d{1,3})", text)
     nanoseconds = int(finer[1].ljust(3, "0")) if finer else 0
     return pd.Timestamp(moment) + pd.Timedelta(nanoseconds) if nanoseconds else pd.Timestamp(moment)
+
+
+def looks_like_a_date(text: object) -> bool:
+    """Tell whether text names a year and a month, in whatever order."""
+    if not isinstance(text, str) or (text.isdigit() and len(text) != 8):
+        return False
+    try:
+        first, second = (parser.parse(text, default=day, ignoretz=True) for day in _DEFAULT_DAYS)
+    except (ValueError, ArithmeticError):
+        return False
+    return (first.year, first.month) == (second.year, second.month) and first.year > 1800

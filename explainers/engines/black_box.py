@@ -1,6 +1,6 @@
 """The engine for any model: stack the altered rows, and call the model on the distinct ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -21,11 +21,15 @@ def _calls(n_rows: int, width: int) -> list[slice]:
     return slices(n_rows, min(CALL_ROWS, CALL_CELLS // width))
 
 
+def _answers(predict: Callable[[Any], Floats], inputs: Iterable[Any], count: int) -> list[Floats]:
+    return list(progress.each(parallel.apply(predict, inputs, count), [1] * count))
+
+
 def predict_frame(predict: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Floats:
     """Predict a frame of any length, a chunk at a time."""
     calls = _calls(*frame.shape)
     frames = (frame.iloc[some].reset_index(drop=True) for some in calls)
-    return np.concatenate(list(parallel.apply(predict, frames, len(calls))))
+    return np.concatenate(_answers(predict, frames, len(calls)))
 
 
 def predict_distinct(
@@ -39,11 +43,7 @@ def predict_distinct(
     examples, groups = pools.distinct(altered)
     calls = _calls(len(examples), width)
     inputs = (build(altered.take(examples[some])) for some in calls)
-    answers = []
-    for answer in parallel.apply(predict, inputs, len(calls)):
-        answers.append(answer)
-        progress.advance(len(groups) / len(calls))
-    return np.concatenate(answers)[groups]
+    return np.concatenate(_answers(predict, inputs, len(calls)))[groups]
 
 
 class BlackBoxEngine(StackingEngine[Pools]):

@@ -9,7 +9,9 @@ import pandas as pd
 
 from explainers.data.cells import is_gap
 from explainers.data.columns import LevelColumn
-from explainers.data.dataset import Dataset, Sample
+from explainers.data.dataset import Dataset
+from explainers.data.sample import Sample
+from explainers.data.sampler import Request, Sampler
 from explainers.data.sampling import random_stream
 from explainers.data.warning_filters import warnings_ignored
 from explainers.engines.engine import Engine
@@ -29,6 +31,10 @@ class BoundModel:
     ----------
     draws : tuple of Predictor
         Other fits of the model, given by the user.
+    sampler : Sampler
+        Shared by compared models.
+    mean_prediction : str
+        As it was found when the model was wrapped.
     """
 
     label: str
@@ -39,6 +45,8 @@ class BoundModel:
     random_state: int
     n_jobs: int | None
     progress: bool
+    sampler: Sampler
+    mean_prediction: str
     _kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -70,14 +78,14 @@ class BoundModel:
         choice: Choice = self._kept["choice", draw]
         return choice
 
-    def engine(self, n_rows: int | None) -> Engine:
-        """Return an engine on at most ``n_rows`` rows of the data."""
-        engines: dict[int, Engine] = self._kept.setdefault("engines", {})
-        size = min(n_rows or len(self.dataset), len(self.dataset))
-        engine = engines.pop(size, None)
+    def engine(self, request: Request) -> Engine:
+        """Return an engine on the rows that are drawn for a request."""
+        engines: dict[Request, Engine] = self._kept.setdefault("engines", {})
+        request = self.sampler.simplified(request)
+        engine = engines.pop(request, None)
         if engine is None:
-            engine = self.choice().engine(self.dataset.sample(size, self.random_state))
-        engines[size] = engine
+            engine = self.choice().engine(self.dataset.sample(self.sampler.draw(request)))
+        engines[request] = engine
         for oldest in list(engines)[:-_KEPT_ENGINES]:
             engines.pop(oldest, None)
         return engine

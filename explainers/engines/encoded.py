@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Bools, Floats
-from explainers.data.dataset import Sample
+from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 from explainers.engines.black_box import predict_distinct
 from explainers.engines.donors import Altered

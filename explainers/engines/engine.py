@@ -7,8 +7,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from explainers.data.arrays import Bools, Floats, Ints
-from explainers.data.dataset import Sample
 from explainers.data.observations import Observations
+from explainers.data.sample import Sample
 
 #: Up to this many variables, Shapley values are exact whatever `Engine.shapley` returns.
 ENUMERATED = 8
@@ -100,9 +100,10 @@ class Engine(ABC):
     def assign(self, assignments: Sequence[Assignment]) -> list[Floats]:
         """Predict each assignment's altered rows, with shape (len(rows), n_outputs)."""
 
-    def shapley(self, observations: Observations) -> Floats | None:
+    def shapley(self, observations: Observations, weights: Floats) -> Floats | None:
         """Return exact Shapley values, if the model's structure gives them.
 
-        The shape is (n_observations, n_variables, n_outputs).
+        Each column of ``weights``, of shape (n_rows, n_weightings), sums to one. The answer has
+        shape (n_observations, n_variables, n_outputs, n_weightings).
         """
         return None

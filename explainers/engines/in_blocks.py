@@ -6,11 +6,16 @@ import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Bools, Floats, Ints, slices
-from explainers.data.dataset import Sample
 from explainers.data.observations import Observations
+from explainers.data.sample import Sample
+from explainers.engines import progress
 from explainers.engines.engine import Assignment, Engine, Swept
 
 BLOCK_ROWS = 2**14
+
+
+def _sizes(members: Sequence[Ints]) -> list[int]:
+    return [len(own) for own in members]
 
 
 class InBlocks(Engine):
@@ -26,7 +31,7 @@ class InBlocks(Engine):
         return self._build(self.sample.take(np.arange(block.start, block.stop)))
 
     def _weighted(self) -> Iterator[tuple[float, Engine]]:
-        for block in self._blocks:
+        for block in progress.each(self._blocks):
             yield float(self.sample.weights[block].sum()), self._engine(block)
 
     def _members(self, rows: Ints) -> list[Ints]:
@@ -50,7 +55,8 @@ class InBlocks(Engine):
 
     def walk(self, observations: Observations, which: Ints, rows: Ints, ranks: Ints) -> Floats:
         walks = np.empty((len(rows), ranks.shape[1] + 1, self.n_outputs))
-        for block, some in zip(self._blocks, self._members(rows), strict=True):
+        members = self._members(rows)
+        for block, some in progress.each(zip(self._blocks, members, strict=True), _sizes(members)):
             if len(some):
                 inside = rows[some] - block.start
                 walks[some] = self._engine(block).walk(
@@ -75,7 +81,8 @@ class InBlocks(Engine):
     def assign(self, assignments: Sequence[Assignment]) -> list[Floats]:
         answers: list[Floats] = [np.empty((len(a.rows), self.n_outputs)) for a in assignments]
         members = [self._members(assignment.rows) for assignment in assignments]
-        for block, *inside in zip(self._blocks, *members, strict=True):
+        sizes = np.sum([[0] * len(self._blocks), *map(_sizes, members)], axis=0).tolist()
+        for block, *inside in progress.each(zip(self._blocks, *members, strict=True), sizes):
             if not any(map(len, inside)):
                 continue
             parts = []
@@ -87,11 +94,12 @@ class InBlocks(Engine):
                 answer[some] = part
         return answers
 
-    def shapley(self, observations: Observations) -> Floats | None:
+    def shapley(self, observations: Observations, weights: Floats) -> Floats | None:
         total: Floats | float = 0.0
-        for share, engine in self._weighted():
-            values = engine.shapley(observations)
+        for block in progress.each(self._blocks):
+            shares = weights[block].sum(axis=0)
+            values = self._engine(block).shapley(observations, weights[block] / shares)
             if values is None:
                 return None
-            total = total + share * values
+            total = total + shares * values
         return np.asarray(total)

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from explainers.data.arrays import Bools, Floats, Ints, slices
-from explainers.data.dataset import Sample
 from explainers.data.observations import Observations
+from explainers.data.sample import Sample
 from explainers.data.schema import Schema
-from explainers.engines import progress
 from explainers.engines.donors import Altered
 from explainers.engines.encoded import EncodedDonors, EncodedEngine, Encoder
 from explainers.engines.engine import Swept
@@ -133,11 +132,9 @@ class LinearEngine(EncodedEngine):
     def predict_altered(self, donors: EncodedDonors, altered: Altered) -> Floats:
         chunks = slices(len(altered.rows), _CHUNK_CELLS // len(self._terms.coefficients))
         outputs = [self._terms.predict(self.build(donors, altered.take(some))) for some in chunks]
-        progress.advance(len(altered.rows))
         return np.concatenate(outputs)
 
     def predict_cases(self, donors: EncodedDonors, picks: Ints, masks: Bools) -> Floats:
-        progress.advance(len(picks) * len(self.sample))
         return self._outputs(self._row_parts, donors, picks, masks)
 
     def cross(self, donors: EncodedDonors, picks: Ints, masks: Bools, keep: Ints) -> Swept:
@@ -150,9 +147,9 @@ class LinearEngine(EncodedEngine):
         )
         return Swept(outputs[:, 0], outputs[:, 1:])
 
-    def shapley(self, observations: Observations) -> Floats | None:
+    def shapley(self, observations: Observations, weights: Floats) -> Floats | None:
         if not self.predictor.is_additive:
             return None
-        encoded = self.prepared(observations).matrix
-        margins = self._terms.shapley(self._mean_row_parts, encoded, self.schema.owners)
-        return self.encoder.finish_changes(margins)
+        encoded, owners = self.prepared(observations).matrix, self.schema.owners
+        margins = [self._terms.shapley(own, encoded, owners) for own in weights.T @ self._row_parts]
+        return np.moveaxis(self.encoder.finish_changes(np.array(margins)), 0, -1)

@@ -197,5 +197,11 @@ def on_threads(function: Callable[[Task], Answer], tasks: Sequence[Task]) -> Ite
     if n_threads <= 1:
         yield from map(function, tasks)
         return
-    with ThreadPoolExecutor(n_threads) as pool:
+    pool = ThreadPoolExecutor(n_threads)
+    try:
         yield from pool.map(function, tasks)
+    except BaseException:
+        # Ctrl-C does not wait for the tasks that are under way.
+        pool.shutdown(wait=False, cancel_futures=True)
+        raise
+    pool.shutdown()

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import pandas as pd
 
 from explainers.data.arrays import Floats
-from explainers.data.dataset import Sample
+from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 from explainers.engines.black_box import BlackBoxEngine
 from explainers.engines.encoded import EncodedEngine, Encoder
@@ -21,6 +21,8 @@ from explainers.model.predictor import Predictor
 
 EngineName: TypeAlias = Literal["auto", "black_box", "encoded", "linear", "trees"]
 
+_CHEAP_CELLS, _CHEAP_NODE_ROWS = 5_000_000, 100_000_000
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -30,6 +32,8 @@ class Choice:
     build: Callable[[Sample], Engine]
     block_rows: int = BLOCK_ROWS
     reason: str | None = None
+    #: Up to this many rows, means over all of them cost about what drawing a sample does.
+    cheap_rows: int = 0
 
     def engine(self, sample: Sample) -> Engine:
         """Build an engine on a sample of any size."""
@@ -78,13 +82,17 @@ def _encoded(encoder: Encoder, schema: Schema) -> tuple[Choice, Callable[[Floats
 
 def _from_form(encoder: Encoder, schema: Schema) -> tuple[Choice, Callable[[Floats], Floats]]:
     form = encoder.predictor.adapter.form()
+    cheap_rows = _CHEAP_CELLS // max(10, len(encoder.sources)) * encoder.predictor.is_additive
     if isinstance(form, LinearTerms):
         terms = SplitTerms(form, encoder)
-        return Choice("linear", partial(LinearEngine, terms, schema)), terms.predict
+        build = partial(LinearEngine, terms, schema)
+        return Choice("linear", build, cheap_rows=cheap_rows), terms.predict
     # These import numba, which takes as long as pandas does.
     from explainers.engines.trees.engine import TreeEngine
     from explainers.engines.trees.forest import Forest
 
     forest = Forest(form, encoder)
-    build = partial(TreeEngine, forest, schema)
-    return Choice("trees", build, min(BLOCK_ROWS, forest.block_rows)), forest.check
+    cheap_rows = min(cheap_rows, _CHEAP_NODE_ROWS // len(form.left))
+    block_rows = min(BLOCK_ROWS, forest.block_rows)
+    choice = Choice("trees", partial(TreeEngine, forest, schema), block_rows, None, cheap_rows)
+    return choice, forest.check

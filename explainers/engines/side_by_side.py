@@ -7,6 +7,7 @@ import pandas as pd
 
 from explainers.data.arrays import Bools, Floats, Ints
 from explainers.data.observations import Observations
+from explainers.engines import progress
 from explainers.engines.engine import Assignment, Engine, Swept
 
 
@@ -22,22 +23,25 @@ class SideBySide(Engine):
         self.sample = engines[0].sample
         self.n_outputs = sum(engine.n_outputs for engine in engines)
 
+    def _each(self) -> Iterable[Engine]:
+        return progress.each(self._engines)
+
     def predict(self) -> Floats:
-        return _joined(engine.predict() for engine in self._engines)
+        return _joined(engine.predict() for engine in self._each())
 
     def fix(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
-        return _joined(engine.fix(observations, which, sets) for engine in self._engines)
+        return _joined(engine.fix(observations, which, sets) for engine in self._each())
 
     def fix_rows(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
-        return _joined(engine.fix_rows(observations, which, sets) for engine in self._engines)
+        return _joined(engine.fix_rows(observations, which, sets) for engine in self._each())
 
     def walk(self, observations: Observations, which: Ints, rows: Ints, ranks: Ints) -> Floats:
-        return _joined(engine.walk(observations, which, rows, ranks) for engine in self._engines)
+        return _joined(engine.walk(observations, which, rows, ranks) for engine in self._each())
 
     def sweep(self, grids: Sequence[pd.DataFrame], keep: Ints | None = None) -> list[Swept]:
-        by_grid = zip(*(engine.sweep(grids, keep) for engine in self._engines), strict=True)
+        by_grid = zip(*(engine.sweep(grids, keep) for engine in self._each()), strict=True)
         return [Swept(*map(_joined, zip(*answers, strict=True))) for answers in by_grid]
 
     def assign(self, assignments: Sequence[Assignment]) -> list[Floats]:
-        answers = (engine.assign(assignments) for engine in self._engines)
+        answers = (engine.assign(assignments) for engine in self._each())
         return list(map(_joined, zip(*answers, strict=True)))

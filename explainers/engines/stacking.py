@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Bools, Floats, Ints, slices
-from explainers.data.dataset import Sample
 from explainers.data.observations import Observations
+from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 from explainers.engines import progress
 from explainers.engines.donors import Altered, pack
@@ -57,8 +57,7 @@ class StackingEngine(Engine, Generic[Donors]):
         """Alter every row by each case: the columns ``masks[i]`` from the donor ``picks[i]``."""
         mean = np.empty((len(picks), self.n_outputs))
         curves = np.empty((len(picks), len(keep), self.n_outputs))
-        progress.expect(len(picks) * len(self.sample))
-        for some in slices(len(picks), self._window // len(self.sample)):
+        for some in progress.each(slices(len(picks), self._window // len(self.sample))):
             block = self.predict_cases(donors, picks[some], masks[some])
             mean[some], curves[some] = self.sample.weights @ block, block[:, keep]
         return Swept(mean, curves)
@@ -83,8 +82,7 @@ class StackingEngine(Engine, Generic[Donors]):
         steps = np.arange(ranks.shape[1] + 1)
         walks = np.empty((len(rows), len(steps), self.n_outputs))
         stride = min(self._window, 4 * WINDOW_CELLS // len(owners)) // len(steps)
-        progress.expect(len(rows) * len(steps))
-        for some in slices(len(rows), stride):
+        for some in progress.each(slices(len(rows), stride)):
             masks = (ranks[some][:, None, owners] < steps[:, None]).reshape(-1, len(owners))
             starts, ends = np.repeat(rows[some], len(steps)), np.repeat(which[some], len(steps))
             altered = Altered(starts, ends, np.arange(len(masks)), masks)
@@ -114,7 +112,6 @@ class StackingEngine(Engine, Generic[Donors]):
         picks = np.concatenate([assignment.picks for assignment in assignments])
         altered = Altered(rows, picks + packed.starts[cases], cases, packed.masks)
         predictions = np.empty((len(rows), self.n_outputs))
-        progress.expect(len(rows))
-        for some in slices(len(rows), self._window):
+        for some in progress.each(slices(len(rows), self._window)):
             predictions[some] = self.predict_altered(donors, altered.take(some))
         return np.split(predictions, np.cumsum(sizes)[:-1])

@@ -1,7 +1,7 @@
 """Tables in, figures and their HTML out. Nothing here estimates anything."""
 
 from explainers.plots.chart import Chart
-from explainers.plots.page import Section, View, require_folder, write_page
+from explainers.plots.page import Section, View, require_writable, write_page
 from explainers.plots.style import About, Style, colors_for
 
 __all__ = [
@@ -11,6 +11,6 @@ __all__ = [
     "Style",
     "View",
     "colors_for",
-    "require_folder",
+    "require_writable",
     "write_page",
 ]

@@ -60,6 +60,7 @@ class Chart:
             {"type": "scatter", "showlegend": False, "visible": view == 0}
             | {"hoverinfo": "text" if "hovertext" in trace else "skip"}
             | trace
+            | panel.dated(trace)
             | {"xaxis": f"x{axis_suffix(index)}", "yaxis": f"y{axis_suffix(index)}"}
             for view, panels in enumerate(self.views.values())
             for index, panel in enumerate(panels)

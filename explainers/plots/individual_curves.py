@@ -38,7 +38,12 @@ class IndividualCurves:
         self.extent = np.array([drawn.min(), drawn.max()])
         self._classes: pd.Series | None = None
         if style.color_by is not None:
-            frames = list(tables["inputs"]["frame"])
+            frames = [inputs.frame for inputs in tables["inputs"]["frame"]]
+            if not any(frame.shape[1] for frame in frames):
+                raise ValueError(
+                    "This result was pickled or saved, and so holds no rows to colour by. Compute "
+                    f"it with keep_inputs=[{style.color_by!r}]."
+                )
             name = resolve(style.color_by, dict.fromkeys(c for f in frames for c in f), "color_by")
             values = pd.concat([frame[name] for frame in frames if name in frame])
             self._classes, self._colors = _classify(

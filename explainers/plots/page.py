@@ -1,6 +1,7 @@
 """Charts and their tables as one HTML file that needs no network."""
 
 import os
+import tempfile
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,25 +38,38 @@ class Section:
     selects: str | None = None
 
 
-def require_folder(path: str | os.PathLike[str]) -> Path:
+def _is_stream(target: Path) -> bool:
+    """Tell a pipe or a device, which must be written to, from a file, which is replaced."""
+    return target.exists() and not target.is_file() and not target.is_dir()
+
+
+def require_writable(path: str | os.PathLike[str]) -> Path:
     """Refuse a path that cannot be written, before any work is done for it."""
     target = Path(path).expanduser()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(
-            f"The folder {str(target.parent)!r} does not exist. Create it first."
-        )
     if target.is_dir():
         raise IsADirectoryError(f"{str(target)!r} is a folder. Name a file, such as 'report.html'.")
+    if _is_stream(target):
+        return target
+    folder = target.resolve().parent
+    if not folder.is_dir():
+        raise FileNotFoundError(f"The folder {str(folder)!r} does not exist. Create it first.")
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise PermissionError(
+            f"Cannot write in the folder {str(folder)!r}: {error.strerror}. Choose another."
+        ) from None
     return target
 
 
-def write_page(
-    path: str | os.PathLike[str], title: str, sections: Sequence[Section], lead: Sequence[str] = ()
-) -> Path:
-    """Write the page beside its place and then move it there, so a failure harms no old file."""
-    target = require_folder(path)
-    text, place = _render(title, sections, lead), target.resolve()
-    draft = place.with_name(f".{uuid.uuid4().hex}.html")
+def write_text(path: str | os.PathLike[str], text: str) -> Path:
+    """Write a file beside its place and then move it there, so a failure harms no old file."""
+    target = require_writable(path)
+    if _is_stream(target):
+        target.write_text(text, encoding="utf-8")
+        return target
+    place = target.resolve()
+    draft = place.with_name(f".{uuid.uuid4().hex}{place.suffix}")
     try:
         draft.write_text(text, encoding="utf-8")
         if place.exists():
@@ -64,6 +78,13 @@ def write_page(
     finally:
         draft.unlink(missing_ok=True)
     return target
+
+
+def write_page(
+    path: str | os.PathLike[str], title: str, sections: Sequence[Section], lead: Sequence[str] = ()
+) -> Path:
+    """Write the sections as one page."""
+    return write_text(path, _render(title, sections, lead))
 
 
 def _render(title: str, sections: Sequence[Section], lead: Sequence[str]) -> str:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from explainers.plots.words import number, wrap
 
 #: The width of a character and the height of a line, at the size of a tick's label.
@@ -42,6 +44,25 @@ class Panel:
     row_height: int = 26
     height: int = 190
     alone: bool = False
+
+    def dated(self, trace: Trace) -> Trace:
+        """Return those of a trace's coordinates that lie on a date axis, as plotly needs them."""
+        axes = {"x": self.x, "y": self.y}
+        return {name: as_dates(trace[name]) for name in axes if axes[name].get("type") == "date"}
+
+
+def as_dates(places: Any) -> list[str | None]:
+    """Write places on a date axis as text: plotly.js takes numbers to be in the reader's zone."""
+    milliseconds = np.array(places, dtype=float)
+    texts = np.datetime_as_string(np.nan_to_num(milliseconds).round().astype("M8[ms]"))
+    return [
+        None if np.isnan(at) else str(text) for at, text in zip(milliseconds, texts, strict=True)
+    ]
+
+
+def _dated(axis: dict[str, Any]) -> dict[str, Any]:
+    places = [name for name in ("range", "tickvals") if axis.get("type") == "date" and name in axis]
+    return axis | {name: as_dates(axis[name]) for name in places}
 
 
 @dataclass
@@ -179,8 +200,8 @@ def _axes(places: list[_Place], view: int, area: tuple[float, float, float]) -> 
                 "font": {"size": 12},
             }
         layout[f"xaxis{suffix}"], layout[f"yaxis{suffix}"] = (
-            _TICKS | x | panel.x,
-            _TICKS | y | panel.y,
+            _TICKS | x | _dated(panel.x),
+            _TICKS | y | _dated(panel.y),
         )
         if panel.title:
             above = {"xref": f"x{suffix} domain", "x": 0.5, "yref": f"y{suffix} domain", "y": 1}

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats
+from explainers.data.cells import is_gap
+from explainers.data.names import listing
 from explainers.plots import marks
 from explainers.plots.chart import Chart
 from explainers.plots.individual_curves import IndividualCurves
@@ -25,7 +28,7 @@ _METHODS = {
     "apc_curve": "Predictive comparison by range",
     "diagnostics": "Observed and predicted",
 }
-_DETAILS = ("estimate", "lower", "upper", "support", "residual", "weight", "share")
+_DETAILS = ("estimate", "lower", "upper", "support", "residual", "weight", "share", "n")
 #: The share of a panel's height that the data's distribution takes.
 _FOOT = 0.16
 _FEW_POINTS = 12
@@ -41,7 +44,7 @@ def profile_chart(tables: Mapping[str, pd.DataFrame], style: Style) -> Chart:
             table.groupby(["variable", "label"], sort=False)["estimate"].agg(np.ptp).reset_index()
         )
         shown, notes = marks.leading(reach, "estimate", "variable", style.max_vars)
-    table = table[table["variable"].isin(shown)]
+    table = _within_bulk(table[table["variable"].isin(shown)], tables["axes"], style, notes)
     is_surface = table["variable"].map(lambda name: isinstance(kinds[name], tuple)).astype(bool)
     lines, curves = table[~is_surface], IndividualCurves(tables, style)
     # Outputs share a panel only while nothing else needs the colours.
@@ -68,15 +71,54 @@ def profile_chart(tables: Mapping[str, pd.DataFrame], style: Style) -> Chart:
     method = " and ".join(_METHODS.get(name, name) for name in types)
     legend = (series.legend() if len(lines) else {}) | curves.legend
     if "residual" in table:
-        legend["observed, ± 2 standard errors"] = {"mode": "markers", "marker": _CROSS}
+        legend["observed"] = {"mode": "markers", "marker": _CROSS}
+        notes.append("Whiskers show 2 standard errors around each prediction.")
     chart = Chart(method, marks.subject(table, style), {"": panels}, style, 3, notes, legend)
     if len(lines):
-        notes.append("Grey bars show where the data lies.")
+        is_split = "group" in lines and lines["group"].nunique() > 1
+        notes.append(
+            "Pale bars show where each group's data lies."
+            if is_split
+            else "Grey bars show where the data lies."
+        )
     if is_surface.any():
         panels += surface_panels(table[is_surface], kinds, style)
         chart.layout = {"coloraxis": color_axis()}
         notes.append("Dots on a surface show where the data lies.")
     return chart
+
+
+def _within_bulk(
+    table: pd.DataFrame, axes: pd.DataFrame, style: Style, notes: list[str]
+) -> pd.DataFrame:
+    """Leave out points so far from the data's bulk that they would squeeze it, and say so."""
+    is_kept, cut = np.ones(len(table), dtype=bool), []
+    for axis in axes.drop_duplicates("variable").itertuples():
+        is_surface = isinstance(axis.kind, tuple)
+        rows = np.flatnonzero(table["variable"] == axis.variable)
+        for side, (low, high) in enumerate(axis.bulk if is_surface else [axis.bulk]):
+            if low is None and high is None:
+                continue
+            values = [value[side] if is_surface else value for value in table["value"].iloc[rows]]
+            if "observation" in table:
+                own = list(compress(values, table["observed"].iloc[rows].fillna(False)))
+                own = [value for value in own if not is_gap(value)]
+                low = None if low is None else min([low, *own])
+                high = None if high is None else max([high, *own])
+            is_beyond = [
+                not is_gap(x) and ((low is not None and x < low) or (high is not None and x > high))
+                for x in values
+            ]
+            is_kept[rows[is_beyond]] = False
+            cut += [style.name(axis.kind[side][0] if is_surface else axis.variable)] * any(
+                is_beyond
+            )
+    if cut:
+        notes.append(
+            f"The few most extreme values of {listing(dict.fromkeys(cut), 4)} are in the table, "
+            "but not drawn."
+        )
+    return table[is_kept]
 
 
 _CROSS = {"symbol": "x-thin", "size": 7, "line": {"width": 1.6, "color": NEUTRAL}}
@@ -98,7 +140,13 @@ def _panel(
 ) -> Panel:
     split = series.split(rows)
     panel = Panel(x=scale.axis(), y={"range": extent})
-    panel.traces.append(_distribution(split[0][1], scale, extent))
+    if "group" in rows and rows["group"].nunique() > 1:
+        first = [
+            (look, own) for look, own in split if own["label"].iloc[0] == rows["label"].iloc[0]
+        ]
+        panel.traces += [_outline(own, scale, extent, look) for look, own in first]
+    else:
+        panel.traces.append(_distribution(split[0][1], scale, extent))
     for look, own in split:
         x = scale.place(own["value"]) + (0 if scale.is_line else look.offset * 0.6)
         mean_look = replace(look, color=BOLD) if curves.legend and len(series) == 1 else look
@@ -118,13 +166,12 @@ def _panel(
         panel.traces.append(marks.beside(places, low["estimate"], texts) | {"textposition": sides})
     if "residual" in rows:
         own = split[0][1]
-        seen, reach = own["observed"].to_numpy(), 2 * own["std_error"].to_numpy()
+        seen = own["observed"].to_numpy()
         texts = [
             hover(value_text(v), ("observed", y)) for v, y in zip(own["value"], seen, strict=True)
         ]
         crosses = {"x": scale.place(own["value"]), "y": seen, "mode": "markers", "marker": _CROSS}
-        whiskers = marks.whiskers(seen - reach, seen + reach, seen, FAINT)
-        panel.traces.append(crosses | {"error_y": whiskers, "hovertext": texts})
+        panel.traces.append(crosses | {"hovertext": texts})
     return panel
 
 
@@ -145,12 +192,28 @@ def _distribution(rows: pd.DataFrame, scale: Scale, extent: list[float]) -> Trac
     }
 
 
+def _outline(rows: pd.DataFrame, scale: Scale, extent: list[float], look: marks.Look) -> Trace:
+    """Draw one group's distribution, so that those of the others show through."""
+    bars = _distribution(rows, scale, extent)
+    if not scale.is_line:
+        bars |= {"x": bars["x"] + 0.6 * look.offset, "width": 0.6 * look.thickness}
+    return (
+        bars | {"marker": {"color": look.color, "opacity": 0.25, "line": {"width": 0}}} | look.group
+    )
+
+
 def _joined(rows: pd.DataFrame, scale: Scale) -> Any:
     """Tell which points a line runs through."""
     return rows["value"].notna().to_numpy() & rows["estimate"].notna().to_numpy() & scale.is_ordered
 
 
 def _band(rows: pd.DataFrame, x: Floats, scale: Scale, look: marks.Look) -> list[Trace]:
+    if "residual" in rows:
+        centre, reach = rows["estimate"].to_numpy(), 2 * rows["std_error"].to_numpy()
+        dots = {"x": x, "y": centre, "mode": "markers", "marker": {"size": 1, "color": look.color}}
+        return [
+            dots | {"error_y": marks.whiskers(centre - reach, centre + reach, centre, look.color)}
+        ]
     if "lower" not in rows:
         return []
     lower, upper, centre = (rows[name].to_numpy() for name in ("lower", "upper", "estimate"))
@@ -211,7 +274,7 @@ def _laid_down(panel: Panel, scale: Scale, n_series: int) -> Panel:
     """Swap the axes, so that each level has a row."""
     swap = {"x": "y", "y": "x", "error_y": "error_x"}
     traces = [{swap.get(key, key): value for key, value in trace.items()} for trace in panel.traces]
-    traces[0]["orientation"] = "h"
+    traces = [own | {"orientation": "h"} if own.get("type") == "bar" else own for own in traces]
     title = ", ".join(filter(None, [panel.x_title, panel.title]))
     height = max(24, 8 * n_series)
     return Panel(

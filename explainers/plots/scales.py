@@ -34,8 +34,11 @@ class Scale:
         self._is_date = self.is_line and isinstance(present[0], datetime.date)
         self._is_duration = self.is_line and isinstance(present[0], datetime.timedelta)
         self.levels: list[str] = []
+        self._points = np.unique([self._number(value) for value in present if self.is_line])
+        # Ids past 2**53 that lie close together would all be drawn in one place.
+        if self.is_line and isinstance(present[0], int) and len(self._points) < len(set(present)):
+            self.is_line = False
         if self.is_line:
-            self._points = np.unique([self._number(value) for value in present])
             self._gap_place = marks.padded(self._points, above=0.3)[1]
         else:
             self.levels = [*dict.fromkeys(map(value_text, present)), *["missing"] * self._has_gap]
@@ -53,7 +56,7 @@ class Scale:
 
     def _number(self, value: Any) -> float:
         if self._is_date:
-            # plotly reads numbers on a date axis as milliseconds, and knows no zones.
+            # Milliseconds on the wall clock, since plotly knows no zones.
             return float(pd.Timestamp(value).tz_localize(None).timestamp() * 1000)
         return float(value / pd.Timedelta(days=1) if self._is_duration else value)
 

@@ -45,7 +45,7 @@ def write_report(
 def _write(
     results: Any, path: str | PathLike[str], title: str, lead: list[str], options: dict[str, Any]
 ) -> Path:
-    from explainers.plots import colors_for, write_page
+    from explainers.plots import colors_for, require_writable, write_page
 
     given = [results] if isinstance(results, Result) else results
     headed = list(given.items()) if isinstance(given, Mapping) else [(None, own) for own in given]
@@ -53,9 +53,13 @@ def _write(
         raise TypeError("write_report(results, path) takes one or more results, and then a path.")
     labels = dict.fromkeys(label for _, result in headed for label in result.info)
     options = options | {"colors": colors_for(labels) | dict(options.get("colors") or {})}
+    require_writable(path)
+    for name in set.intersection(*(result.foreign_options(options) for _, result in headed)):
+        raise ValueError(f"None of these results takes the option {name!r}. Leave it out.")
     sections = []
     for heading, result in headed:
-        section = result.section(_selector(result), **options)
+        own = {k: v for k, v in options.items() if k not in result.foreign_options(options)}
+        section = result.section(_selector(result), **own)
         sections.append(replace(section, title=str(heading or section.title)))
     return write_page(path, title, sections, lead)
 
@@ -75,11 +79,11 @@ def write_full_report(
     options: dict[str, Any],
 ) -> Path:
     """Run the standard methods of ``source``, an explainer or a comparison, and write them."""
-    from explainers.plots import Style, require_folder
+    from explainers.plots import Style, require_writable
     from explainers.plots.words import quantity_name
 
     first, title = models[0], options.pop("title", "Model report")
-    require_folder(path)
+    require_writable(path)
     Style(**options)
     if observations is None:
         rows = np.flatnonzero(first.dataset.weights)[:_DEFAULT_OBSERVATIONS]
@@ -104,9 +108,12 @@ def write_full_report(
     comparisons = results["Predictive comparisons"] = source.model_profile(
         "apc", variables=variables
     )
-    by_impact = list(comparisons.result["variable"].unique())
-    results["Profiles"] = source.model_profile(
-        "partial", variables=by_impact, support=True, n_curves=0
-    )
+    # Ids and dates held as text have no curve to show, as the comparisons' notes say.
+    unshown = {axis.name for m in models for axis in m.dataset.axes.chosen() if axis.objection}
+    by_impact = [name for name in comparisons.result["variable"].unique() if name not in unshown]
+    if by_impact:
+        results["Profiles"] = source.model_profile(
+            "partial", variables=by_impact, support=True, n_curves=0
+        )
     results["Break-downs"] = source.predict_parts(observations, variables=variables)
     return _write(results, path, title, lead, options)

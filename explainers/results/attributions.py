@@ -17,6 +17,7 @@ class AttributionResult(Result):
     """Contributions that add up from a baseline to each observation's prediction."""
 
     family = "break-downs"
+    plot_options = ("kind",)
     _compared = ("contribution", ("observation",))
 
     def _chart(self, style: "Style") -> "Chart":

@@ -18,6 +18,7 @@ class ComparisonsResult(Result):
     """
 
     family = "predictive comparisons"
+    plot_options = ()
     guide = (
         "Pale bars show how far the prediction typically moves when one input changes between "
         "otherwise similar rows. Dots show the signed change as it rises; the text, per unit."

@@ -15,6 +15,7 @@ class PerformanceResult(Result):
     """A row per ``metric``, with its ``value``."""
 
     family = "performance"
+    plot_options = ("kind",)
     guide = (
         "A better model is nearer the diagonal in calibration, has smaller residuals and, if it "
         "classifies, a higher ROC curve. On its own training rows, any model flatters itself."
@@ -32,12 +33,12 @@ class PerformanceResult(Result):
 
 
 class DiagnosticsResult(ProfileResult):
-    """A row per variable and bin, with the means ``observed`` and predicted (``estimate``)."""
+    """A row per variable and bin of ``n`` rows: the means ``observed`` and ``estimate``."""
 
     family = "diagnostics"
     guide = (
         "Crosses are the observed means along each input, and lines the predicted ones. A model "
-        "misses something where they part by more than the whiskers."
+        "misses something where a cross lies outside its whiskers."
     )
 
 
@@ -45,6 +46,7 @@ class ImportanceResult(Result):
     """A row per variable, by falling ``importance``: the rise in loss once it is shuffled."""
 
     family = "importances"
+    plot_options = ()
     guide = (
         "Each bar is how much worse the model gets when that input is shuffled; whiskers show "
         "the spread over repeats. Correlated inputs can cover for each other."
@@ -61,6 +63,7 @@ class InteractionsResult(Result):
     """A row per variable (with all others) and per pair, with ``h`` and ``h_unnormalized``."""
 
     family = "interaction strengths"
+    plot_options = ()
     guide = "Each bar is the typical part of the prediction that separate effects do not explain."
     _compared = ("h_unnormalized", ())
 

@@ -15,6 +15,7 @@ class ProfileResult(Result):
     """A row per variable and grid point, with the ``estimate`` and the ``share`` of data there."""
 
     family = "profiles"
+    plot_options = ("curves", "color_by")
     guide = (
         "Each line follows the prediction along one input. The grey bars show where the data "
         "lies; trust the line less where they are low, or where it fades."

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from explainers.plots import Chart, Section, Style
 
+_SPECIAL_OPTIONS = ("kind", "curves", "color_by")
+
 
 class Result:
     """A long table, with a record of how each model's rows were computed.
@@ -35,6 +37,8 @@ class Result:
     family: ClassVar[str] = "tables"
     #: How to read the plot, in a sentence.
     guide: ClassVar[str] = ""
+    #: Which of the plot options that only some charts have, this one's has.
+    plot_options: ClassVar[tuple[str, ...]] = _SPECIAL_OPTIONS
     #: For `differences`: the column to compare, and the columns that say which rows correspond.
     _compared: ClassVar[tuple[str, tuple[str, ...]] | None] = None
 
@@ -113,9 +117,16 @@ class Result:
             for note, labels in about.items()
         ]
 
+    def foreign_options(self, options: Mapping[str, Any]) -> set[str]:
+        """Name those of the given plot options that belong to other kinds of result."""
+        special = (name for name in _SPECIAL_OPTIONS if name not in self.plot_options)
+        return {name for name in special if options.get(name) not in (None, False)}
+
     def _style(self, options: dict[str, Any]) -> "Style":
         from explainers.plots import About, Style
 
+        for name in sorted(self.foreign_options(options)):
+            raise ValueError(f"A plot of {self.family} has no option {name!r}. Leave it out.")
         quantities = {label: info.quantity for label, info in self._info.items()}
         first = next(iter(self._info.values()))
         about = About(quantities, self._notes, first.target, first.options.get("groups"))
@@ -146,8 +157,9 @@ class Result:
 
         ``others`` and ``options`` are as in `plot`.
         """
-        from explainers.plots import write_page
+        from explainers.plots import require_writable, write_page
 
+        require_writable(path)
         section = self._overlaid(others).section(**options)
         return write_page(path, section.title, [section])
 

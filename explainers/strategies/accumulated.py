@@ -5,17 +5,21 @@ from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
-from explainers.data.arrays import Floats, Ints
-from explainers.data.grids import Grid
-from explainers.engines import Assignment
+from explainers.data.arrays import Floats, Ints, slices
+from explainers.data.grids import Grid, Spacing, default_grid
+from explainers.engines import Assignment, progress
+from explainers.engines.donors import join
 from explainers.strategies.job import Job
 from explainers.strategies.profile import MeanProfile
 from explainers.strategies.strategy import register_strategy
 
 #: A step that no row lies in is taken by this many of the nearest.
 _STAND_INS = 10
+_DEFAULT_POINTS = 21
+_ROWS_AT_ONCE = 2**20
 
 
 @register_strategy
@@ -27,15 +31,43 @@ class AccumulatedLocalEffects(MeanProfile):
     """
 
     type: ClassVar[str] = "accumulated"
-    by_quantile: ClassVar[bool] = True
+    spacing: ClassVar[Spacing] = "observed curve"
 
-    grid_points: int = Field(21, ge=2, le=10_000)
+    grid_points: int = Field(_DEFAULT_POINTS, ge=2, le=10_000)
 
     def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
-        walks = [_Walk(job, grid) for grid in grids]
-        answers = job.engine.assign([walk.assignment for walk in walks])
-        mean = job.sample.weights @ job.engine.predict()
-        return [walk.curve(answer) + mean for walk, answer in zip(walks, answers, strict=True)]
+        with progress.part(0):
+            mean = job.sample.weights @ job.engine.predict()
+        curves = []
+        for some in progress.each(slices(len(grids), _ROWS_AT_ONCE // len(job.sample))):
+            covering = [_covering(job, grid) for grid in grids[some]]
+            walks = [_Walk(job, whole) for whole, _ in covering]
+            answers = job.engine.assign([walk.assignment for walk in walks])
+            for walk, answer, (_, shown) in zip(walks, answers, covering, strict=True):
+                curves.append(walk.curve(answer)[shown] + mean)
+        return curves
+
+
+def _covering(job: Job, grid: Grid) -> tuple[Grid, Ints]:
+    """Extend a grid to the rows that lie off it; also return where its own points then stand.
+
+    The curve is centred over all rows, so it must be known at all of them.
+    """
+    axis, line = grid.axis, grid.positions[~np.isnan(grid.positions)]
+    positions = axis.positions(job.sample.frame)
+    if axis.has_levels:
+        extra = np.setdiff1d(positions[~np.isnan(positions)], line)
+    else:
+        points = default_grid(axis, axis, _DEFAULT_POINTS, "observed curve", False).positions
+        extra = points[(points < line.min(initial=np.inf)) | (points > line.max(initial=-np.inf))]
+    if np.isnan(positions).any() and not grid.is_gap.any():
+        extra = np.append(extra, np.nan)
+    if not len(extra):
+        return grid, np.arange(len(grid))
+    added = axis.frame(extra)
+    frame = pd.DataFrame({name: join([grid.frame[name], added[name]]) for name in grid.frame})
+    order = np.arange(len(frame)) if axis.has_levels else np.argsort(axis.positions(frame))
+    return Grid.of(axis, frame.take(order).reset_index(drop=True)), np.argsort(order)[: len(grid)]
 
 
 class _Walk:
@@ -49,7 +81,11 @@ class _Walk:
         if grid.axis.has_levels:
             order = self._level_order(job)
             self._steps = np.column_stack([order[:-1], order[1:]])
-            members = [np.flatnonzero(np.isin(self._cells, step)) for step in self._steps]
+            by_cell = np.argsort(self._cells, kind="stable")
+            inside = np.split(by_cell, np.searchsorted(self._cells[by_cell], np.arange(len(grid))))[
+                1:
+            ]
+            members = [np.append(inside[start], inside[end]) for start, end in self._steps]
             members = [rows if len(rows) else np.arange(len(self._cells)) for rows in members]
         else:
             self._steps, members = self._bins()
@@ -85,9 +121,11 @@ class _Walk:
             return np.argsort(grid.positions, kind="stable")
         if not others.shape[1]:
             return by_label
-        members = (self._cells == by_label[:, None]) * self._weights
-        mass = members.sum(axis=1, keepdims=True)
-        centres = members @ others / np.maximum(mass, np.finfo(float).tiny)
+        weighted = np.column_stack([others, np.ones(len(others))]) * self._weights[:, None]
+        sums = np.zeros((len(grid) + 1, weighted.shape[1]))
+        np.add.at(sums, self._cells, weighted)
+        mass = sums[by_label, -1:]
+        centres = sums[by_label, :-1] / np.maximum(mass, np.finfo(float).tiny)
         scores = centres @ np.linalg.svd(centres * np.sqrt(mass), full_matrices=False)[2][0]
         scores = np.round(scores * np.sign(scores[np.argmax(np.abs(scores) > 1e-9)]), 9)
         return by_label[np.argsort(scores, kind="stable")]
@@ -96,8 +134,8 @@ class _Walk:
         """Accumulate the mean changes, and centre them over the rows."""
         before, after = np.split(predictions, 2)
         curve = np.zeros((len(self._grid), predictions.shape[1]))
-        for step, (start, end) in enumerate(self._steps):
-            own = self._step_of == step
+        bounds = np.searchsorted(self._step_of, np.arange(len(self._steps) + 1))
+        for (start, end), own in zip(self._steps, map(slice, bounds[:-1], bounds[1:]), strict=True):
             weights = self._weights[self._rows[own]]
             curve[end] = curve[start] + weights @ (after[own] - before[own]) / weights.sum()
         shares = self._shares()

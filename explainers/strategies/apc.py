@@ -1,24 +1,24 @@
 """Average predictive comparisons (Gelman and Pardoe, 2007)."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import chain
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats, Ints, slices
-from explainers.data.axes import Axis
+from explainers.data.axes import MAX_LEVELS, Axis
 from explainers.data.names import listing
 from explainers.data.neighbors import LOW_OVERLAP, Pairs
 from explainers.data.options import Names, Values
-from explainers.engines import Assignment
+from explainers.engines import Assignment, progress
 from explainers.results import ComparisonsResult, Result
+from explainers.strategies.absolute_interval import absolute_interval
 from explainers.strategies.apc_estimates import ESTIMATES, Contrasts, Estimates
 from explainers.strategies.grouping import split_rows
 from explainers.strategies.job import Job
 from explainers.strategies.jumps import Jumps, JumpStrategy, tally_sizes
-from explainers.strategies.profile import in_groups, stacked
+from explainers.strategies.profile import half_width, in_groups, stacked
 from explainers.strategies.ranking import magnitudes, ranked
 from explainers.strategies.strategy import register_strategy
 
@@ -36,7 +36,7 @@ class _Group:
         fixed: dict[str, pd.DataFrame],
         sizes: Sequence[tuple[int, int]],
     ) -> None:
-        self.rows = rows
+        self.rows, self._n_outputs = rows, sizes[0][1]
         #: The model's, then those of its draws if it has any.
         self.estimates = {
             axis.name: [Estimates(axis, fixed.get(axis.name), *size) for size in sizes]
@@ -45,11 +45,13 @@ class _Group:
         self.contrasts = {
             axis.name: Contrasts(axis, sizes[0][1])
             for axis in axes
-            if axis.has_levels and axis.name not in fixed
+            if axis.has_levels and axis.name not in fixed and not axis.objection
         }
 
     def add(self, name: str, is_drawn: bool, jumps: Jumps) -> None:
         self.estimates[name][is_drawn].add(jumps)
+        if is_drawn and len(jumps.rise):
+            self.estimates[name][1].add_noise(jumps, self._n_outputs)
         if name in self.contrasts and not is_drawn:
             self.contrasts[name].add(jumps)
 
@@ -78,13 +80,22 @@ class AveragePredictiveComparison(JumpStrategy):
         fixed = self._transitions(job)
         axes = sorted(job.axes(self._asked()), key=lambda axis: axis.name)
         free, draws = [axis for axis in axes if axis.name not in fixed], self._draws(job)
+        job.notes.extend(f"No contrasts: {axis.objection}" for axis in free if axis.objection)
         labels, members = zip(*split_rows(job, self.groups), strict=True)
-        sizes = tally_sizes(job, draws, len(labels))
+        sizes = tally_sizes(job, draws, len(labels), len(axes))
+        shown = (
+            min(len(axis.distribution.positions), MAX_LEVELS) for axis in free if axis.has_levels
+        )
+        job.require_room(
+            len(labels) * sum(n * n // 2 for n in shown), "The contrasts", "Use fewer groups."
+        )
         groups = [_Group(rows, axes, fixed, sizes) for rows in members]
-        given = (_fixed(job, draws, axis, fixed[axis.name]) for axis in axes if axis not in free)
-        for name, is_drawn, jumps in chain(self._jumps(job, draws, free), *given):
-            for group in groups:
-                group.add(name, is_drawn, jumps.within(group.rows, len(job.sample)))
+        sources = [_fixed(job, draws, axis, fixed[axis.name]) for axis in axes if axis not in free]
+        work = [*[2] * len(sources), 12 * len(free)]
+        for source in progress.each([*sources, self._jumps(job, draws, free)], work):
+            for name, is_drawn, jumps in source:
+                for group in groups:
+                    group.add(name, is_drawn, jumps.within(group.rows, len(job.sample)))
         table, parts = in_groups([self._table(job, group) for group in groups], labels), {}
         if groups[0].contrasts:
             tables = [[c.table(job, name) for name, c in g.contrasts.items()] for g in groups]
@@ -138,6 +149,12 @@ class AveragePredictiveComparison(JumpStrategy):
         for name, prefix in _WITH_INTERVALS.items():
             interval = self._interval(job, record[name], variances[name], over_draws.get(name))
             record |= {prefix + key: values for key, values in interval.items()}
+        size, variance = record["impact_absolute"], variances["impact_absolute"]
+        record["impact_absolute_lower"] = np.maximum(record["impact_absolute_lower"], 0)
+        if drawn and np.isfinite(over_draws["impact_absolute"]).all():
+            sizes = over_draws["impact_absolute"].reshape(-1, size.shape[1])
+            ends = absolute_interval(size, variance, sizes, *drawn.noise, half_width(self.level))
+            record["impact_absolute_lower"], record["impact_absolute_upper"] = ends
         return record
 
 
@@ -146,8 +163,9 @@ def _fixed(
 ) -> Iterator[tuple[str, bool, Jumps]]:
     """Yield the same jump for every row, each row being its own partner."""
     length = 1.0 if axis.kind == "unordered" else np.abs(np.diff(axis.positions(ends)))[0]
-    for source in (job, draws) if draws else (job,):
-        for some in slices(len(job.sample), 2**21 // source.engine.n_outputs):
+    sources = [job, draws] if draws else [job]
+    for source in progress.each(sources, [own.engine.n_outputs for own in sources]):
+        for some in progress.each(slices(len(job.sample), 2**21 // source.engine.n_outputs)):
             rows = np.arange(some.start, some.stop)
             asked = Assignment(np.tile(rows, 2), ends, np.repeat([0, 1], len(rows)))
             before, after = np.split(source.engine.assign([asked])[0], 2)

@@ -9,13 +9,13 @@ from pydantic import Field, PositiveInt
 
 from explainers.data.arrays import Floats, Ints, objects
 from explainers.data.axes import Axis
-from explainers.data.grids import Grid
+from explainers.data.grids import Grid, Spacing
 from explainers.data.names import listing
 from explainers.results import ComparisonCurveResult, Result
 from explainers.strategies.grouping import split_rows
 from explainers.strategies.job import Job
 from explainers.strategies.jumps import Jumps, JumpStrategy, by_label, positions_of, tally_sizes
-from explainers.strategies.profile import GridStrategy, axes_table, in_groups, point_keys, stacked
+from explainers.strategies.profile import GridStrategy, in_groups, point_keys, stacked
 from explainers.strategies.strategy import register_strategy
 from explainers.strategies.tallies import Tally
 
@@ -41,9 +41,14 @@ class _Bins:
         if not axis.has_levels:
             self.labels = axis.labels_at(self.points)
         self._top = held.max(initial=-np.inf)
-        self.shares = (
-            np.histogram(held, self.edges, weights=shares)[0] if len(self.points) else line[:0]
-        )
+        self.shares = self.shares_of(held, shares)
+
+    def shares_of(self, positions: Floats, weights: Floats) -> Floats:
+        """Return how much of the weight lies in each bin."""
+        if not len(self.points):
+            return np.empty(0)
+        present = ~np.isnan(positions)
+        return np.histogram(positions[present], self.edges, weights=weights[present])[0]
 
     def _bin(self, positions: Floats) -> Ints:
         """Return each position's bin; past either end, a number that is no bin."""
@@ -81,7 +86,7 @@ class ComparisonCurve(JumpStrategy, GridStrategy):
     """
 
     type: ClassVar[str] = "apc_curve"
-    by_quantile: ClassVar[bool] = True
+    spacing: ClassVar[Spacing] = "bins"
 
     locate: Literal["through", "midpoint", "start", "within"] = "through"
     grid_points: int = Field(21, ge=2, le=1000)
@@ -89,10 +94,11 @@ class ComparisonCurve(JumpStrategy, GridStrategy):
 
     def compute(self, job: Job) -> Result:
         given = self._given_points(job)
-        curves = [_Bins(g, g.name in given) for g in self._grids_along(job, self._axes(job))]
+        grids = self._grids(job)
+        curves = [_Bins(grid, grid.name in given) for grid in grids]
         axes, draws = [bins.axis for bins in curves], self._draws(job)
         groups, numbers = split_rows(job, self.groups), {a.name: i for i, a in enumerate(axes)}
-        sizes = tally_sizes(job, draws, len(groups))
+        sizes = tally_sizes(job, draws, len(groups), sum(len(bins.points) for bins in curves))
         tallies = [
             [[Tally(n, len(bins.points), k) for n, k in sizes] for bins in curves] for _ in groups
         ]
@@ -107,14 +113,17 @@ class ComparisonCurve(JumpStrategy, GridStrategy):
                 tallies[group][number][is_drawn].add(pairs, slopes, np.ones(len(slopes)), slots)
                 totals[group, number] += 0 if is_drawn else pairs.weights.sum()
         keys = point_keys([axis.name for axis in axes], [bins.labels for bins in curves])
-        shares = {"share": stacked([bins.shares for bins in curves])}
-        tables = [
-            job.table(keys, self._numbers(job, own, total, draws) | shares)
-            for own, total in zip(tallies, totals, strict=True)
-        ]
+        tables = []
+        for (label, rows), own, total in zip(groups, tallies, totals, strict=True):
+            weights = job.sample.weights[rows] / job.sample.weights[rows].sum()
+            shares = [
+                bins.shares if label is None else bins.shares_of(places[rows], weights)
+                for bins, places in zip(curves, positions, strict=True)
+            ]
+            numbers_of_group = self._numbers(job, own, total, draws) | {"share": stacked(shares)}
+            tables.append(job.table(keys, numbers_of_group))
         table = in_groups(tables, [label for label, _ in groups])
-        kinds = axes_table(job, {axis.name: axis.kind for axis in axes})
-        return job.result(table, ComparisonCurveResult, axes=kinds)
+        return job.result(table, ComparisonCurveResult, axes=self._axes_table(job, grids))
 
     def _axes(self, job: Job) -> list[Axis]:
         axes = job.axes(self.variables)

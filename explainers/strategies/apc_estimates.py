@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats, Ints
-from explainers.data.axes import Axis
-from explainers.data.grids import MAX_LEVELS, most_frequent
+from explainers.data.axes import MAX_LEVELS, Axis
+from explainers.data.grids import most_frequent
 from explainers.strategies.job import Job
 from explainers.strategies.jumps import Jumps, by_label, positions_of
 from explainers.strategies.tallies import Tally
@@ -29,6 +29,7 @@ class Estimates:
         self._axis, self._ends = axis, ends
         self._per_unit = Tally(n_clusters, 1, 2 * width)
         self._per_jump = Tally(n_clusters, 1, 3 * width)
+        self._noise: Floats = np.zeros((1, 1))
 
     def add(self, jumps: Jumps) -> None:
         """Count a batch of jumps."""
@@ -37,6 +38,20 @@ class Estimates:
         both = np.hstack([jumps.rise, np.abs(jumps.rise)])
         self._per_unit.add(jumps.pairs, both, lengths)
         self._per_jump.add(jumps.pairs, np.hstack([both, jumps.rise**2]), np.ones(len(both)))
+
+    def add_noise(self, jumps: Jumps, n_outputs: int) -> None:
+        """Count how far each draw's changes are from the draws' mean, and that mean's size."""
+        by_draw = jumps.rise.reshape(len(jumps.rise), -1, n_outputs)
+        centre, count = by_draw.mean(axis=1, keepdims=True), by_draw.shape[1]
+        sizes = np.tensordot(jumps.pairs.weights, np.abs(by_draw - centre), axes=1)
+        own = np.tensordot(jumps.pairs.weights, np.abs(centre), axes=1)
+        self._noise = self._noise + np.vstack([own, sizes * np.sqrt(count / (count - 1))])
+
+    @property
+    def noise(self) -> tuple[Floats, Floats]:
+        """The means of `add_noise`, with shapes (1, n_outputs) and (n_draws, n_outputs)."""
+        means = self._noise / self._per_jump.mass
+        return means[:1], means[1:]
 
     def _named(self, per_unit: Floats, per_jump: Floats) -> dict[str, Floats]:
         parts = [*np.hsplit(per_unit, 2), *np.hsplit(per_jump, 3)]

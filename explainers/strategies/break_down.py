@@ -11,8 +11,10 @@ from pydantic import PositiveInt
 from explainers.data.arrays import Bools, Floats, Ints, weighted_quantiles
 from explainers.data.names import listing, resolve
 from explainers.data.options import Names
+from explainers.engines import progress
 from explainers.results import BreakDownResult, Result
 from explainers.strategies.games import (
+    FEWER,
     Game,
     MatchingGame,
     Step,
@@ -77,6 +79,14 @@ class BreakDown(JointStrategy):
     keep_distributions: bool = False
     n_rows: PositiveInt | None = 10_000
 
+    @property
+    def needs_only_means(self) -> bool:
+        return self.reference == "data" and not self.keep_distributions
+
+    def _search_size(self, n_free: int) -> int:
+        """Count the sets of variables that are tried for one observation."""
+        return n_free
+
     def compute_together(self, jobs: Sequence[Job]) -> Result:
         names = variable_names(jobs)
         games = [self._game(job, names) for job in jobs]
@@ -84,7 +94,12 @@ class BreakDown(JointStrategy):
         ordered = {i for step in given for i in step}
         rest = tuple(i for i in unasked(jobs, names, self.variables) if i not in ordered)
         free = [i for i in range(len(names)) if i not in ordered and i not in rest]
-        search = self._search(games, free)
+        n_steps, n_tried = len(given) + len(free) + bool(rest), self._search_size(len(free))
+        per_step = len(_PERCENTILES) if self.keep_distributions else 1
+        n_table_rows = len(jobs[0].observations) * max(n_steps * per_step, n_tried)
+        jobs[0].require_room(n_table_rows, "These break-downs", FEWER)
+        with progress.part(n_tried / (n_tried + n_steps * (1 + self.keep_distributions))):
+            search = self._search(games, free)
         paths = [[*given, *path, *([rest] if rest else [])] for path in search.paths]
         steps = [step for path in paths for step in path]
         lengths = np.array([len(path) for path in paths])
@@ -93,14 +108,15 @@ class BreakDown(JointStrategy):
         is_first = np.isin(np.arange(len(steps)), ends - lengths)
         keys = step_columns(games, which, steps, rest)
         results = []
-        for number, game in enumerate(games):
+        for number, game in progress.each(enumerate(games)):
             baseline = search.baselines[number]
             cumulative = np.empty((len(steps), len(baseline)))
             unknown = np.ones(len(steps), dtype=bool)
             if search.first_values is not None and not given:
                 cumulative[is_first], unknown = search.first_values[number], ~is_first
             if unknown.any():
-                cumulative[unknown] = game.values(which[unknown], sets[unknown])
+                with progress.part(0.5 if self.keep_distributions else 1):
+                    cumulative[unknown] = game.values(which[unknown], sets[unknown])
             before = np.where(is_first[:, None], baseline, np.roll(cumulative, 1, axis=0))
             numbers = {
                 "contribution": cumulative - before,
@@ -131,7 +147,7 @@ class BreakDown(JointStrategy):
         count, size = len(games[0].job.observations), len(free)
         singles = as_sets([(), *[(i,) for i in free] * count], len(games[0].names))
         which = np.append(0, np.arange(count).repeat(size))
-        values = [game.values(which, singles) for game in games]
+        values = [game.values(which, singles) for game in progress.each(games)]
         baselines = [value[0] for value in values]
         if not free:
             return Search([[]] * count, baselines)

@@ -6,10 +6,12 @@ from typing import ClassVar
 import numpy as np
 
 from explainers.data.arrays import objects
-from explainers.data.dataset import Sample
+from explainers.data.sampler import Request
+from explainers.engines import progress
 from explainers.results import ProfileResult, Result
+from explainers.strategies.games import FEWER
 from explainers.strategies.job import Job
-from explainers.strategies.profile import GridStrategy, axes_table, stacked
+from explainers.strategies.profile import GridStrategy, stacked
 from explainers.strategies.strategy import register_strategy
 
 
@@ -23,15 +25,21 @@ class CeterisParibus(GridStrategy):
     type: ClassVar[str] = "ceteris_paribus"
     method: ClassVar[str] = "predict_profile"
 
+    def request(self, cheap_rows: int, n_total: int) -> Request | None:
+        return None
+
     def compute(self, job: Job) -> Result:
         grids, observations = self._grids(job), job.observations
-        # Only the grids come from the data, so there is no sample to speak of.
-        job = replace(job.on(Sample.of(observations.frame)), options=job.options | {"n_rows": None})
-        swept = job.engine.sweep([grid.frame for grid in grids], np.arange(len(observations)))
-        predictions = job.engine.predict()
+        n_points = sum(len(grid) + 1 for grid in grids)
+        job.require_room(len(observations) * n_points, "These profiles", FEWER)
+        job = replace(job, options=job.options | {"n_rows": None})
+        with progress.part(0.5):
+            swept = job.engine.sweep([grid.frame for grid in grids], np.arange(len(observations)))
+        with progress.part(0):
+            predictions = job.engine.predict()
         keys: dict[str, list[object]] = {"observation": [], "variable": [], "value": []}
         estimates, observed, shares = [], [], []
-        for grid, (_, curves) in zip(grids, swept, strict=True):
+        for grid, (_, curves) in progress.each(zip(grids, swept, strict=True)):
             labels, own_shares = grid.axis.labels(observations.frame), grid.shares
             positions = grid.axis.positions(observations.frame)
             texts = np.array([str(label) for label in grid.labels])
@@ -55,5 +63,5 @@ class CeterisParibus(GridStrategy):
             "observed": stacked(observed).astype(bool),
             "share": stacked(shares),
         }
-        axes = axes_table(job, {grid.name: grid.kind for grid in grids})
+        axes = self._axes_table(job, grids)
         return job.result(job.table(keys, numbers), ProfileResult, axes=axes)

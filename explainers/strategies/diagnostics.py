@@ -1,30 +1,38 @@
 """Observed against predicted means, along each input."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
 from explainers.data.arrays import Floats, Ints, Objects, weighted_quantiles
-from explainers.data.grids import Grid
+from explainers.data.grids import Grid, Spacing
+from explainers.data.sample import Sample
+from explainers.engines import progress
 from explainers.results import DiagnosticsResult, Result
 from explainers.strategies.job import Job
-from explainers.strategies.profile import GridStrategy, axes_table, point_keys, stacked
+from explainers.strategies.profile import GridStrategy, point_keys, stacked
+from explainers.strategies.residual_variance import own_variance, pooled_squares
 from explainers.strategies.scoring import with_observed
 from explainers.strategies.strategy import register_strategy
+
+_ENOUGH_ROWS = 50
 
 
 @register_strategy
 class Diagnostics(GridStrategy):
     """Means among the rows nearest to each grid point; `GridStrategy` has the options.
 
-    ``residual`` is ``observed`` less ``estimate``, and ``std_error`` is that of the residual.
+    ``residual`` is ``observed`` less ``estimate``, and ``n`` counts the rows. ``std_error`` is that
+    of the residual if the model is right: from the model's own variance where it has one.
     """
 
     type: ClassVar[str] = "diagnostics"
     method: ClassVar[str] = "model_diagnostics"
     needs_response: ClassVar[bool] = True
-    by_quantile: ClassVar[bool] = True
+    spacing: ClassVar[Spacing] = "bins"
 
     grid_points: int = Field(12, ge=2, le=10_000)
     n_rows: PositiveInt | None = 100_000
@@ -37,27 +45,41 @@ class Diagnostics(GridStrategy):
                 "Diagnostics need probabilities, or predictions on the scale of y, and this model "
                 "gives only scores. Use model_profile() to see how they change."
             )
-        predicted, weights = scored.engine.predict(), scored.sample.weights
-        grids, frame = self._grids(job), scored.sample.frame
+        with progress.part(0.7):
+            predicted, sample = scored.engine.predict(), scored.sample
+        grids, residuals = self._grids(job), observed - predicted
+        variances = [
+            self._variance(scored, *own) for own in zip(observed.T, predicted.T, strict=True)
+        ]
         records, labels = [], []
-        for grid in grids:
-            positions = grid.axis.positions(frame)
-            cells = grid.nearest(positions)
-            records.append(_means(cells, len(grid), observed, predicted, weights))
+        for grid in progress.each(grids):
+            positions = grid.axis.positions(sample.frame)
+            bins = _Bins(grid.nearest(positions), len(grid), sample)
+            estimate = bins.means(predicted)
             if target.kind == "quantile":
-                levels = [target.quantile(position) for position in target.chosen]
-                _use_quantiles(records[-1], cells, observed - predicted, weights, levels)
-            labels.append(_centres(grid, cells, positions, weights))
-        names, width = ("estimate", "observed", "residual", "std_error", "share"), observed.shape[1]
+                residual, error = bins.quantiles(residuals, map(target.quantile, target.chosen))
+            else:
+                residual = bins.means(residuals)
+                errors = map(bins.error, residuals.T, predicted.T, variances)
+                error = np.column_stack(list(errors))
+            record = {"estimate": estimate, "observed": estimate + residual, "residual": residual}
+            records.append(record | {"std_error": error, "share": bins.mass, "n": bins.sizes})
+            labels.append(_centres(grid, bins.cells, positions, sample.weights))
+        widths = dict.fromkeys(("estimate", "observed", "residual", "std_error"), observed.shape[1])
         numbers = {
-            name: stacked([own[i] for own in records], width) for i, name in enumerate(names)
+            name: stacked([own[name] for own in records], width)
+            for name, width in (widths | {"share": 1, "n": 1}).items()
         }
-        keys = point_keys([grid.name for grid in grids], labels)
-        table = job.table(keys, numbers)
-        axes = axes_table(job, {grid.name: grid.kind for grid in grids})
-        return job.result(
-            table[table["share"] > 0].reset_index(drop=True), DiagnosticsResult, axes=axes
-        )
+        table = job.table(point_keys([grid.name for grid in grids], labels), numbers)
+        table = table[table["share"] > 0].astype({"n": int}).reset_index(drop=True)
+        return job.result(table, DiagnosticsResult, axes=self._axes_table(job, grids))
+
+    def _variance(self, job: Job, observed: Floats, predicted: Floats) -> Floats | None:
+        target = job.model.predictor.target
+        if target.kind == "mean and variance":
+            other = job.model.changed(target=replace(target, chosen=(1,)))
+            return other.choice().engine(job.sample).predict()[:, 0]
+        return own_variance(target.kind, observed, predicted, job.sample)
 
 
 def _centres(grid: Grid, cells: Ints, positions: Floats, weights: Floats) -> Objects:
@@ -71,34 +93,62 @@ def _centres(grid: Grid, cells: Ints, positions: Floats, weights: Floats) -> Obj
     return grid.axis.labels_at(total / np.where(mass > 0, mass, np.nan))
 
 
-def _use_quantiles(
-    record: list[Floats], cells: Ints, residuals: Floats, weights: Floats, levels: list[float]
-) -> None:
-    """Set a predicted quantile against that quantile of the residuals, and not their mean."""
-    estimate, seen, residual, error, _ = record
-    for cell in np.unique(cells[cells >= 0]):
-        own = weights[cells == cell]
-        for output, level in enumerate(levels):
-            reach = np.sqrt(level * (1 - level) * np.square(own).sum()) / own.sum()
-            shares = np.clip(level + reach * np.array([-2, 0, 2]), 0, 1)
-            low, middle, high = weighted_quantiles(residuals[cells == cell, output], own, shares)
-            residual[cell, output], error[cell, output] = middle, (high - low) / 4
-    seen[:] = estimate + residual
+class _Bins:
+    """The rows nearest to each point of a grid."""
 
+    def __init__(self, cells: Ints, n_cells: int, sample: Sample) -> None:
+        self.cells, self._n_cells, self._sample = cells, n_cells, sample
+        self.mass = self._sums(sample.weights)
+        self.sizes = np.round(self._sums(sample.draw.counts))
+        self._divisor = np.where(self.mass > 0, self.mass, np.nan)
+        #: What each row's variance adds to that of a weighted sum.
+        self._squares = sample.weights**2 / sample.draw.counts
 
-def _means(
-    cells: Ints, n_cells: int, observed: Floats, predicted: Floats, weights: Floats
-) -> list[Floats]:
-    def summed(values: Floats) -> Floats:
+    def _sums(self, values: Floats) -> Floats:
         # The last cell gathers the rows that are off the grid.
-        return np.column_stack(
-            [np.bincount(cells % (n_cells + 1), x, n_cells + 1) for x in values.T]
-        )
+        size = self._n_cells + 1
+        return np.bincount(self.cells % size, values, size)[:-1].astype(float)
 
-    shares = np.broadcast_to(weights[:, None], observed.shape)
-    mass = summed(shares)
-    with np.errstate(invalid="ignore"):
-        estimate, seen = summed(predicted * shares) / mass, summed(observed * shares) / mass
-        deviations = (observed - predicted - (seen - estimate)[cells]) * shares
-        error = np.sqrt(summed(deviations**2)) / mass
-    return [part[:-1] for part in (estimate, seen, seen - estimate, error, mass)]
+    def _effective_sizes(self) -> Floats:
+        return self.mass**2 / np.maximum(self._sums(self._squares), np.finfo(float).tiny)
+
+    def means(self, values: Floats) -> Floats:
+        weighted = values.T * self._sample.weights
+        return np.column_stack([self._sums(own) / self._divisor for own in weighted])
+
+    def error(self, residuals: Floats, predicted: Floats, variances: Floats | None) -> Floats:
+        """Return the standard error of each bin's mean residual."""
+        chances = self._sample.draw.chances
+        if variances is None:
+            centred = residuals - np.append(self.means(residuals[:, None]), 0)[self.cells]
+            sizes = np.append(self._effective_sizes(), 1)[self.cells]
+            own = centred**2 * sizes / np.maximum(sizes - 1, 1e-9)
+            pooled = pooled_squares(residuals, predicted, self._sample)
+            # A few rows cannot show their own spread, so they borrow that of similar predictions.
+            trust = np.clip((sizes - 1) / _ENOUGH_ROWS, 0, 1) ** 2
+            variances = trust * own + (1 - trust) * pooled
+        elif self._follows(residuals**2, variances):
+            variances = chances * variances + (1 - chances) * residuals**2
+        return np.asarray(np.sqrt(self._sums(self._squares * variances)) / self._divisor)
+
+    def _follows(self, squares: Floats, variances: Floats) -> bool:
+        """Tell whether the sample took surprising rows, such as rare events, more often."""
+        unsure = self._squares * (1 - self._sample.draw.chances)
+        return bool(unsure @ squares < 0.5 * (unsure @ variances))
+
+    def quantiles(self, residuals: Floats, levels: Iterable[float]) -> tuple[Floats, Floats]:
+        """Return each bin's quantile of the residuals, and its standard error."""
+        found = np.full((2, self._n_cells, residuals.shape[1]), np.nan)
+        weights, sizes = self._sample.weights, self._effective_sizes()
+        for output, level in enumerate(levels):
+            for cell in np.flatnonzero(self.mass):
+                rows, reach = self.cells == cell, 2 * np.sqrt(level * (1 - level) / sizes[cell])
+                shares = np.clip(level + np.array([-reach, reach]), 0, 1)
+                # A small bin takes the residuals' density from all rows.
+                near = rows if sizes[cell] * min(level, 1 - level) > 10 else slice(None)
+                low, high = weighted_quantiles(residuals[near, output], weights[near], shares)
+                middle = weighted_quantiles(
+                    residuals[rows, output], weights[rows], np.array([level])
+                )
+                found[:, cell, output] = middle[0], (high - low) / 4
+        return found[0], found[1]

@@ -8,11 +8,13 @@ import numpy as np
 
 from explainers.data.arrays import Bools, Floats, Ints, Objects, objects, slices
 from explainers.data.names import listing
+from explainers.engines import progress
 from explainers.strategies.job import Job
 
 #: Variables that are fixed together, by their positions in `Game.names`, in increasing order.
 Step: TypeAlias = tuple[int, ...]
 
+FEWER = "Explain fewer observations at a time, or name the variables."
 _BY_ROW_CELLS = 2**22
 
 
@@ -47,7 +49,8 @@ class Game:
         The shapes are (n_sets, n_rows, n_outputs), and (n_sets, n_rows) or (1, n_rows).
         """
         engine = self.job.engine
-        for some in slices(len(sets), _BY_ROW_CELLS // (len(engine.sample) * engine.n_outputs)):
+        most = _BY_ROW_CELLS // (len(engine.sample) * engine.n_outputs)
+        for some in progress.each(slices(len(sets), most)):
             yield self._rows(which[some], sets[some][:, self.own])
 
     def _rows(self, which: Ints, own_sets: Bools) -> tuple[Floats, Floats]:
@@ -72,7 +75,8 @@ class MatchingGame(Game):
 
     @cached_property
     def _predictions(self) -> Floats:
-        return self.job.engine.predict()
+        with progress.part(0):
+            return self.job.engine.predict()
 
     def _differences(self, observation: int) -> Floats:
         """Return 1 where a row differs from the observation, as (n_variables, n_rows)."""
@@ -118,7 +122,11 @@ def step_columns(
     names = games[0].names
     shown = {name: values for game in reversed(games) for name, values in game.shown_values.items()}
     members = [tuple(names[i] for i in step) for step in steps]
-    values = [tuple(shown[name][i] for name in own) for i, own in zip(which, members, strict=True)]
+    # The values of variables that were not asked for are no part of the result.
+    values = [
+        (np.nan,) if step == rest else tuple(shown[names[at]][i] for at in step)
+        for i, step in zip(which, steps, strict=True)
+    ]
     variables = [
         "other variables" if step == rest else ":".join(own)
         for step, own in zip(steps, members, strict=True)

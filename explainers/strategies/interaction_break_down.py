@@ -1,13 +1,15 @@
 """The break-down in which variables that interact can take one step together."""
 
 from collections.abc import Sequence
+from math import comb
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, NonNegativeInt
+from pydantic import Field
 
 from explainers.data.arrays import Bools, Floats, Ints, objects, slices
+from explainers.engines import progress
 from explainers.strategies.break_down import BreakDown, Search
 from explainers.strategies.entries import Entries
 from explainers.strategies.games import Game, as_sets
@@ -52,23 +54,39 @@ class InteractionBreakDown(BreakDown):
     interaction_preference: float = Field(1.0, ge=0, allow_inf_nan=False)
     max_order: int = Field(2, ge=1, le=3)
     max_candidates: int = Field(60, ge=2)
-    bootstrap: NonNegativeInt = 0
+    bootstrap: int = Field(0, ge=0, le=100_000)
+
+    @property
+    def needs_only_means(self) -> bool:
+        return super().needs_only_means and not self.bootstrap
+
+    def _limits(self, n_free: int) -> list[int]:
+        """Return among how many variables singles, pairs and triples are sought."""
+        triples = min(self.max_candidates, TRIPLE_CANDIDATES)
+        return [n_free, self.max_candidates, triples][: self.max_order]
+
+    def _search_size(self, n_free: int) -> int:
+        return sum(comb(min(n, n_free), k) for k, n in enumerate(self._limits(n_free), start=1))
 
     def _search(self, games: Sequence[Game], free: list[int]) -> Search:
         if not free:
             return super()._search(games, free)
-        count, entries = len(games[0].job.observations), self._entries(games, free)
-        resamples = self._resamples(games[0])
-        baselines = [
-            _values(game, [0], [as_sets([()], len(game.names))], resamples)[0][0] for game in games
-        ]
+        count, resamples = len(games[0].job.observations), self._resamples(games[0])
+        screened = len(free) * (len(free) > min(self._limits(len(free))))
+        with progress.part(screened / (screened + self._search_size(len(free)))):
+            entries = self._entries(games, free)
+        with progress.part(0):
+            nothing = [as_sets([()], len(games[0].names))]
+            baselines = [_values(game, [0], nothing, resamples)[0][0] for game in games]
         firsts, found = [], []
         width = sum(baseline.size for baseline in baselines) + len(games[0].names)
-        for some in slices(count, _CELLS_AT_ONCE // (len(entries[0].steps) * width)):
+        for some in progress.each(slices(count, _CELLS_AT_ONCE // (len(entries[0].steps) * width))):
             batch = range(some.start, some.stop)
             sets = [entries[i].sets for i in batch]
-            answers = [_values(game, batch, sets, resamples) for game in games]
-            for i, *values in zip(batch, *answers, strict=True):
+            has_draws = self.bootstrap and any(game.job.draws for game in games)
+            with progress.part(0.1 if has_draws else 1):
+                answers = [_values(game, batch, sets, resamples) for game in progress.each(games)]
+            for i, *values in progress.each(zip(batch, *answers, strict=True)):
                 found.append(self._weigh(games, i, entries[i], values, baselines))
                 firsts.append([value[found[-1].path[0], 0] for value in values])
         paths = [[own.entries.steps[entry] for entry in own.path] for own in found]
@@ -78,8 +96,7 @@ class InteractionBreakDown(BreakDown):
 
     def _entries(self, games: Sequence[Game], free: list[int]) -> list[Entries]:
         count, n_variables = len(games[0].job.observations), len(games[0].names)
-        triples = min(self.max_candidates, TRIPLE_CANDIDATES)
-        limits = [len(free), self.max_candidates, triples][: self.max_order]
+        limits = self._limits(len(free))
         if len(free) <= min(limits):
             return [Entries([free] * self.max_order, n_variables)] * count
         for game in games:
@@ -90,12 +107,14 @@ class InteractionBreakDown(BreakDown):
                 if limit < len(free)
             )
         singles, entries = as_sets([(i,) for i in free], n_variables), []
-        unaltered = [game.job.engine.predict() for game in games]
+        with progress.part(0):
+            unaltered = [game.job.engine.predict() for game in games]
         floor = max(game.job.noise_floor(rows) for game, rows in zip(games, unaltered, strict=True))
-        for observation in range(count):
+        for observation in progress.each(range(count)):
             which = np.full(len(free), observation)
             moves = [
-                _moves(g, which, singles, rows) for g, rows in zip(games, unaltered, strict=True)
+                _moves(g, which, singles, rows)
+                for g, rows in progress.each(zip(games, unaltered, strict=True))
             ]
             best = np.array(free)[ranked(magnitudes(np.hstack(moves)), floor)].tolist()
             entries.append(Entries([best[:limit] for limit in limits], n_variables))
@@ -112,8 +131,14 @@ class InteractionBreakDown(BreakDown):
                 f"the {n_rows:,} rows at most {MAX_RESAMPLED_CELLS:,}. Lower it, or n_rows."
             )
         rng, counts = game.job.rng("bootstrap"), np.ones((1 + self.bootstrap, n_rows))
+        sample = game.job.sample
+        observations = sample.draw.counts / sample.draw.chances
         for resample in counts[1:]:
-            resample[:] = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
+            if observations.max() == 1:
+                resample[:] = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
+            else:
+                # A row that stands for many observations varies as their sum would.
+                resample[:] = rng.gamma(observations, 1 / observations) + sample.swings(1, rng)[0]
         return counts
 
     def _weigh(

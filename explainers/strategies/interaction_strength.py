@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from math import comb
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveInt
 
-from explainers.data.arrays import Floats
+from explainers.data.arrays import Floats, slices
 from explainers.data.options import Names
+from explainers.engines import progress
 from explainers.results import InteractionsResult, Result
 from explainers.strategies.games import unasked, variable_names
 from explainers.strategies.job import Job
@@ -39,7 +41,7 @@ class InteractionStrength(JointStrategy):
     method: ClassVar[str] = "model_parts"
 
     variables: Names | None = None
-    max_candidates: int = Field(8, ge=2)
+    max_candidates: int = Field(8, ge=2, le=100)
     n_rows: PositiveInt | None = 300
 
     def compute_together(self, jobs: Sequence[Job]) -> Result:
@@ -51,11 +53,13 @@ class InteractionStrength(JointStrategy):
         every = variable_names(jobs)
         rest = unasked(jobs, every, self.variables)
         names = [name for position, name in enumerate(every) if position not in rest]
-        models = [_Dependences(job, names) for job in jobs]
+        n_pairs = comb(min(len(names), self.max_candidates), 2)
+        with progress.part(len(names) / (len(names) + n_pairs)):
+            models = [_Dependences(job, names) for job in progress.each(jobs)]
         scores = magnitudes(np.hstack([model.overall[:, 1] for model in models]))
         order = ranked(scores, max(model.floor for model in models))
         pairs = list(combinations(sorted(names[i] for i in order[: self.max_candidates]), 2))
-        strengths = [model.of_pairs(pairs) for model in models]
+        strengths = [model.of_pairs(pairs) for model in progress.each(models)]
         scores = magnitudes(np.hstack([own[:, 1] for own in strengths]))
         by_strength = ranked(scores, max(model.floor for model in models))
         members = [*((names[i],) for i in order), *(pairs[i] for i in by_strength)]
@@ -77,11 +81,12 @@ class _Dependences:
 
     def __init__(self, job: Job, names: Sequence[str]) -> None:
         self._job, self._variables = job, job.dataset.schema.variables
-        predictions, rows = job.engine.predict(), np.arange(len(job.sample))
+        with progress.part(0):
+            predictions, rows = job.engine.predict(), np.arange(len(job.sample))
         self.floor = job.noise_floor(predictions)
         self._singles: dict[str, Floats] = {}
         self.overall = np.zeros((len(names), 2, job.engine.n_outputs))
-        for position, name in enumerate(names):
+        for position, name in progress.each(enumerate(names)):
             if name in self._variables:
                 (swept,) = job.engine.sweep([self._values(name)], rows)
                 # Crossing values with rows also gives the dependence on all the other variables.
@@ -103,7 +108,12 @@ class _Dependences:
         """Return H and its numerator, as (n_pairs, 2, n_outputs)."""
         own = [pair for pair in pairs if set(pair) <= set(self._singles)]
         strengths = np.zeros((len(pairs), *self.overall.shape[1:]))
-        swept = self._job.engine.sweep([self._values(*pair) for pair in own])
+        # The grids of one sweep are held as whole rows, so a few go at a time.
+        swept = [
+            answer
+            for some in progress.each(slices(len(own), 32))
+            for answer in self._job.engine.sweep([self._values(*pair) for pair in own[some]])
+        ]
         for (first, second), joint in zip(own, swept, strict=True):
             parts = self._singles[first] + self._singles[second]
             strengths[pairs.index((first, second))] = self._strength(joint.mean, parts)

@@ -10,17 +10,20 @@ import pandas as pd
 
 from explainers.data.arrays import Floats, Ints, objects
 from explainers.data.axes import Axis
-from explainers.data.dataset import Dataset, Sample
+from explainers.data.dataset import Dataset
 from explainers.data.features import Features
 from explainers.data.names import resolve
 from explainers.data.neighbors import NeighborForests
 from explainers.data.observations import Observations
+from explainers.data.sample import Sample
+from explainers.data.sampler import Request
 from explainers.data.sampling import random_stream
 from explainers.engines import Engine
 from explainers.engines.bound import BoundModel
 from explainers.results import Info, Result
 from explainers.results.info import ENGINE_NOTE
 
+MAX_TABLE_ROWS = 5_000_000
 _SHARED_ROWS = 5000
 
 ResultType = TypeVar("ResultType", bound=Result)
@@ -88,6 +91,26 @@ class Job:
     def within(self, rows: Ints) -> "Job":
         """Return this job on some of its rows."""
         return self if len(rows) == len(self.sample) else self.on(self.sample.take(rows))
+
+    def counted(self) -> "Job":
+        """Return this job on rows among which one of weight 3 comes three times."""
+        request = Request(self.options["n_rows"], False, True, self.options.get("groups"))
+        is_needed = self.model.sampler.simplified(request).as_counts
+        return replace(self, engine=self.model.engine(request)) if is_needed else self
+
+    @cached_property
+    def replicates(self) -> Floats:
+        """The weights, and others whose estimates show the error of a sample: (n_rows, 1 or 12)."""
+        return self.sample.replicates(self.rng("replicates"))
+
+    def require_room(self, n_rows: int, what: str, remedy: str) -> None:
+        """Refuse a table that would have more rows than anyone can use, before any work."""
+        total = n_rows * len(self.outputs) * len(self.peers)
+        if total > MAX_TABLE_ROWS:
+            raise ValueError(
+                f"{what} would make a table of {total:,} rows, and the limit is "
+                f"{MAX_TABLE_ROWS:,}. {remedy}"
+            )
 
     @cached_property
     def draws(self) -> "Job | None":
@@ -180,8 +203,11 @@ class Job:
         """Wrap a `table`, and any further ones, in a result of the class ``kind``."""
         predictor, choice = self.model.predictor, self.model.choice()
         n_rows, n_total = len(self.sample), len(self.dataset)
+        if not self.sample.is_random or n_rows > n_total:
+            # Counts may have been written out.
+            n_rows = 1 + int(np.count_nonzero(np.diff(self.sample.positions)))
         notes = list(self.notes)
-        if self.options["n_rows"] == n_rows < np.count_nonzero(self.dataset.weights):
+        if self.sample.is_random and n_rows < n_total:
             notes.insert(0, f"Based on a sample of {n_rows:,} of the {n_total:,} rows.")
         if choice.reason:
             notes.append(f"{ENGINE_NOTE}{choice.reason}.")

@@ -1,7 +1,7 @@
 """Jumps of one input between similar rows, and what they do to the prediction."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
@@ -11,7 +11,7 @@ from explainers.data.axes import Axis
 from explainers.data.cells import sorted_positions
 from explainers.data.neighbors import Pairs, mahalanobis_pairs
 from explainers.data.sampling import sample_rows
-from explainers.engines import Assignment, parallel
+from explainers.engines import Assignment, parallel, progress
 from explainers.strategies.job import Job
 from explainers.strategies.profile import half_width
 from explainers.strategies.strategy import Strategy
@@ -21,6 +21,8 @@ MAX_NEAREST_ROWS = 50_000
 #: The spread over draws needs no more pairs than this for each input.
 _PAIRS_FOR_DRAWS = 40_000
 _CELLS_AT_ONCE = 2**19
+_CLUSTER_CELLS = 2**23
+_COARSER = "Use fewer grid_points, variables or groups."
 
 
 class Jumps(NamedTuple):
@@ -59,10 +61,12 @@ def by_label(axis: Axis) -> Ints:
     return np.arange(len(labels))
 
 
-def tally_sizes(job: Job, draws: Job | None, n_groups: int) -> list[tuple[int, int]]:
+def tally_sizes(job: Job, draws: Job | None, n_groups: int, n_slots: int) -> list[tuple[int, int]]:
     """Return the clusters and width of a `Tally` for the model, and of one for any draws."""
+    job.require_room(8 * n_groups * n_slots, "The errors of these comparisons", _COARSER)
     # Rows can share clusters without harm to the error, which keeps the memory bounded.
-    n_clusters = min(len(job.sample), max(256, 4096 // n_groups))
+    affordable = _CLUSTER_CELLS // max(1, n_groups * n_slots * job.engine.n_outputs)
+    n_clusters = min(len(job.sample), max(256, 4096 // n_groups), max(32, affordable))
     return [(n_clusters, job.engine.n_outputs), *([(0, draws.engine.n_outputs)] if draws else [])]
 
 
@@ -85,6 +89,8 @@ class JumpStrategy(Strategy):
     intervals : bool
         Whether to add the spread over the model's draws to the sampling error.
     """
+
+    takes_counts: ClassVar[bool] = True
 
     neighbors: Literal["forest", "mahalanobis"] = "forest"
     normalize: bool = False
@@ -123,7 +129,7 @@ class JumpStrategy(Strategy):
 
             def paired(axis: Axis) -> Pairs:
                 present = np.isfinite(axis.positions(job.sample.frame))
-                return forests.grow(axis).pairs(weights, present, job.rng("pairs", axis.name))
+                return forests.grow(axis).pairs(job.sample, present, job.rng("pairs", axis.name))
 
             # A few at a time, so that the pairs of a long sample are never all held.
             for first in range(0, len(axes), 16):
@@ -147,14 +153,23 @@ class JumpStrategy(Strategy):
         self, job: Job, draws: Job | None, axes: Sequence[Axis]
     ) -> Iterator[tuple[str, bool, Jumps]]:
         """Yield batches of jumps: the input's name, whether they are the draws', and them."""
-        plain = _Predictions(job, axes)
-        drawn = None if draws is None else _Predictions(draws, axes)
+        with progress.part(0):
+            plain = _Predictions(job, axes)
+            drawn = None if draws is None else _Predictions(draws, axes)
+        left, n_draws = len(axes) * len(job.sample), 0 if draws is None else len(job.model.draws)
         for batch in _gathered(self._pairs(job, axes), _CELLS_AT_ONCE // job.engine.n_outputs):
-            yield from ((name, False, jumps) for name, jumps in plain.jumps(batch))
-            if drawn is not None:
-                thinned = [(number, _thinned(job, axes[number], pairs)) for number, pairs in batch]
-                for part in _gathered(thinned, 4 * _CELLS_AT_ONCE // drawn.width):
-                    yield from ((name, True, jumps) for name, jumps in drawn.jumps(part))
+            # Pairs come in order of their axis, and of their starting row.
+            later = (len(axes) - batch[-1][0]) * len(job.sample) - batch[-1][1].starts[-1] - 1
+            with progress.part(1 - later / max(left, 1)):
+                with progress.part(1 / (1 + (drawn is not None) * max(n_draws, 1))):
+                    yield from ((name, False, jumps) for name, jumps in plain.jumps(batch))
+                if drawn is not None:
+                    thinned = [(n, _thinned(job, axes[n], pairs)) for n, pairs in batch]
+                    for part in progress.each(
+                        _gathered(thinned, 4 * _CELLS_AT_ONCE // drawn.width)
+                    ):
+                        yield from ((name, True, jumps) for name, jumps in drawn.jumps(part))
+            left = later
 
 
 class _Predictions:

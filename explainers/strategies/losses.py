@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from explainers.data.arrays import Floats
+from explainers.data.arrays import Floats, Ints
 from explainers.data.names import position_of, unknown
 from explainers.data.warning_filters import warnings_ignored
 from explainers.model.outputs import Target
 from explainers.strategies.metrics import Metric, are_rates
+
+_REPEATED_ROWS = 200_000
 
 
 class Loss(NamedTuple):
@@ -86,6 +88,19 @@ def _readings(given: Any, is_scorer: bool, target: Target, observed: Floats) -> 
             yield Metric(_caller(given, is_scorer, classes, on_classes), 0, on_classes)
 
 
+def takes_weights(loss: Any) -> bool:
+    """Tell whether a scorer or a function can be given ``sample_weight``."""
+    function = getattr(loss, "_score_func", loss)
+    return bool({"sample_weight", "kwargs"} & set(inspect.signature(function).parameters))
+
+
+def _repeated(weights: Floats) -> Ints:
+    """Repeat rows in proportion to the weights of a sample, for a loss that takes none."""
+    total = min(weights.sum() / weights.min(), max(_REPEATED_ROWS, len(weights)))
+    ends = np.round(np.cumsum(weights) * (total / weights.sum())).astype(np.intp)
+    return np.arange(len(weights)).repeat(np.diff(ends, prepend=0))
+
+
 def _caller(
     loss: Any, is_scorer: bool, classes: Any, on_classes: bool
 ) -> Callable[[Floats, Floats, Floats], float]:
@@ -95,15 +110,14 @@ def _caller(
         ]
 
     def compute(observed: Floats, predicted: Floats, weights: Floats) -> float:
+        options = {}
+        if weights.min() < weights.max() and takes_weights(loss):
+            options["sample_weight"] = weights
+        elif weights.min() < weights.max():
+            rows = _repeated(weights)
+            observed, predicted = observed[rows], predicted[rows]
         y = observed if classes is None else labels(observed)
         answers = labels(predicted) if on_classes else predicted
-        options = {}
-        if weights.min() < weights.max():
-            if not (
-                is_scorer or {"sample_weight", "kwargs"} & set(inspect.signature(loss).parameters)
-            ):
-                raise ValueError("The explainer has weights, so loss must take sample_weight.")
-            options["sample_weight"] = weights
         if is_scorer:
             return float(loss(_answering(answers, classes), np.empty((len(y), 0)), y, **options))
         return float(loss(y, answers, **options))
@@ -142,7 +156,10 @@ def _behaviour(
     metric: Metric, target: Target, observed: Floats, weights: Floats
 ) -> tuple[int, float]:
     """Return whether a metric is higher (1) or lower (-1) for good predictions, and its best."""
-    centre, shuffle = observed.mean(axis=0), np.random.default_rng(0).permutation(len(observed))
+    centre, shuffle = (
+        np.average(observed, axis=0, weights=weights),
+        np.random.default_rng(0).permutation(len(observed)),
+    )
     # Nearly perfect predictions stay where a log loss or a deviance is defined.
     good = observed if metric.on_classes else 0.98 * observed + 0.02 * centre
     poor = [good[shuffle]]

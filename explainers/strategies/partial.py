@@ -8,13 +8,16 @@ import pandas as pd
 from pydantic import NonNegativeInt
 
 from explainers.data.arrays import Floats, Ints, objects
+from explainers.data.curve_inputs import CurveInputs
 from explainers.data.grids import Grid, Surface
+from explainers.data.options import Names
 from explainers.data.sampling import sample_rows
 from explainers.strategies.grouping import split_rows
 from explainers.strategies.job import Job
 from explainers.strategies.profile import MeanProfile, point_keys
 from explainers.strategies.strategy import register_strategy
 
+MAX_CURVE_VALUES = 50_000_000
 _SURFACE_POINTS = 21
 
 
@@ -28,11 +31,19 @@ class PartialDependence(MeanProfile):
         A tuple of two names in it asks for their surface, with at most 21 default points a side.
     n_curves : int or None
         How many rows' own curves to keep in ``.curves``; None keeps all.
+    keep_inputs : list, optional
+        Variables whose values in those rows stay with the result when it is pickled. In the
+        process that computed it, ``plot(color_by=...)`` takes any variable without this.
     """
 
     type: ClassVar[str] = "partial"
 
     n_curves: NonNegativeInt | None = 100
+    keep_inputs: Names = ()
+
+    @property
+    def needs_only_means(self) -> bool:
+        return self.n_curves is not None and not (self.support or self.intervals)
 
     def _grids(self, job: Job) -> list[Grid]:
         if not self.variables:
@@ -60,6 +71,12 @@ class PartialDependence(MeanProfile):
         self, job: Job, grids: Sequence[Grid]
     ) -> tuple[list[Floats], dict[str, pd.DataFrame]]:
         kept = self._kept(job)
+        n_values = len(kept) * sum(map(len, grids)) * len(job.outputs)
+        if n_values > MAX_CURVE_VALUES:
+            raise ValueError(
+                f"The individual curves would hold {n_values:,} values, and the limit is "
+                f"{MAX_CURVE_VALUES:,}. Lower n_curves."
+            )
         swept = job.engine.sweep([grid.frame for grid in grids], kept)
         lines = [(g, s) for g, s in zip(grids, swept, strict=True) if not isinstance(g, Surface)]
         means = [own.mean for own in swept]
@@ -81,5 +98,9 @@ class PartialDependence(MeanProfile):
         )
         if not len(kept):
             return {}
-        inputs = objects([job.sample.frame.take(kept).set_axis(job.sample.positions[kept])])
+        frame = job.sample.frame.take(kept).set_axis(job.sample.positions[kept])
+        axes = job.axes(self.keep_inputs) if self.keep_inputs else []
+        inputs = objects(
+            [CurveInputs(frame, [name for axis in axes for name in axis.column_names])]
+        )
         return {"inputs": pd.DataFrame({"label": job.model.label, "frame": inputs})}

@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import PositiveInt
 
 from explainers.data.arrays import Floats, weighted_quantiles
+from explainers.engines import progress
 from explainers.model.outputs import Target
 from explainers.results import PerformanceResult, Result
 from explainers.strategies.job import Job
@@ -38,7 +39,8 @@ class Performance(Strategy):
 
     def compute(self, job: Job) -> Result:
         scored, observed = with_observed(job)
-        predicted, weights = scored.engine.predict(), scored.sample.weights
+        with progress.part(0.5 if job.model.predictor.target.are_classes else 1):
+            predicted, weights = scored.engine.predict(), scored.sample.weights
         target, values, curves = job.model.predictor.target, [], []
         by_output = [
             metrics_for(target, *own) for own in zip(target.chosen, observed.T, strict=True)

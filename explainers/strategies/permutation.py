@@ -5,14 +5,14 @@ from itertools import groupby
 from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.options import Names
-from explainers.engines import Assignment
+from explainers.engines import Assignment, progress
 from explainers.results import ImportanceResult, Result
 from explainers.strategies.job import Job
-from explainers.strategies.losses import Loss, loss_for
+from explainers.strategies.losses import Loss, loss_for, takes_weights
 from explainers.strategies.metrics import CLASS_METRICS, joint_metrics, metrics_for, unscorable
 from explainers.strategies.ranking import ranked
 from explainers.strategies.scoring import ALL_CLASSES, with_observed
@@ -37,16 +37,18 @@ class PermutationImportance(Strategy):
         predicted classes. By default 1 - AUC for a class, log loss for several, deviance for
         counts, pinball loss for quantiles, and else RMSE.
     n_repeats : int
+        At most 1,000.
     n_rows : int or None
     """
 
     type: ClassVar[str] = "permutation"
     method: ClassVar[str] = "model_parts"
     needs_response: ClassVar[bool] = True
+    takes_counts: ClassVar[bool] = True
 
     variables: Names | None = None
     loss: str | Callable[..., Any] | None = None
-    n_repeats: PositiveInt = 5
+    n_repeats: int = Field(5, ge=1, le=1000)
     n_rows: PositiveInt | None = 2000
 
     def compute(self, job: Job) -> Result:
@@ -56,29 +58,41 @@ class PermutationImportance(Strategy):
         by_output = self._losses(job, observed, weights, is_joint)
         engine = scored.classes if by_output[0].on_classes else scored.engine
 
-        def losses(predicted: Floats) -> list[float]:
+        with progress.part(0):
+            unshuffled = engine.predict()
+
+        def losses(predicted: Floats, weights: Floats) -> Floats:
             parts = (
                 [(observed, predicted)] if is_joint else zip(observed.T, predicted.T, strict=True)
             )
-            return [loss.compute(*own, weights) for loss, own in zip(by_output, parts, strict=True)]
+            own = zip(by_output, parts, strict=True)
+            return np.array([loss.compute(*part, weights) for loss, part in own])
+
+        baseline, expansions = losses(unshuffled, weights), scored.sample.expansions
+
+        def rise(predicted: Floats, donors: Ints) -> Floats:
+            if expansions.max() == 1:
+                return losses(predicted, weights) - baseline
+            # Rare values are handed out as often as they were drawn, so such rows count for less.
+            paired = weights * expansions[donors]
+            return losses(predicted, paired) - losses(unshuffled, paired)
 
         names, n_rows = sorted(job.own_names(self.variables)), len(weights)
         tasks = [(name, repeat) for name in names for repeat in range(self.n_repeats)]
         columns = {name: [name] for name in schema.columns}
         columns |= {name: list(variable.columns) for name, variable in schema.variables.items()}
-        shuffled: list[list[float]] = []
-        for some in slices(len(tasks), _ROWS_AT_ONCE // n_rows):
+        shares, found = weights / expansions / (weights / expansions).sum(), []
+        for some in progress.each(slices(len(tasks), _ROWS_AT_ONCE // n_rows)):
             assignments = []
             for name, group in groupby(tasks[some], key=lambda task: task[0]):
-                picks = np.concatenate(
-                    [_deal(weights, job.rng("shuffle", *task)) for task in group]
-                )
+                picks = np.concatenate([_deal(shares, job.rng("shuffle", *task)) for task in group])
                 rows = np.arange(len(picks)) % n_rows
                 assignments.append(Assignment(rows, scored.sample.frame[columns[name]], picks))
-            answers = np.concatenate(engine.assign(assignments))
-            shuffled += map(losses, answers.reshape(-1, *observed.shape))
-        baseline = np.array(losses(engine.predict()))
-        rises = np.reshape(shuffled, (len(names), self.n_repeats, len(baseline))) - baseline
+            with progress.part(0.8):
+                answers = np.concatenate(engine.assign(assignments)).reshape(-1, *observed.shape)
+            donors = np.concatenate([own.picks for own in assignments]).reshape(-1, n_rows)
+            found += [rise(*own) for own in progress.each(zip(answers, donors, strict=True))]
+        rises = np.reshape(found, (len(names), self.n_repeats, len(baseline)))
         importance = rises.mean(axis=1)
         order = ranked(importance.mean(axis=1), 1e-12 * np.abs(baseline).max())
         spread = rises.std(axis=1, ddof=1) if self.n_repeats > 1 else importance * np.nan
@@ -93,6 +107,9 @@ class PermutationImportance(Strategy):
 
     def _losses(self, job: Job, observed: Floats, weights: Floats, is_joint: bool) -> list[Loss]:
         target = job.model.predictor.target
+        is_weighted = not job.dataset.has_counts and np.ptp(job.dataset.weights) > 0
+        if callable(self.loss) and is_weighted and not takes_weights(self.loss):
+            raise ValueError("The explainer has weights, so loss must take sample_weight.")
         if is_joint:
             return [loss_for(self.loss, joint_metrics(target), target, observed, weights)]
         losses = []

@@ -1,7 +1,7 @@
 """What the profiles share: their options, their grids and their table."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from statistics import NormalDist
 from typing import Any, ClassVar
 
@@ -11,9 +11,11 @@ from pydantic import Field
 
 from explainers.data.arrays import Floats, objects
 from explainers.data.axes import Axis
-from explainers.data.grids import Grid, default_grid, given_grid
+from explainers.data.grids import Grid, Spacing, Surface, bulk_of, default_grid, given_grid
 from explainers.data.names import listing
 from explainers.data.options import Names, Values
+from explainers.data.sample import sampling_variance
+from explainers.engines import progress
 from explainers.results import ProfileResult, Result
 from explainers.strategies.grouping import split_rows
 from explainers.strategies.job import Job
@@ -41,7 +43,7 @@ class GridStrategy(Strategy):
     """
 
     method: ClassVar[str] = "model_profile"
-    by_quantile: ClassVar[bool] = False
+    spacing: ClassVar[Spacing] = "curve"
 
     variables: Names | None = None
     grid_points: int = Field(51, ge=2, le=10_000)
@@ -61,15 +63,38 @@ class GridStrategy(Strategy):
             if axis.name in given:
                 grid = given_grid(axis, given[axis.name])
                 job.model.admit(grid.frame)
+            elif axis.objection:
+                raise ValueError(f"No default grid: {axis.objection}")
             else:
                 with_gap = most is None or axis.has_levels
-                grid = default_grid(axis, job.guide(axis), size, self.by_quantile, with_gap)
+                grid = default_grid(axis, job.guide(axis), size, self.spacing, with_gap)
             job.notes.extend([grid.note] if grid.note else [])
             grids.append(grid)
         return grids
 
     def _grids(self, job: Job) -> list[Grid]:
-        return self._grids_along(job, job.axes(self.variables))
+        return self._grids_along(job, self._axes(job))
+
+    def _axes(self, job: Job) -> list[Axis]:
+        """Return the axes that were asked for; by default, all that a grid can show."""
+        axes, given = job.axes(self.variables), self._given_points(job)
+        kept = [axis for axis in axes if axis.name in given or not axis.objection]
+        if self.variables is not None or not kept:
+            return axes
+        job.notes.extend(f"Left out: {axis.objection}" for axis in axes if axis not in kept)
+        return kept
+
+    def _axes_table(self, job: Job, grids: Sequence[Grid]) -> pd.DataFrame:
+        """Record what a plot cannot tell: numbers from numbered levels, and where to stop."""
+        given = self._given_points(job)
+
+        def bulk(grid: Grid) -> Any:
+            if isinstance(grid, Surface):
+                return tuple(map(bulk, grid.sides))
+            return (None, None) if grid.name in given else bulk_of(job.guide(grid.axis))
+
+        columns = {"variable": [grid.name for grid in grids], "kind": [grid.kind for grid in grids]}
+        return pd.DataFrame({"label": job.model.label, **columns, "bulk": list(map(bulk, grids))})
 
 
 def point_keys(names: Sequence[str], labels: Sequence[Any]) -> dict[str, Any]:
@@ -81,13 +106,6 @@ def point_keys(names: Sequence[str], labels: Sequence[Any]) -> dict[str, Any]:
 def stacked(parts: Sequence[Floats], width: int = 1) -> Floats:
     """Stack each variable's rows. A compared model may take none of the variables asked for."""
     return np.vstack([np.empty((0, width)), *(part.reshape(len(part), width) for part in parts)])
-
-
-def axes_table(job: Job, kinds: Mapping[str, Any]) -> pd.DataFrame:
-    """Record each variable's kind, since a plot cannot tell numbers from numbered levels."""
-    return pd.DataFrame(
-        {"label": job.model.label, "variable": list(kinds), "kind": list(kinds.values())}
-    )
 
 
 def in_groups(tables: Sequence[pd.DataFrame], labels: Sequence[Any]) -> pd.DataFrame:
@@ -137,52 +155,80 @@ class MeanProfile(GridStrategy):
 
     def compute(self, job: Job) -> Result:
         grids, groups = self._grids(job), split_rows(job, self.groups)
+        n_points = sum(map(len, grids))
+        job.require_room(n_points * len(groups), "These profiles", "Use fewer points or groups.")
         keys = point_keys([grid.name for grid in grids], [grid.labels for grid in grids])
-        plausible = support_of(job, grids, [rows for _, rows in groups]) if self.support else None
-        shares, tables, parts = stacked([grid.shares for grid in grids]), [], []
-        for number, (_, rows) in enumerate(groups):
+        with progress.part(0.5 * self.support):
+            plausible = self._support(job, grids) if self.support else {}
+        tables, parts = [], []
+        for label, rows in progress.each(groups, [len(rows) for _, rows in groups]):
             part = job.within(rows)
-            means, further = self._means_and_parts(part, grids)
+            with progress.part(0.05 if self._has_bands(job) else 1):
+                means, further = self._means_and_parts(part, grids)
             numbers = {"estimate": self._stacked(means, len(job.outputs))}
             numbers |= self._bands(part, grids, numbers["estimate"])
-            if plausible is not None:
-                numbers["support"] = stacked([own[number] for own in plausible])
-            tables.append(job.table(keys, numbers | {"share": shares}))
+            if self.support:
+                numbers["support"] = plausible.get(label, np.full((n_points, 1), np.nan))
+            shares = [
+                grid.shares if label is None else grid.shares_in(part.sample) for grid in grids
+            ]
+            tables.append(job.table(keys, numbers | {"share": stacked(shares)}))
             parts.append(further)
         labels = [label for label, _ in groups]
         table = in_groups(tables, labels)
         self._note_support(job, table)
         joined = {name: in_groups([own[name] for own in parts], labels) for name in parts[0]}
-        axes = axes_table(job, {grid.name: grid.kind for grid in grids})
+        axes = self._axes_table(job, grids)
         return job.result(table, ProfileResult, axes=axes, **joined, **self._context(job))
+
+    def _support(self, job: Job, grids: Sequence[Grid]) -> dict[Any, Floats]:
+        counted = job.counted()
+        groups = split_rows(counted, self.groups)
+        by_grid = support_of(counted, grids, [rows for _, rows in groups])
+        return {label: stacked([own[i] for own in by_grid]) for i, (label, _) in enumerate(groups)}
+
+    def _has_bands(self, job: Job) -> bool:
+        return bool(job.model.draws) if self.intervals is None else self.intervals
 
     def _context(self, job: Job) -> dict[str, pd.DataFrame]:
         """Return further tables that do not depend on the groups."""
         return {}
 
     def _centred(self, curve: Floats) -> Floats:
-        return curve - curve[:1] if self.center else curve
+        if not self.center or not len(curve):
+            return curve
+        first = np.isfinite(curve).argmax(axis=0)
+        return np.asarray(curve - np.take_along_axis(curve, first[None], axis=0))
 
     def _stacked(self, curves: Sequence[Floats], width: int) -> Floats:
         return stacked([self._centred(curve) for curve in curves], width)
 
     def _bands(self, job: Job, grids: Sequence[Grid], estimate: Floats) -> dict[str, Floats]:
-        if not (bool(job.model.draws) if self.intervals is None else self.intervals):
+        if not self._has_bands(job):
             return {}
         if job.draws is None:
             job.notes.append("No bands: the model has no draws. Pass draws= to the Explainer.")
             return {}
-        drawn = self._stacked(self._means(job.draws, grids), job.draws.engine.n_outputs)
-        reach = half_width(self.level) * job.spread(drawn)
+        with progress.part(0.6 if job.sample.is_random else 1):
+            drawn = self._stacked(self._means(job.draws, grids), job.draws.engine.n_outputs)
+        others = [
+            self._stacked(self._means(job.on(job.sample.reweighted(own)), grids), len(job.outputs))
+            for own in progress.each(job.replicates.T[1:])
+        ]
+        variance = sampling_variance(np.stack([estimate, *others], axis=-1))
+        reach = half_width(self.level) * np.sqrt(np.square(job.spread(drawn)) + variance)
         is_share = job.model.predictor.quantity == "probability" and not self.center
         bounds = (0, 1) if is_share else (-np.inf, np.inf)
-        job.notes.append(f"Bands cover {self.level:.0%} of the model's uncertainty.")
+        sampled = ", and of the sample's" * job.sample.is_random
+        job.notes.append(f"Bands cover {self.level:.0%} of the model's uncertainty{sampled}.")
         return {
             "lower": np.clip(estimate - reach, *bounds),
             "upper": np.clip(estimate + reach, *bounds),
         }
 
     def _note_support(self, job: Job, table: pd.DataFrame) -> None:
+        if self.groups is not None:
+            job.notes.append("Each group's curve is taken over that group's rows alone.")
         if self.center:
             job.notes.append("Each curve is shifted to start at zero.")
         if self.support:

@@ -22,6 +22,6 @@ def with_observed(job: Job) -> tuple[Job, Floats]:
     known = np.flatnonzero(np.isfinite(observed).all(axis=1))
     if not len(known):
         raise ValueError("y is missing in every row.")
-    if len(known) < len(observed):
-        job.notes.append(f"{len(observed) - len(known):,} rows without y are left out.")
+    if n_without := np.count_nonzero(~job.dataset.has_y & (job.dataset.weights > 0)):
+        job.notes.append(f"{n_without:,} rows without y are left out.")
     return job.within(known), observed[known]

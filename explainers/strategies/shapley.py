@@ -7,11 +7,21 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from explainers.data.arrays import Floats, Ints, slices
+from explainers.data.arrays import Bools, Floats, Ints, slices
 from explainers.data.options import Names
+from explainers.data.sample import sampling_variance
+from explainers.engines import progress
 from explainers.engines.engine import ENUMERATED
 from explainers.results import Result, ShapleyResult
-from explainers.strategies.games import Game, Step, as_sets, step_columns, unasked, variable_names
+from explainers.strategies.games import (
+    FEWER,
+    Game,
+    Step,
+    as_sets,
+    step_columns,
+    unasked,
+    variable_names,
+)
 from explainers.strategies.job import Job
 from explainers.strategies.ranking import magnitudes, ranked
 from explainers.strategies.strategy import JointStrategy, register_strategy
@@ -28,14 +38,14 @@ class Shapley(JointStrategy):
 
     The values are exact where the output is a sum of trees or terms, or where there are at most
     eight variables. Otherwise each row of the data walks to the observation in random orders of
-    its own, each also backwards.
+    its own, each also backwards. ``std_error`` covers those orders, and any sample of the rows.
 
     Parameters
     ----------
     exact : bool, optional
         True enumerates up to 16 variables where there is no structure; False always samples.
     tolerance : float
-        Sampling stops once all standard errors are below this share of the contributions' range.
+        Sampling stops once the orders' errors are below this share of the contributions' range.
     max_rounds : int
         Or after this many rounds, each of two orders per row and their reverses.
     variables : list, optional
@@ -48,8 +58,12 @@ class Shapley(JointStrategy):
 
     exact: bool | None = None
     tolerance: NonNegativeFloat = 0.01
-    max_rounds: int = Field(25, ge=1)
+    max_rounds: int = Field(25, ge=1, le=10_000)
     variables: Names | None = None
+
+    @property
+    def needs_only_means(self) -> bool:
+        return self.exact is not False
 
     def compute_together(self, jobs: Sequence[Job]) -> Result:
         names = variable_names(jobs)
@@ -57,7 +71,8 @@ class Shapley(JointStrategy):
         steps: list[Step] = [(i,) for i in range(len(names)) if i not in rest]
         n_single, steps = len(steps), [*steps, rest] if rest else steps
         folding = as_sets(steps, len(names)).astype(float)
-        estimates = [self._estimate(game, folding[:, game.own]) for game in games]
+        jobs[0].require_room(len(jobs[0].observations) * len(steps), "These values", FEWER)
+        estimates = [self._estimate(game, folding[:, game.own]) for game in progress.each(games)]
         scores = magnitudes(np.concatenate([values for values, _ in estimates], axis=-1))
         floor = max(job.noise_floor(scores) for job in jobs)
         order = np.concatenate(
@@ -80,34 +95,43 @@ class Shapley(JointStrategy):
     def _estimate(self, game: Game, folding: Floats) -> tuple[Floats, Floats]:
         """Return values and standard errors, each as (n_observations, n_steps, n_outputs)."""
         job, size = game.job, len(game.own)
-        exact = None if self.exact is False else job.engine.shapley(job.observations)
+        exact = (
+            None if self.exact is False else job.engine.shapley(job.observations, job.replicates)
+        )
         if exact is None and (self.exact or (self.exact is None and size <= ENUMERATED)):
             exact = _enumerate(job, size)
         if exact is None:
             return self._sample(game, folding)
-        values = folding @ exact
-        return values, np.zeros_like(values)
+        values = np.einsum("sv,ovkw->oskw", folding, exact, optimize=True)
+        return values[..., 0], np.sqrt(sampling_variance(values))
 
     def _sample(self, game: Game, folding: Floats) -> tuple[Floats, Floats]:
         job, count = game.job, len(game.job.observations)
-        sums = np.zeros((count, len(folding), job.engine.n_outputs))
-        variances, rounds, active = np.zeros_like(sums), np.zeros((count, 1, 1)), np.arange(count)
+        sums = np.zeros((count, len(folding), job.engine.n_outputs, job.replicates.shape[1]))
+        variances, rounds = np.zeros((*sums.shape[:3], 2)), np.zeros((count, 1, 1))
+        active, ahead = np.arange(count), np.full(count, float(self.max_rounds))
         for number in range(self.max_rounds):
-            mean, variance = _round(game, active, number, folding)
+            with progress.part(len(active) / ahead.sum()):
+                mean, variance = _round(game, active, number, folding)
             sums[active] += mean
             variances[active] += variance
             rounds[active] += 1
-            allowed = self.tolerance * np.ptp(sums[active], axis=1, keepdims=True)
+            allowed = self.tolerance * np.ptp(sums[active, :, :, 0], axis=1, keepdims=True)
             allowed = np.maximum(allowed, job.noise_floor(mean) * (number + 1))
-            active = active[(np.sqrt(variances[active]) > allowed).any(axis=(1, 2))]
+            excess = (np.sqrt(variances[active, :, :, 0]) / (allowed + 1e-300)).max(axis=(1, 2))
+            active = active[excess > 1]
             if not len(active):
                 break
+            # Errors fall with the root of the rounds, which says how many are still to come.
+            needed = np.ceil(np.minimum(excess[excess > 1], 1e6) ** 2 * (number + 1))
+            ahead = np.maximum(np.minimum(needed, self.max_rounds) - number - 1, 1)
         else:
             job.notes.append(
                 f"For {len(active)} of {count} observations, {self.max_rounds} rounds did not "
                 "reach the tolerance; see std_error."
             )
-        return sums / rounds, np.sqrt(variances) / rounds
+        # The replicates see the orders' error too, as far as rows were left to chance.
+        return sums[..., 0] / rounds, np.sqrt(sampling_variance(sums) + variances[..., 1]) / rounds
 
 
 def _enumerate(job: Job, size: int) -> Floats:
@@ -120,34 +144,53 @@ def _enumerate(job: Job, size: int) -> Floats:
     chances = np.array([*(1 / (size * comb(size - 1, k)) for k in range(size)), 0])
     before = sets.sum(axis=1, keepdims=True)
     weights = np.where(sets, chances[before - 1], -chances[before]).T
-    values = []
-    for some in slices(len(job.observations), _CELLS_AT_ONCE // sets.size):
+    values, width = [], sets.size
+    if job.sample.is_random:
+        width = max(width, len(sets) * len(job.sample) * job.engine.n_outputs)
+    for some in progress.each(slices(len(job.observations), _CELLS_AT_ONCE // width)):
         count = some.stop - some.start
         which = np.arange(some.start, some.stop).repeat(len(sets))
-        means = job.engine.fix(job.observations, which, np.tile(sets, (count, 1)))
-        means = means.reshape(count, len(sets), -1)
+        means = _means(job, which, np.tile(sets, (count, 1))).reshape(count, len(sets), -1)
         values.append(weights @ (means - means[:, :1]))
-    return np.concatenate(values)
+    return np.concatenate(values).reshape(len(job.observations), size, job.engine.n_outputs, -1)
+
+
+def _means(job: Job, which: Ints, sets: Bools) -> Floats:
+    """Return the mean prediction under each set, and under each of the replicates."""
+    if not job.sample.is_random:
+        return job.engine.fix(job.observations, which, sets)
+    blocks = slices(len(sets), _CELLS_AT_ONCE // (len(job.sample) * job.engine.n_outputs))
+    return np.concatenate(
+        [
+            job.engine.fix_rows(job.observations, which[some], sets[some]).swapaxes(1, 2)
+            @ job.replicates
+            for some in progress.each(blocks)
+        ]
+    )
 
 
 def _round(game: Game, active: Ints, number: int, folding: Floats) -> tuple[Floats, Floats]:
-    """Return one round's estimate and its variance, for the active observations.
+    """Return one round's estimate under each replicate, for the active observations.
 
-    All observations share the orders, so none depends on which others were asked for. The rows
-    are fixed, not sampled, so the only error is what two walks of the same row disagree on.
+    All observations share the orders, so none depends on which others were asked for. What two
+    walks of the same row disagree on gives the orders' variance, which is returned in full and
+    for the part that the replicates do not see.
     """
     job, size = game.job, len(game.own)
     repeats = -(-_MIN_WALKERS // len(job.sample))
     walkers = np.tile(np.arange(len(job.sample)), repeats)
     by_name, rng = np.argsort(np.argsort(game.own)), job.rng("shapley", number)
-    mean = np.zeros((len(active), len(folding), job.engine.n_outputs))
-    variance, per_walker = np.zeros_like(mean), 4 * (size + 1) * job.engine.n_outputs
-    for block in slices(len(walkers), _CELLS_AT_ONCE // per_walker):
+    mean = np.zeros((len(active), len(folding), job.engine.n_outputs, job.replicates.shape[1]))
+    variance, per_walker = np.zeros((*mean.shape[:3], 2)), 4 * (size + 1) * job.engine.n_outputs
+    for block in progress.each(slices(len(walkers), _CELLS_AT_ONCE // per_walker)):
         rows = walkers[block]
         orders = rng.random((len(rows), 2, size)).argsort(axis=2)[:, :, by_name]
         ranks = np.concatenate([orders, size - 1 - orders], axis=1).reshape(-1, size)
-        weights = job.sample.weights[rows] / repeats
-        for some in slices(len(active), _CELLS_AT_ONCE // (per_walker * len(rows))):
+        weights = job.replicates[rows] / repeats
+        squares = weights[:, :1] ** 2 * np.column_stack(
+            [np.ones(len(rows)), job.sample.draw.chances[rows]]
+        )
+        for some in progress.each(slices(len(active), _CELLS_AT_ONCE // (per_walker * len(rows)))):
             count = some.stop - some.start
             tiled, which = np.tile(ranks, (count, 1)), active[some].repeat(len(ranks))
             walks = job.engine.walk(job.observations, which, np.tile(rows.repeat(4), count), tiled)
@@ -155,5 +198,5 @@ def _round(game: Game, active: Ints, number: int, folding: Floats) -> tuple[Floa
             both_ways = changes.reshape(count, len(rows), 2, 2, size, -1).mean(axis=2)
             first, second = np.einsum("sv,orwvk->woskr", folding, both_ways, optimize=True)
             mean[some] += (first + second) / 2 @ weights
-            variance[some] += np.square(first - second) / 4 @ np.square(weights)
+            variance[some] += np.square(first - second) / 4 @ squares
     return mean, variance

@@ -8,6 +8,8 @@ from pydantic import PositiveInt
 
 from explainers.data.names import position_of, unknown
 from explainers.data.options import Options
+from explainers.data.sampler import Request
+from explainers.engines import progress
 from explainers.results import Result
 from explainers.strategies.job import Job
 
@@ -18,7 +20,8 @@ class Strategy(Options):
     Parameters
     ----------
     n_rows : int or None
-        The most rows of the data to use: a seeded sample beyond that, and None for all.
+        The most rows of the data to use: a seeded sample beyond that, and None for all. If it
+        is not given, all rows are used wherever the model's structure makes that cheap.
 
     Attributes
     ----------
@@ -27,14 +30,33 @@ class Strategy(Options):
     method : str
         The explainer's method that runs it, such as ``"model_profile"``.
     needs_response : bool
-        Whether it works on the response scale, whatever the explainer's.
+        Whether it holds predictions to ``y``. It then works on the response scale, whatever the
+        explainer's, and on rows that have a ``y``.
+    takes_counts : bool
+        Whether it sets rows against each other, so that one of weight 3 must come three times.
     """
 
     type: ClassVar[str]
     method: ClassVar[str]
     needs_response: ClassVar[bool] = False
+    takes_counts: ClassVar[bool] = False
 
     n_rows: PositiveInt | None = 1000
+
+    @property
+    def needs_only_means(self) -> bool:
+        """Whether it asks for nothing by row, so that all rows may cost little."""
+        return False
+
+    def request(self, cheap_rows: int, n_total: int) -> Request | None:
+        """Say which rows to draw from ``n_total``, of which ``cheap_rows`` would cost little.
+
+        None asks for an engine on the observations themselves.
+        """
+        is_cheap = self.needs_only_means and n_total <= cheap_rows
+        n_rows = None if is_cheap and "n_rows" not in self.model_fields_set else self.n_rows
+        groups = getattr(self, "groups", None)
+        return Request(n_rows, self.needs_response, self.takes_counts, groups)
 
     @abstractmethod
     def compute(self, job: Job) -> Result:
@@ -42,7 +64,7 @@ class Strategy(Options):
 
     def compute_together(self, jobs: Sequence[Job]) -> Result:
         """Explain compared models. See `JointStrategy` for those that share a decision."""
-        results = [self.compute(job) for job in jobs]
+        results = [self.compute(job) for job in progress.each(jobs)]
         return results[0].concat(results)
 
 
@@ -82,5 +104,8 @@ def strategy_for(method: str, given: Any, options: dict[str, Any]) -> Strategy:
         raise TypeError(f"type must be a name or a Strategy, not {given!r}. Name other options.")
     if getattr(kind, "method", method) != method:
         raise ValueError(f"{kind.type!r} belongs to {kind.method}(), not to {method}().")
-    strategy: Strategy = kind(**options if given is kind else dict(given) | options)
+    chosen = (
+        {} if given is kind else {name: getattr(given, name) for name in given.model_fields_set}
+    )
+    strategy: Strategy = kind(**chosen | options)
     return strategy

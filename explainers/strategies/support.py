@@ -6,17 +6,24 @@ import numpy as np
 
 from explainers.data.arrays import Bools, Floats, Ints
 from explainers.data.grids import Grid, Surface
-from explainers.engines import parallel
+from explainers.engines import parallel, progress
 from explainers.strategies.job import Job
 
 #: A level must hold this share of a row's neighbors; a number must lie in all but this share.
 _RARE = 0.05
 #: The share of rows is precise enough from this many, and their neighbors take memory.
 _MAX_ROWS = 20_000
+MAX_POINTS = 500
 
 
 def support_of(job: Job, grids: Sequence[Grid], groups: Sequence[Ints]) -> list[list[Floats]]:
     """Return, for each grid and group of rows, the support at each point. A surface has none."""
+    for grid in grids:
+        if len(grid) > MAX_POINTS and not isinstance(grid, Surface):
+            raise ValueError(
+                f"support=True takes at most {MAX_POINTS} points along an input, and "
+                f"{grid.name!r} has {len(grid):,}. Use a coarser grid."
+            )
     rows = np.sort(job.rng("support").permutation(len(job.sample))[:_MAX_ROWS])
     job = job.within(rows)
     members = np.array([np.isin(rows, group) for group in groups]) * job.sample.weights
@@ -28,7 +35,7 @@ def support_of(job: Job, grids: Sequence[Grid], groups: Sequence[Ints]) -> list[
             return [np.full(len(grid), np.nan)] * len(groups)
         return list(np.minimum(members @ _is_plausible(job, grid), 1))
 
-    return list(parallel.on_threads(shares, grids))
+    return list(progress.each(parallel.on_threads(shares, grids), [1] * len(grids)))
 
 
 def _is_plausible(job: Job, grid: Grid) -> Bools:
@@ -38,7 +45,7 @@ def _is_plausible(job: Job, grid: Grid) -> Bools:
     # Cells alternate: below the first point, at it, between it and the next, ...; then gaps.
     cells = np.searchsorted(points, positions) + np.searchsorted(points, positions, side="right")
     cells[np.isnan(positions)] = 2 * len(points) + 1
-    shares = leaves.pooled_shares(job.sample.weights, cells, 2 * len(points) + 2)
+    shares = leaves.pooled_shares(job.sample, cells, 2 * len(points) + 2)
     at = np.minimum(2 * np.searchsorted(points, grid.positions) + 1, shares.shape[1] - 1)
     # Of many equally common levels, none could ever hold a fixed share.
     n_levels = len(grid.axis.distribution.positions) if grid.axis.has_levels else 1

@@ -1,19 +1,42 @@
 """Bit operations that compile to single instructions."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class _OptionalCache(FunctionCache):  # type: ignore[misc]
+    """numba's cache on disk, where a file that is damaged or cannot be written only costs time."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:
+            # An empty index lets the next compilation be saved.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(*arguments)
+
+
 def kernel(function: Function) -> Function:
-    """Compile on first use, keep the result on disk, and let other threads run meanwhile."""
-    return cast(Function, njit(cache=True, nogil=True)(function))
+    """Compile on first use, keep the result on disk if possible, and let other threads run."""
+    compiled = njit(nogil=True)(function)
+    # numba raises this where no folder can be written.
+    with suppress(RuntimeError):
+        compiled._cache = _OptionalCache(function)
+    return cast(Function, compiled)
 
 
 def _count_ones(typing_context: Any, word: Any) -> Any:

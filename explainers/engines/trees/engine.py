@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from explainers.data.arrays import Bools, Floats, Ints, slices
-from explainers.data.dataset import Sample
 from explainers.data.observations import Observations
+from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 from explainers.engines import progress
 from explainers.engines.donors import Altered
@@ -30,6 +30,8 @@ class TreeEngine(EncodedEngine):
 
     def _spares_compiler(self, n_rows: int) -> bool:
         """Tell whether to leave a small job to the model, since the kernels are not compiled."""
+        if not sums.CAN_COMPILE:
+            return True
         if sums.kernels_are_ready():
             return False
         self._forest.work_uncompiled += n_rows * len(self._forest.form.roots)
@@ -71,10 +73,9 @@ class TreeEngine(EncodedEngine):
         examples, groups = donors.pools.distinct(altered)
         predictions = np.empty((len(examples), self.n_outputs))
         most = min(self._forest.block_rows, _CHUNK_CELLS // len(self.encoder.sources))
-        for some in slices(len(examples), most):
+        for some in progress.each(slices(len(examples), most)):
             encoded = self.build(donors, altered.take(examples[some]))
             predictions[some] = self._predict_encoded(encoded)
-            progress.advance(len(encoded) * len(groups) / len(examples))
         return predictions[groups]
 
     def cross(self, donors: EncodedDonors, picks: Ints, masks: Bools, keep: Ints) -> Swept:
@@ -89,8 +90,8 @@ class TreeEngine(EncodedEngine):
         offsets = self.matrix[self._order] if self.predictor.offsets else self.matrix[:, :0]
         width = max(n_rows * self._forest.n_margins, len(self.encoder.sources))
         stride = max(1, _CHUNK_CELLS // width // sums.WORD) * sums.WORD
-        progress.expect(len(picks) * n_rows)
-        for first in range(0, len(picks), stride):
+        firsts = range(0, len(picks), stride)
+        for first in progress.each(firsts, [min(stride, len(picks) - at) for at in firsts]):
             some = slice(first, first + stride)
             cases = donors.matrix[picks[some]], self.encoder.spread(masks[some])
             if counts_suffice:
@@ -105,30 +106,27 @@ class TreeEngine(EncodedEngine):
                     sums.row_sums(self._forest, self._rows, *cases), offsets, *cases
                 )
                 mean[some], curves[some] = weights @ block, block[:, places]
-            progress.advance(len(cases[0]) * n_rows)
         return Swept(mean, curves)
 
-    def shapley(self, observations: Observations) -> Floats | None:
+    def shapley(self, observations: Observations, weights: Floats) -> Floats | None:
         n_variables, forest = len(self.schema.variables), self._forest
         if not self.predictor.is_additive or min(n_variables + 1, forest.depth) > sums.WORD:
             return None
-        n_altered = 2**n_variables * len(observations) * len(self.sample)
-        if n_variables <= ENUMERATED and self._spares_compiler(n_altered):
+        n_altered = 2 ** min(n_variables, ENUMERATED) * len(observations) * len(self.sample)
+        if (n_variables <= ENUMERATED or not sums.CAN_COMPILE) and self._spares_compiler(n_altered):
             return None
-        encoded, weights = self.prepared(observations).matrix, self.sample.weights
+        encoded = self.prepared(observations).matrix
         # A constant column belongs to no variable; it gets a place of its own, which stays zero.
         owners = np.append(self.schema.owners, n_variables)[self.encoder.sources]
-        parts = []
-        progress.expect(len(encoded) * len(weights))
-        for some in slices(len(encoded), min(_OBSERVATIONS_AT_ONCE, forest.block_rows)):
-            parts.append(
-                sums.shapley_sums(
-                    forest, self._rows, weights[self._order], encoded[some], owners, n_variables + 1
-                )
-            )
-            progress.advance(len(parts[-1]) * len(weights))
-        margins = np.concatenate(parts)
+        given = forest, self._rows, weights[self._order]
+        blocks = slices(len(encoded), min(_OBSERVATIONS_AT_ONCE, forest.block_rows))
+        margins = np.concatenate(
+            [
+                sums.shapley_sums(*given, encoded[some], owners, n_variables + 1)
+                for some in progress.each(blocks)
+            ]
+        )
         for column in range(self.encoder.n_model_columns, len(owners)):
-            shift = encoded[:, column] - weights @ self.matrix[:, column]
-            margins[:, owners[column]] += shift[:, None]
-        return self.encoder.finish_changes(margins[:, :n_variables])
+            shift = encoded[:, column, None] - self.matrix[:, column] @ weights
+            margins[:, owners[column]] += shift[:, :, None]
+        return self.encoder.finish_changes(margins[:, :n_variables]).swapaxes(2, 3)

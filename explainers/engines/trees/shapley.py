@@ -29,11 +29,13 @@ def add_shapley(
     weights: Floats,
     observation_left: Words,
     shares: Floats,
+    width: tuple[int, ...],
     result: Floats,
 ) -> None:
-    """Add some trees' values to ``result[margin, variable, observation]``.
+    """Add some trees' values to ``result[margin, variable, observation, weighting]``.
 
     ``shares[a, b]`` is what each of ``a`` variables that must be given gains, when ``b`` must not.
+    ``width`` has an entry for each column of ``weights``: numba compiles a tuple's length in.
     """
     roots, links, values, first_margin = nodes
     n_rows, n_observations = len(weights), result.shape[2]
@@ -50,7 +52,8 @@ def add_shapley(
     n_slots, slot_owner = np.zeros(depth + 1, np.int64), np.empty(65, np.int64)
     table = np.zeros(1 << int(np.log2(most) + 3), np.uint32)
     patterns, groups = np.empty((2, most), np.uint64), np.empty((2, most), np.uint32)
-    mass, gains = np.empty(most), np.empty((64, most))
+    mass = np.empty((n_rows, len(width)))
+    gains = np.empty((64, n_observations, len(width)))
     passing = np.empty((65, (most + 63) >> 6), np.uint64)
     for tree in range(trees[0], trees[1]):
         level, path[0], turn[0] = 0, roots[tree], 0
@@ -61,18 +64,29 @@ def add_shapley(
                 n_kinds = _merge(fails[level, 0, :n_in_rows], table, patterns[0], groups[0])
                 n_asked = _merge(fails[level, 1, :n_in_play], table, patterns[1], groups[1])
                 for kind in range(n_kinds):
-                    mass[kind] = 0.0
+                    for w in range(len(width)):
+                        mass[kind, w] = 0.0
                 for i in range(n_in_rows):
-                    mass[groups[0, i]] += weights[ids[level, 0, i]]
+                    for w in range(len(width)):
+                        mass[groups[0, i], w] += weights[ids[level, 0, i], w]
                 _leaf_game(
-                    patterns[0, :n_kinds], mass, patterns[1, :n_asked], used, shares, passing, gains
+                    patterns[0, :n_kinds],
+                    mass,
+                    patterns[1, :n_asked],
+                    used,
+                    shares,
+                    passing,
+                    width,
+                    gains,
                 )
                 for k in range(values.shape[1]):
                     value = values[node, k]
                     for slot in range(used if value else 0):
                         target, gain = result[first_margin[tree] + k, slot_owner[slot]], gains[slot]
                         for i in range(n_in_play):
-                            target[ids[level, 1, i]] += value * gain[groups[1, i]]
+                            own, group = ids[level, 1, i], groups[1, i]
+                            for w in range(len(width)):
+                                target[own, w] += value * gain[group, w]
                 level -= 1
                 continue
             if turn[level] == 2:
@@ -138,25 +152,29 @@ def _leaf_game(
     n_slots: int,
     shares: Floats,
     passing: Words,
+    width: tuple[int, ...],
     gains: Floats,
 ) -> None:
-    """Fill ``gains[slot, observation]`` for a leaf worth one."""
+    """Fill ``gains[slot, observation, weighting]`` for a leaf worth one."""
     n_words = (len(rows) + 63) >> 6
     for word in range(n_words):
         present = ~NONE >> np.uint64(max(0, 64 * word + 64 - len(rows)))
         passing[64, word] = present
-        for slot in range(n_slots):
-            passing[slot, word] = present
+        for at in range(n_slots):
+            passing[at, word] = present
     for kind in range(len(rows)):
         failed = rows[kind]
         while failed:
             passing[lowest_one(failed), kind >> 6] ^= ONE << np.uint64(kind & 63)
             failed &= failed - ONE
-    for slot in range(n_slots):
+    for at in range(n_slots):
         for asked in range(len(observations)):
-            gains[slot, asked] = 0.0
+            for w in range(len(width)):
+                gains[at, asked, w] = 0.0
     for asked in range(len(observations)):
-        n_withheld, loss = np.uint64(count_ones(observations[asked])), 0.0
+        n_withheld = np.uint64(count_ones(observations[asked]))
+        # The first withheld variable gathers the loss, which the others then copy.
+        first = lowest_one(observations[asked]) if n_withheld else NONE
         for word in range(n_words):
             fitting, withheld = passing[64, word], observations[asked]
             while withheld:
@@ -167,12 +185,16 @@ def _leaf_game(
                 fitting &= fitting - ONE
                 given = rows[match]
                 n_given = np.uint64(count_ones(given))
-                gain = mass[match] * shares[n_given, n_withheld]
-                loss += mass[match] * shares[n_withheld, n_given]
+                gain, loss = shares[n_given, n_withheld], shares[n_withheld, n_given]
+                for w in range(len(width)):
+                    gains[first, asked, w] -= loss * mass[match, w]
                 while given:
-                    gains[lowest_one(given), asked] += gain
+                    slot = lowest_one(given)
+                    for w in range(len(width)):
+                        gains[slot, asked, w] += gain * mass[match, w]
                     given &= given - ONE
         withheld = observations[asked]
         while withheld:
-            gains[lowest_one(withheld), asked] = -loss
+            for w in range(len(width)):
+                gains[lowest_one(withheld), asked, w] = gains[first, asked, w]
             withheld &= withheld - ONE

@@ -3,6 +3,7 @@
 The split never depends on the number of threads, so neither do the last digits of a sum.
 """
 
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from math import comb
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explainers.data.arrays import Bools, Floats, Ints, slices
-from explainers.engines import parallel
+from explainers.engines import parallel, progress
 from explainers.engines.trees.forest import Forest
 from explainers.engines.trees.kernels import Words, add_leaves, mark_left
 from explainers.engines.trees.shapley import add_shapley
@@ -19,6 +20,10 @@ from explainers.engines.trees.shapley import add_shapley
 #: The variables on one path, like the cases of one walk, are the bits of a word.
 WORD = 64
 _TREE_GROUPS = 8
+#: Nodes times rows in one task of Shapley values. Ctrl-C is heard only between tasks.
+_TASK_WORK = 5e7
+#: False under NUMBA_DISABLE_JIT, when all work is left to the model itself.
+CAN_COMPILE = hasattr(add_leaves, "signatures")
 #: Rows per task by row: their sums under 64 cases then stay in a core's cache.
 _TASK_CELLS = 2**16
 
@@ -26,7 +31,8 @@ _TASK_CELLS = 2**16
 def kernels_are_ready() -> bool:
     """Tell whether the kernels can run without being compiled first."""
     compiled: Any = add_leaves
-    on_disk = Path(compiled.stats.cache_path).glob("kernels.add_leaves-*.nbi")
+    folder = compiled.stats.cache_path
+    on_disk = Path(folder).glob("kernels.add_leaves-*.nbi") if folder else ()
     return bool(compiled.signatures) or any(on_disk)
 
 
@@ -61,16 +67,22 @@ def _words(n_cases: int) -> list[slice]:
     return [slice(first, min(first + WORD, n_cases)) for first in range(0, n_cases, WORD)]
 
 
-def _tree_groups(forest: Forest, count: int) -> list[tuple[int, int]]:
+def _tree_groups(forest: Forest, count: int, most_nodes: float) -> list[tuple[int, int]]:
+    """Split the trees into at least ``count`` groups, which are short enough to stop between."""
     n_trees = len(forest.form.roots)
+    count = max(count, int(len(forest.form.left) / most_nodes) + 1)
     return [(some.start, some.stop) for some in slices(n_trees, -(-n_trees // count))]
+
+
+def _in_turn(run: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:
+    return progress.each(parallel.on_threads(run, tasks), [1] * len(tasks))
 
 
 def mean_sums(forest: Forest, rows: Rows, weights: Floats, donors: Floats, masks: Bools) -> Floats:
     """Return the weighted mean of the trees' sum under each case, as (n_cases, n_margins)."""
     nodes, depth, words = forest.layout[0], forest.depth, _words(len(masks))
     is_even = weights.min() == weights.max()
-    groups = _tree_groups(forest, -(-_TREE_GROUPS // len(words)))
+    groups = _tree_groups(forest, -(-_TREE_GROUPS // len(words)), 50 * _TASK_WORK / rows.size)
 
     def run(task: tuple[slice, tuple[int, int]]) -> Floats:
         some, trees = task
@@ -82,7 +94,7 @@ def mean_sums(forest: Forest, rows: Rows, weights: Floats, donors: Floats, masks
 
     tasks = [(some, trees) for some in words for trees in groups]
     means = np.zeros((len(masks), forest.n_margins))
-    for (some, _), part in zip(tasks, parallel.on_threads(run, tasks), strict=True):
+    for (some, _), part in zip(tasks, _in_turn(run, tasks), strict=True):
         means[some] += part
     return means
 
@@ -102,7 +114,7 @@ def row_sums(forest: Forest, rows: Rows, donors: Floats, masks: Bools) -> Floats
         add_leaves(nodes, trees, depth, rows.left, span, np.empty(0), *cases, True, steps)
         np.cumsum(steps, axis=1, out=sums[:, some, span[0] : span[1]])
 
-    list(parallel.on_threads(run, [(w, block) for w in _words(len(masks)) for block in blocks]))
+    list(_in_turn(run, [(w, block) for w in _words(len(masks)) for block in blocks]))
     return sums.transpose(1, 2, 0)
 
 
@@ -115,14 +127,16 @@ def _shares() -> Floats:
 def shapley_sums(
     forest: Forest, rows: Rows, weights: Floats, encoded: Floats, owners: Ints, n_variables: int
 ) -> Floats:
-    """Return the trees' Shapley values, as (n_observations, n_variables, n_margins)."""
+    """Return Shapley values, as (n_observations, n_variables, n_weightings, n_margins)."""
     nodes, depth, observations = forest.layout[0], forest.depth, as_rows(forest, encoded)
+    weights, width = np.ascontiguousarray(weights), (0,) * weights.shape[1]
+    cost = (rows.size + observations.size) * (1 + len(width) / 4)
 
     def run(trees: tuple[int, int]) -> Floats:
-        result = np.zeros((forest.n_margins, n_variables, observations.size))
-        add_shapley(
-            nodes, trees, depth, owners, rows.left, weights, observations.left, _shares(), result
-        )
+        result = np.zeros((forest.n_margins, n_variables, observations.size, len(width)))
+        sides = rows.left, weights, observations.left
+        add_shapley(nodes, trees, depth, owners, *sides, _shares(), width, result)
         return result
 
-    return np.asarray(sum(parallel.on_threads(run, _tree_groups(forest, _TREE_GROUPS)))).T
+    groups = _tree_groups(forest, _TREE_GROUPS, _TASK_WORK / cost)
+    return np.asarray(sum(_in_turn(run, groups))).transpose(2, 1, 3, 0)

@@ -1,0 +1,204 @@
+"""Drawing few rows that stand for all of them, the rare ones included.
+
+A row's chance grows with how unusual it is, and its weight is one over that chance. Similar rows
+form strata, from each of which two are drawn: that evens the sample out, and shows its error.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Floats, Ints, weighted_quantiles
+from explainers.data.columns import Column, LevelColumn, column_for
+from explainers.data.dataset import Dataset
+from explainers.data.forecast import Forecast, forecast
+from explainers.data.names import position_of
+from explainers.data.rarity import Excess, excesses, line_of
+from explainers.data.sample import Draw
+from explainers.data.sampling import random_stream
+
+#: With ``n_rows=None``, counts are written out to this many rows, or ten times the data's.
+_EXPANDED_ROWS = 100_000
+_BITS, _SORTED_COLUMNS, _QUANTILE_ROWS = 16, 6, 5000
+_KEPT = 4
+
+
+class Request(NamedTuple):
+    """What a method needs of its rows."""
+
+    n_rows: int | None
+    needs_y: bool = False  #: only rows that have one, and its rare values among them
+    as_counts: bool = False  #: a row with a whole weight comes that many times
+    groups: Hashable | None = None  #: a column whose rare levels must be seen too
+
+
+class Tried(NamedTuple):
+    """A model's data, with the rows that it was tried on and its predictions for them."""
+
+    dataset: Dataset
+    rows: pd.DataFrame
+    predictions: Floats
+
+
+class _Plan(NamedTuple):
+    order: Ints  #: the rows that may be drawn, similar ones side by side
+    scores: Floats  #: in that order, what their chances are in proportion to, apart from weights
+
+
+@dataclass(eq=False)
+class Sampler:
+    """Draws the rows that one model, or several compared ones, are explained on."""
+
+    models: Sequence[Tried]
+    random_state: int
+    _kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kept": {}}
+
+    def _remembered(self, key: Any, make: Any) -> Any:
+        # A stale plan, of data that was edited since, still gives an unbiased sample.
+        kept = self._kept.setdefault(key[0], {})
+        found = kept[key] = kept.pop(key, None) or make()
+        for oldest in list(kept)[:-_KEPT]:
+            kept.pop(oldest, None)
+        return found
+
+    def _weights(self, needs_y: bool) -> Floats:
+        weights = self.models[0].dataset.weights
+        known = [own.dataset.has_y for own in self.models if needs_y and own.dataset.y is not None]
+        with_y = weights * np.any(known, axis=0)
+        return np.asarray(with_y) if with_y.any() else weights
+
+    def simplified(self, request: Request) -> Request:
+        """Leave out what makes no difference on this data, so that requests share their rows."""
+        datasets = [own.dataset for own in self.models]
+        as_counts = request.as_counts and datasets[0].has_counts and datasets[0].weights.max() > 1
+        if as_counts or len(datasets[0]) > (request.n_rows or np.inf):
+            return request._replace(as_counts=bool(as_counts))
+        return Request(None, request.needs_y and not all(own.has_y.all() for own in datasets))
+
+    def draw(self, request: Request) -> Draw:
+        """Choose the rows. Those of weight zero are never among them."""
+        draw: Draw = self._remembered(("draw", request), lambda: self._draw(request))
+        return draw
+
+    def _draw(self, request: Request) -> Draw:
+        weights, are_counts = self._weights(request.needs_y), self.models[0].dataset.has_counts
+        counts = weights if are_counts else np.ones(len(weights))
+        copies = (counts if request.as_counts else 1.0) * (weights > 0)
+        size = request.n_rows or max(_EXPANDED_ROWS, 10 * len(weights))
+        if copies.sum() <= size:
+            rows = np.arange(len(weights)).repeat(copies.astype(np.intp))
+            return Draw.certain(rows, weights[rows] / copies[rows], counts[rows] / copies[rows])
+        key = ("plan", request.needs_y, request.groups)
+        order, scores = self._remembered(key, lambda: self._plan(request, weights / weights.sum()))
+        hits = _expected_hits(scores * weights[order], copies[order], size)
+        picks, halves = _pick(hits, copies[order], random_stream(self.random_state, "rows"))
+        by_position = np.argsort(order[picks], kind="stable")
+        picks, halves = picks[by_position], halves[by_position]
+        rows = order[picks]
+        own = weights[rows] / hits[picks], hits[picks] / copies[rows], counts[rows] / copies[rows]
+        return Draw(rows, *own, halves)
+
+    def _plan(self, request: Request, weights: Floats) -> _Plan:
+        forecasts: list[Forecast] = self._remembered(
+            ("forecasts",), lambda: [forecast(m.dataset.schema, *m[1:]) for m in self.models]
+        )
+        inputs = {n: c for m in reversed(self.models) for n, c in m.dataset.schema.columns.items()}
+        asked = self._asked_columns(request)
+        predicted = [values for own in forecasts for values in own.values]
+        # A loss or a curve follows the prediction closely, so its whole range is worth rows.
+        parts = [
+            (_of_columns([inputs[name] for name in sorted(inputs)], weights), 1.0),
+            ((e for own in predicted for e in excesses(own, weights, usual=1)), 1 / len(predicted)),
+            (_of_columns(asked, weights), 1.0),
+        ]
+        scores, largest, cause = (
+            np.ones(len(weights)),
+            np.zeros(len(weights)),
+            np.zeros(len(weights)),
+        )
+        for part, (found, factor) in enumerate(parts):
+            added = np.zeros(len(weights))
+            for number, (rows, sizes) in enumerate(found):
+                added[rows] += factor * sizes
+                leads = factor * sizes > largest[rows]
+                largest[rows[leads]], cause[rows[leads]] = factor * sizes[leads], 3 * number + part
+            # No part takes more rows than all alike do.
+            scores += added / max(1.0, float(weights @ added))
+        ranked = zip_longest(*(own.columns for own in forecasts))
+        names = list(dict.fromkeys(name for own in ranked for name in own if name is not None))
+        lines = [
+            line_of(column) for column in (*asked[:2], *map(inputs.get, names[:_SORTED_COLUMNS]))
+        ]  # type: ignore[arg-type]
+        rows = np.flatnonzero(weights)
+        # Rows that are unusual in the same way stand together, so that they get their exact share.
+        level = np.floor(np.log2(scores) / 2).astype(np.int64)
+        kind = level * (int(cause.max()) + 1) + np.where(level > 0, cause, 0).astype(np.int64)
+        keys = (kind << _BITS) + _interleaved(predicted[0], lines, weights * scores)
+        order = rows[np.argsort(keys[rows], kind="stable")]
+        return _Plan(order, scores[order])
+
+    def _asked_columns(self, request: Request) -> list[Column]:
+        datasets, columns = [own.dataset for own in self.models], []
+        tables = {name: own.table for own in datasets for name in own.table}
+        at = None if request.groups is None else position_of(request.groups, list(tables))
+        if at is not None:
+            name = list(tables)[at]
+            columns.append(column_for(name, tables[name][name]))
+        y = next((own.y for own in datasets if request.needs_y and own.y is not None), None)
+        return [*columns, *(column_for("y", x) for _, x in (() if y is None else y.items()))]
+
+
+def _of_columns(columns: Sequence[Column], weights: Floats) -> Any:
+    for column in columns:
+        found: list[Excess] = excesses(line_of(column), weights, isinstance(column, LevelColumn))
+        yield from found
+
+
+def _interleaved(predicted: Floats, lines: Sequence[Floats], mass: Floats) -> Ints:
+    """Return each row's place on a Z-shaped curve through the quantiles of some lines."""
+    # Every third bit halves the prediction, and the others the columns in turn.
+    others = iter(np.arange(_BITS) % len(lines) + 1)
+    owners = [0 if bit % 3 == 0 else int(next(others)) for bit in range(_BITS)]
+    some = np.searchsorted(np.cumsum(mass), np.linspace(0, mass.sum(), _QUANTILE_ROWS + 2)[1:-1])
+    keys = np.zeros(len(mass), dtype=np.int64)
+    for number, line in enumerate([predicted, *lines]):
+        bits = [_BITS - 1 - bit for bit, owner in enumerate(owners) if owner == number]
+        cells = np.arange(2 ** len(bits))
+        edges = weighted_quantiles(line[some], np.ones(len(some)), cells[1:] / len(cells))
+        spread = sum((cells >> at & 1) << bit for at, bit in enumerate(reversed(bits)))
+        keys += np.broadcast_to(spread, len(cells))[np.searchsorted(edges, line)]
+    return keys
+
+
+def _expected_hits(sizes: Floats, most: Floats, total: int) -> Floats:
+    """Scale ``sizes`` to sum to ``total``, with none above its ``most``."""
+    is_full = np.zeros(len(sizes), dtype=bool)
+    while True:
+        scale = (total - most[is_full].sum()) / sizes[~is_full].sum()
+        overflows = is_full | (sizes * scale >= most)
+        # Rounding must not leave the other rows without any chance.
+        if overflows.sum() == is_full.sum() or most[overflows].sum() >= total:
+            return np.where(is_full, most, np.minimum(sizes * scale, np.nextafter(most, 0)))
+        is_full = overflows
+
+
+def _pick(hits: Floats, most: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Take the certain rows, and two from each stretch of the others that expects two."""
+    certain = np.flatnonzero(hits == most)
+    certain = certain.repeat(most[certain].astype(np.intp))
+    others = np.flatnonzero(hits < most)
+    count = round(hits[others].sum())
+    strata = ((np.cumsum(hits[others]) - hits[others] / 2) // 2).astype(np.min_scalar_type(count))
+    shuffle = rng.permutation(len(others))
+    others = others[shuffle[np.argsort(strata[shuffle], kind="stable")]]
+    halves = np.arange(count)
+    points = halves + rng.random(count // 2 + 1)[halves // 2]
+    drawn = others.take(np.searchsorted(np.cumsum(hits[others]), points), mode="clip")
+    return np.concatenate([certain, drawn]), np.concatenate([np.full(len(certain), -1), halves])

@@ -1,0 +1,35 @@
+"""How far ``y`` varies around each prediction, if the model is right."""
+
+import numpy as np
+
+from explainers.data.arrays import Floats, weighted_quantiles
+from explainers.data.sample import Sample
+
+_ROWS_PER_BIN, _MAX_BINS = 100, 10
+
+
+def own_variance(kind: str, observed: Floats, predicted: Floats, sample: Sample) -> Floats | None:
+    """Return each row's variance as the model has it, or None where it has none or is refuted."""
+    counts = sample.draw.counts
+    if kind.endswith(("probability", "proportion")):
+        # A rate with a count for its weight is the mean of that many outcomes of 0 and 1.
+        are_outcomes = np.allclose(observed * counts, np.round(observed * counts), atol=1e-6)
+        return np.clip(predicted * (1 - predicted), 0, None) if are_outcomes else None
+    if kind != "count" or (observed % 1).any() or predicted.min() <= 0:
+        return None
+    excess = sample.weights * ((observed - predicted) ** 2 - predicted)
+    if excess.sum() < 3 * np.sqrt(np.square(excess).sum()):
+        return predicted
+    # The counts are overdispersed, and Poisson's variance would make noise look like a fault.
+    return predicted * pooled_squares(
+        (observed - predicted) / np.sqrt(predicted), predicted, sample
+    )
+
+
+def pooled_squares(residuals: Floats, predicted: Floats, sample: Sample) -> Floats:
+    """Return for each row the mean squared residual among rows with a similar prediction."""
+    count = min(_MAX_BINS, max(1, len(predicted) // _ROWS_PER_BIN))
+    edges = weighted_quantiles(predicted, np.ones(len(predicted)), np.arange(1, count) / count)
+    bins = np.searchsorted(edges, predicted)
+    sums, mass = (np.bincount(bins, sample.weights * x)[bins] for x in (residuals**2, 1))
+    return np.asarray(sums / mass)
