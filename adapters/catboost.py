@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Hashable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from explainers.model import (
     Floats,
     Link,
     Outputs,
+    TargetTransform,
     TreeEnsemble,
     UnreadableModel,
 )
@@ -47,6 +48,13 @@ _RANKING_LOSSES = ("Pair", "Yeti", "Query", "Stochastic", "Lambda", "Group")
 
 def _mean_and_variance(margins: Floats) -> Floats:
     return np.stack([margins[..., 0], np.exp(2 * margins[..., 1])], axis=-1)
+
+
+def _above(border: float, y: pd.DataFrame) -> Floats:
+    """Turn a number into the classes of ``target_border``, unless it is 0 and 1 already."""
+    values = np.asarray(y.to_numpy(dtype=float, na_value=np.nan)[:, 0])
+    is_done = np.isin(values[~np.isnan(values)], (0, 1)).all()
+    return values if is_done else np.where(np.isnan(values), np.nan, values > border)
 
 
 def _loss(model: Any) -> tuple[str, dict[str, str]]:
@@ -105,6 +113,9 @@ class CatBoostAdapter(BoosterAdapter):
         self._numbers = set(model._get_float_feature_indices())
         self.level_columns = [self.columns[self._positions[place]] for place in self._categories]
         self.outputs, loss = self.declared_outputs(model), _loss(model)[0]
+        border = json.loads(dict(model.get_metadata()).get("params", "{}"))
+        if (border := border.get("data_processing_options", {}).get("target_border")) is not None:
+            self.target_transform = TargetTransform(f"y > {border:g}", (), partial(_above, border))
         self._has_one_margin = np.size(model.get_scale_and_bias()[1]) == 1
         self.link, self._response = IDENTITY, "RawFormulaVal"
         if self.outputs.kind.endswith("probability"):

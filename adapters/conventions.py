@@ -88,7 +88,10 @@ def snapshot(model: Any) -> Any:
     if isinstance(model, type):
         return model
     if Adapter.comes_from(model, "catboost"):
-        return model.copy()
+        twin = model.copy()
+        # The copy forgets this, and wrappers read it.
+        twin._n_features_in = getattr(model, "n_features_in_", 0)
+        return twin
     if hasattr(model, "get_params") and hasattr(model, "__dict__"):
         # A deprecated class warns of that whenever one is made.
         with warnings_ignored():

@@ -74,6 +74,7 @@ def bind(model: Any, data: Any, y: Any, weights: Any, settings: Settings) -> Bou
         settings.predict_function,
         tuple(table.columns[at] for at in declared if at is not None),
         table,
+        labels[offsets.exposure] if isinstance(offsets.exposure, str) else None,
     )
     try:
         return _bind(model, data, dataset, context, offsets, settings)

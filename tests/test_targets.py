@@ -4,6 +4,7 @@ from functools import partial
 
 import catboost
 import category_encoders
+import glum
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from sklearn.model_selection import (
     TunedThresholdClassifierCV,
 )
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -82,10 +84,53 @@ class TestLeftSide:
         logged = Explainer(fit, mammals[["body"]], np.log(mammals["brain"]))
         assert scores(logged)["r2"] == pytest.approx(0.921, abs=1e-3)
 
-    def test_a_function_that_cannot_be_recovered_is_refused(self):
+    @pytest.mark.parametrize("left", ["halved(y)", "I(y / y.max())", "I(y - y.mean())"])
+    def test_one_that_cannot_be_recovered_for_other_rows_is_refused(self, left):
         data = X.assign(y=VALUE)
-        with pytest.raises(ValueError, match=r"predicts halved\(y\).*Transform y"):
-            Explainer(smf.ols("halved(y) ~ a", data).fit(), data, "y")
+        with pytest.raises(ValueError, match=r"predicts .*Transform y"):
+            Explainer(smf.ols(f"{left} ~ a", data).fit(), data[:50], "y")
+
+    def test_it_is_read_after_remove_data_and_from_glum(self):
+        data = X.assign(y=np.exp(VALUE), label=LABEL)
+        fit = smf.ols("np.log(y) ~ a", data).fit()
+        r2 = metrics.r2_score(VALUE, fit.predict())
+        fit.remove_data()
+        with quietly():
+            twin = glum.GeneralizedLinearRegressor(formula="log(y) ~ a").fit(data)
+        for model in (fit, twin):
+            assert scores(Explainer(model, data, "y"))["r2"] == pytest.approx(r2)
+        fit = smf.glm("label ~ a", data, family=sm.families.Binomial()).fit()
+        fit.remove_data()
+        assert Explainer(fit, data, "label").outputs == ("no",)
+
+    def test_catboosts_target_border_makes_classes_of_y(self):
+        y = expit(VALUE)
+        model = catboost.CatBoostClassifier(target_border=0.8, **SMALL).fit(X, y)
+        expected = metrics.log_loss(y > 0.8, model.predict_proba(X))
+        for given in (y, y > 0.8):
+            assert scores(Explainer(model, X, given))["log_loss"] == pytest.approx(expected)
+
+
+def test_a_wrapper_of_boosters_keeps_each_of_its_targets():
+    y = expit(np.column_stack([VALUE, X.c]))
+    model = MultiOutputRegressor(xgboost.XGBRegressor(objective="binary:logistic", n_estimators=3))
+    np.testing.assert_allclose(Explainer(model.fit(X, y), X, y).predict(X), model.predict(X))
+    model = TransformedTargetRegressor(catboost.CatBoostRegressor(**SMALL)).fit(X, VALUE)
+    np.testing.assert_allclose(Explainer(model, X).predict(X), model.predict(X))
+
+
+def test_a_proportion_becomes_a_class_once_that_is_named():
+    model = xgboost.XGBRegressor(objective="reg:logistic", n_estimators=3).fit(X, VALUE > 2)
+    found = scores(Explainer(model, X, VALUE > 2, target_class=1))["auc"]
+    assert found == pytest.approx(metrics.roc_auc_score(VALUE > 2, model.predict(X)))
+
+
+def test_an_exposure_that_is_passed_as_the_offset_is_refused():
+    data = X.assign(years=np.exp(X.c / 3), logged=X.c / 3, n=rng.poisson(2, N))
+    fit = smf.poisson("n ~ a", data, exposure=data.years).fit(disp=0)
+    with pytest.raises(ValueError, match="Pass it as exposure='years'"):
+        Explainer(fit, data, offset="years")
+    np.testing.assert_allclose(Explainer(fit, data, offset="logged").predict(data), fit.predict())
 
 
 @pytest.mark.parametrize(
@@ -266,6 +311,16 @@ class TestLosses:
             explainer = Explainer(self.FIT, X, LABEL, target_class=target_class)
             baseline = self.importances(explainer, scorer)["baseline_loss"][0]
             assert 1 - baseline == pytest.approx(scorer(self.FIT, X, LABEL))
+        for labels, given in (
+            (1 + (VALUE > 2), partial(metrics.recall_score, pos_label=1)),
+            (np.array([1, 2, 10])[np.digitize(VALUE, [-1, 1])], metrics.mean_absolute_error),
+        ):
+            model = LogisticRegression().fit(X, labels)
+            baseline = self.importances(Explainer(model, X, labels), given)["baseline_loss"][0]
+            own = given(labels, model.predict(X))
+            assert baseline == pytest.approx(
+                own if given is metrics.mean_absolute_error else 1 - own
+            )
         y = pd.qcut(VALUE, 3, labels=list("lmh")).astype(str)
         model = LogisticRegression().fit(X, y)
         for given in (metrics.accuracy_score, "accuracy", metrics.get_scorer("accuracy")):

@@ -11,6 +11,8 @@ import pytest
 from examples import by_variable, every_method, normal_table
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.svm import SVR
+from sklearn.tree import DecisionTreeRegressor
 
 from explainers import Explainer
 
@@ -113,6 +115,29 @@ class TestPolars:
         assert (result["baseline"][0], result["prediction"][0]) == pytest.approx((4 / 3, typed))
 
 
+def test_polars_objects_survive_and_what_arrow_cannot_hold_is_refused():
+    cells = [frozenset("a"), frozenset("ab")]
+    data = pl.DataFrame({"x": pl.Series(cells, dtype=pl.Object), "t": [datetime.time(1)] * 2})
+    explainer = Explainer(lambda d: [len(cell) for cell in d["x"]], data)
+    assert explainer.predict_parts(data[1]).result["baseline"][0] == 1.5
+    with pytest.raises(ValueError, match="Column 't' got 'noon'"):
+        explainer.predict({"x": cells[0], "t": "noon"})
+    with pytest.raises(TypeError, match="128-bit integers in 'n'"):
+        Explainer(lambda d: d["n"], pl.DataFrame({"n": pl.Series([1], dtype=pl.Int128)}))
+
+
+@pytest.mark.parametrize(
+    ("model", "engine"), [(SVR(), "encoded"), (DecisionTreeRegressor(), "trees")]
+)
+def test_no_engine_rounds_a_value_to_a_polars_dtype(model, engine):
+    prices = pl.Series([Decimal(i) / 10 for i in range(24)], dtype=pl.Decimal(10, 1))
+    data = pl.DataFrame({"price": prices, "flag": np.arange(24) % 2 == 0})
+    explainer = Explainer(model.fit(data, np.sin(np.arange(24))), data, engine=engine)
+    table = explainer.predict_profile(data[0], variables="price", grid={"price": [1.04]}).result
+    own = model.predict(pl.DataFrame({"price": [0.0, 1.04], "flag": True}))
+    np.testing.assert_allclose(table["estimate"], own)
+
+
 @pytest.mark.parametrize("container", ["arrow", "polars", "pandas on arrow", "objects"])
 def test_decimals_are_numbers(container):
     prices = [Decimal(i) / 100 for i in range(1000, 1200)]
@@ -212,6 +237,8 @@ def as_read(column, text):
         ("zoned", "2021-04-13 10:00 UTC", pd.Timestamp("2021-04-13 10:00Z")),
         ("zoned", "2021-04-13T10:00:00.123456789Z", pd.Timestamp("2021-04-13 10:00:00.123456789Z")),
         ("wait", "1.5 days", pd.Timedelta(hours=36)),
+        ("wait", "PT1.5H", pd.Timedelta(minutes=90)),
+        ("day", "3-Apr-2021 1:30 pm", pd.Timestamp(2021, 4, 3, 13, 30)),
         ("wait", "1 day, 2:00:00", pd.Timedelta(hours=26)),
         ("id", "1152921504606846977", 2**60 + 1),
         ("id", "1152921504606846977.0", 2**60 + 1),
@@ -235,10 +262,25 @@ def test_text_with_one_meaning_is_read_as_meant(column, text, meant):
         *(("day", text) for text in ("April", "April 2021", "13 April", "13/04/68", "today")),
         ("day", "Mon 13/04/2021"),
         ("day", "2021-02-30"),
-        *(("zoned", f"2021-04-13 10:00 {zone}") for zone in ("GMT+2", "UTC-5", "EST", "CET")),
+        *(
+            ("zoned", f"2021-04-13 10:00 {zone}")
+            for zone in ("GMT+2", "UTC-5", "UT+2", "CET+1", "EST", "CET")
+        ),
         *(("zoned", text) for text in ("2021-03-28 02:30", "2021-10-31 02:30", "9999-12-31")),
-        *(("wait", text) for text in ("1,5 days", "1 5 days", "3 months", "P1M", "1:30", "5")),
-        *(("id", text) for text in ("1,5", "1 000", "0x10")),
+        *(
+            ("wait", text)
+            for text in (
+                "1,5 days",
+                "1 5 days",
+                "1-2 days",
+                "1.5.2 days",
+                "3 months",
+                "P1M",
+                "1:30",
+                "5",
+            )
+        ),
+        *(("id", text) for text in ("1,5", "1 000", "0x10", "sNaN")),
         *(("flag", text) for text in ("maybe", "2")),
         ("month", "01/02/2021"),
     ],

@@ -1,12 +1,26 @@
 """What a fitted scikit-learn estimator predicts, and through which link, read from its settings."""
 
+from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from explainers.model import IDENTITY, LOG, LOGIT, SOFTMAX, Adapter, Link, Outputs
+from explainers.model import (
+    IDENTITY,
+    LOG,
+    LOGIT,
+    SOFTMAX,
+    Adapter,
+    Floats,
+    Link,
+    Outputs,
+    TargetTransform,
+)
 
 from ..conventions import classes_of, has_label_targets, prediction_method
+from ..formula_code import columns_in, formulaic_factors
 from .members import booster_adapter, family_of, members_of, steps_of
 
 #: Their probabilities are the logistic function, or for more classes the softmax, of their scores.
@@ -121,6 +135,9 @@ def _regression_outputs(model: Any) -> Outputs:
         inner = {declared_outputs(steps_of(member)[-1]) for member in members}
         if len(inner) > 1:
             return Outputs("value")
+        if next(iter(inner)).are_classes:
+            # A booster's regressor may have a classifier's objective.
+            inner = {Outputs("proportion" if next(iter(inner)).kind == "probability" else "value")}
         is_transformed = family == "TransformedTargetRegressor"
         return _transformed_back(inner.pop(), model.transformer_) if is_transformed else inner.pop()
     if family == "QuantileRegressor" or (family and loss == "quantile"):
@@ -132,6 +149,21 @@ def _regression_outputs(model: Any) -> Outputs:
     if is_poisson or (distribution == "poisson" and not hasattr(model, "criterion")):
         return Outputs("count")
     return Outputs("proportion" if distribution == "binomial" else "value")
+
+
+def declared_transform(model: Any, known: list[Hashable]) -> TargetTransform | None:
+    """Read the left side of a glum formula, where it is more than a column's name."""
+    spec = getattr(model, "y_model_spec_", None)
+    codes = [] if spec is None else list(formulaic_factors(spec))
+    if len(codes) != 1 or codes[0] in spec.required_variables:
+        return None
+    columns = columns_in(codes[0], list(dict.fromkeys([*known, *spec.required_variables])))
+    return TargetTransform(codes[0], columns, partial(_left_side, spec))
+
+
+def _left_side(spec: Any, frame: pd.DataFrame) -> Floats:
+    built = spec.get_model_matrix(frame.astype(float), na_action="ignore")
+    return np.asarray(built.toarray() if hasattr(built, "toarray") else built, dtype=float).ravel()
 
 
 def _transformed_back(inner: Outputs, transformer: Any) -> Outputs:

@@ -18,7 +18,7 @@ from ..codebook import Codebook
 from ..conventions import first_accepted, label_columns_of, prediction_method
 from ..estimator import EstimatorAdapter, second_of_two
 from ..tree_readers import sklearn as tree_reader
-from .declarations import declared_link, declared_outputs, is_linear, n_clusters
+from .declarations import declared_link, declared_outputs, declared_transform, is_linear, n_clusters
 from .fitted_input import FittedInput
 from .members import family_of
 
@@ -37,6 +37,7 @@ class FinalStep(EstimatorAdapter):
         self.take_columns(context, self._input.names, self._input.count)
         self.codebook = Codebook(tree_reader.read_levels(model))
         self.link, self.outputs = declared_link(model), declared_outputs(model)
+        self.target_transform = declared_transform(model, list(context.data))
         self._n_clusters = n_clusters(model) if self._method == "predict" else 0
         if self._family == "GradientBoostingClassifier" and model.loss == "exponential":
             self.margin_factor = 2.0

@@ -25,7 +25,7 @@ class FittedInput:
 
     def __init__(self, model: Any, context: Context) -> None:
         self.names = _names(model, context)
-        self.count: int | None = getattr(model, "n_features_in_", None)
+        self.count: int | None = getattr(model, "n_features_in_", None) or None
         own = context.container
         if self.names and not own.has_names:
             own = Container("pandas")

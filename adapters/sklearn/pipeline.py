@@ -53,7 +53,7 @@ class SklearnAdapter(Adapter):
         rows = context.rows_for(self.columns).reindex(columns=self._all_columns)
         self.level_columns = label_columns(model, rows)
         self.label, self.outputs, self.link = final.label, final.outputs, final.link
-        self.precision = final.precision
+        self.precision, self.target_transform = final.precision, final.target_transform
 
     @classmethod
     def accepts(cls, model: Any) -> bool:

@@ -86,6 +86,9 @@ class StatsmodelsAdapter(Adapter):
         if not isinstance(rows, pd.DataFrame):
             raise TypeError("statsmodels takes named columns only from pandas.")
         arguments = self._design.arguments(rows)
+        if self.comes_from(model, "statsmodels.genmod.bayes_mixed_glm"):
+            # Its own method does not apply the formula.
+            arguments = {"exog": self._design.matrix(rows)}
         # The fit's own method knows neither of these parts. Each was held to the fitted rows.
         if self._inflation:
             arguments["exog_infl"] = self._inflation.matrix(rows, self._design.matrix(rows))
@@ -181,3 +184,18 @@ def _require_offsets(model: Any, context: Context) -> None:
         neutral = {"exposure": "exposure=1 for a rate", "offset": "offset=0 to leave it out"}
         fixes = "; and ".join(f"{name}='its column', or {neutral[name]}" for name in fitted)
         raise ValueError(f"The model was fitted with an {' and an '.join(fitted)}. Pass {fixes}.")
+    for column in context.offset_columns if len(fitted) == context.n_offsets == 1 else ():
+        # statsmodels keeps either on the log scale, and ours takes the log of an exposure alone.
+        kept, is_exposure = getattr(model, fitted[0]), column == context.exposure_column
+        values = context.data[column].to_numpy(dtype=float, na_value=np.nan)
+        mistaken = np.asarray(kept if is_exposure else np.exp(kept), dtype=np.float32)
+        is_other = is_exposure != (fitted[0] == "exposure")
+        if (
+            is_other
+            and np.ptp(mistaken)
+            and np.isin(values.astype(np.float32), mistaken).mean() > 0.9
+        ):
+            raise ValueError(
+                f"{column!r} holds the fit's {'offset' if is_exposure else 'exposure'}. Pass it as "
+                f"{'offset' if is_exposure else 'exposure'}={column!r}; only an exposure is logged."
+            )

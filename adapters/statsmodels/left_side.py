@@ -14,9 +14,10 @@ from .training import Expression, fitted_rows, training_frame
 
 def response_names(model: Any) -> list[str]:
     """Return the name of each column of the response; none if they went with the data."""
-    if model.endog is None and "ynames" not in getattr(model.data, "_cache", {}):
+    try:
+        names = model.endog_names
+    except AttributeError:
         return []
-    names = model.endog_names
     return list(names) if isinstance(names, list) else [names]
 
 
@@ -30,11 +31,19 @@ def target_transform(model: Any, name: str) -> TargetTransform | None:
         apply = partial(_response, [Expression(code, model, known) for code in codes])
     except ValueError:
         return TargetTransform(name, columns, None)
-    rows = fitted_rows(model)
-    is_right = model.endog is None or (
-        len(rows) > 0 and np.allclose(apply(rows), model.endog, rtol=1e-9, equal_nan=True)
+    rows = training_frame(model) if model.endog is None else fitted_rows(model)
+    whole = apply(rows) if len(rows) else np.empty(0)
+    is_right = len(rows) > 0 and (model.endog is None or _same(whole, model.endog))
+    # Code such as y / y.max() gives a row another value among other rows.
+    ends = np.argsort(whole)[: np.isfinite(whole).sum()]
+    is_right = is_right and all(
+        _same(apply(rows.iloc[some]), whole[some]) for some in (ends[:2], ends[-2:])
     )
     return TargetTransform(name, columns, apply if is_right else None)
+
+
+def _same(ours: Floats, theirs: Floats) -> bool:
+    return bool(np.allclose(ours, theirs, rtol=1e-9, equal_nan=True))
 
 
 def _response(parts: list[Expression], frame: pd.DataFrame) -> Floats:

@@ -43,18 +43,25 @@ def _array(values: pd.Series, kind: Any) -> Any:
         array = pa.array(values, from_pandas=True)
     if kind is not None and array.type != kind:
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            return array.cast(kind)
+            cast = array.cast(kind)
+            # Without a word, Arrow rounds a float to a decimal, and makes True of 0.5.
+            if not pa.types.is_floating(array.type) or cast.cast(array.type).equals(array):
+                return cast
     return array
 
 
-def to_polars(table: Any, dtypes: dict[str, Any]) -> Any:
-    """Turn an Arrow table into polars, with the categories and enums that Arrow cannot name."""
+def to_polars(frame: pd.DataFrame, types: dict[str, Any], dtypes: dict[str, Any]) -> Any:
+    """Build a polars frame, also with the categories, enums and objects that Arrow cannot name."""
     import polars as pl
 
-    frame: Any = pl.from_arrow(table)
+    held = [name for name in frame if dtypes.get(name) == pl.Object]
+    table = to_arrow(frame.assign(**dict.fromkeys(held, 0)) if held else frame, types)
+    built: Any = pl.from_arrow(table)
     for name, dtype in dtypes.items():
-        if name in frame and dtype in (pl.Enum, pl.Categorical) and frame[name].dtype != dtype:
+        if name in held:
+            built = built.with_columns(pl.Series(name, frame[name].tolist(), dtype=pl.Object))
+        elif name in built and dtype in (pl.Enum, pl.Categorical) and built[name].dtype != dtype:
             # An enum refuses a new level, which then stays a category.
             with suppress(pl.exceptions.InvalidOperationError):
-                frame = frame.with_columns(frame[name].cast(pl.String).cast(dtype))
-    return frame
+                built = built.with_columns(built[name].cast(pl.String).cast(dtype))
+    return built

@@ -60,8 +60,9 @@ class Container:
             return _to_sparse(to_array(frame), self.example)
         from explainers.data.arrow import to_arrow, to_polars
 
-        table = to_arrow(frame, self.arrow_types)
-        return to_polars(table, self.dtypes) if self.kind == "polars" else table
+        if self.kind == "polars":
+            return to_polars(frame, self.arrow_types, self.dtypes)
+        return to_arrow(frame, self.arrow_types)
 
 
 def to_array(frame: pd.DataFrame) -> Any:
@@ -193,6 +194,11 @@ def _read_foreign(table: Any, what: str) -> tuple[pd.DataFrame, Container]:
         )
     from explainers.data.arrow import exact_column
 
+    if wide := [name for name, dtype in rows.schema.items() if dtype in (nw.Int128, nw.UInt128)]:
+        raise TypeError(
+            f"{what} has 128-bit integers in {listing(wide)}, which Arrow cannot hold. Cast them "
+            "to Int64 or Decimal."
+        )
     frame, types = rows.to_pandas(), {}
     for position, name in enumerate(map(str, frame.columns)):
         if rows.schema[name] != nw.Object:

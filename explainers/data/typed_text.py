@@ -39,7 +39,8 @@ def _agreed(readers: Iterable[Callable[[], Any]], expected: str) -> Any:
 
 def read_number(text: str) -> Decimal:
     """Read a number with all its digits. A comma may mark decimals or thousands, so it fails."""
-    number: Decimal = _agreed([partial(Decimal, text)], "numbers, written like 1234.5")
+    readers = [] if "snan" in text.lower() else [partial(Decimal, text)]
+    number: Decimal = _agreed(readers, "numbers, written like 1234.5")
     return number
 
 
@@ -51,12 +52,27 @@ def read_truth(text: str) -> bool:
 
 def read_duration(text: str) -> pd.Timedelta:
     """Read a length of time that names its unit."""
-    # pandas skips whatever stands between digits, reads a bare number as nanoseconds, and takes
-    # the M of "P1M" for minutes.
-    readings = [text, re.sub(r"(?<=\d)[\s,_]+(?=\d)", ".", text)]
-    has_unit = re.search(r"[A-Za-z:]", text) and not re.match(r"\s*-?P[^T]*M", text)
-    readers = [partial(pd.Timedelta, reading) for reading in readings if has_unit]
-    return _agreed(readers, "durations, written like '3 days' or '01:30:00'")
+    text = text.strip()
+    expected = "durations, written like '3 days' or '01:30:00'"
+    if re.match(r"-?P", text):
+        # pandas misreads fractions in ISO 8601, and months and years have no one length.
+        read = partial(TypeAdapter(datetime.timedelta).validate_python, text)
+        return pd.Timedelta(_agreed([] if re.match(r"[^T]*[MY]", text) else [read], expected))
+
+    def in_words() -> pd.Timedelta:
+        # pandas skips whatever stands between digits, and reads a bare number as nanoseconds.
+        for number in re.findall(r"\d[^A-Za-z:]*\d", text):
+            Decimal(number)
+        return pd.Timedelta(text)
+
+    return _agreed([in_words] if re.search(r"[A-Za-z:]", text) else [], expected)
+
+
+def read_time(text: str) -> datetime.time:
+    """Read a time of day."""
+    read = partial(datetime.time.fromisoformat, text.strip())
+    found: datetime.time = _agreed([read] * (":" in text), "times of day, written like '10:30'")
+    return found
 
 
 class _Century(parser.parserinfo):  # type: ignore[misc]
@@ -77,6 +93,12 @@ def _zone(name: str | None, offset: int | None) -> int | None:
     return offset
 
 
+def _unless_a_zone(word: re.Match[str]) -> str:
+    info = parser.parserinfo()
+    is_known = any(read(word[1]) is not None for read in (info.month, info.weekday, info.ampm))
+    return word[0] if is_known or word[1] in ("st", "nd", "rd", "th") else ""
+
+
 def read_moment(text: str) -> pd.Timestamp:
     """Read a whole date, perhaps with a time and an offset from UTC."""
     text = text.strip()
@@ -84,7 +106,7 @@ def read_moment(text: str) -> pd.Timestamp:
     # Nobody writes year, day, month, which the parser would otherwise offer.
     orders = [year_first] if text[:4].isdigit() else [{}, {"dayfirst": True}, year_first]
     # "GMT+2" is ahead of UTC in common use, and behind it to POSIX and the parser.
-    spellings = {text: None, re.sub(r"(?i)(GMT|UTC)\s*(?=[+-])", "", text): None}
+    spellings = dict.fromkeys([text, re.sub(r"([A-Za-z]+)\s*(?=[+-]\d)", _unless_a_zone, text)])
     conventions = product(map(_Century, (2000, 1900)), spellings, _DEFAULT_DAYS, orders)
     moment = _agreed(
         (

@@ -41,6 +41,8 @@ class Context:
         Columns that the user declared to hold labels.
     all_rows : DataFrame, optional
         The whole of the data, with the columns of ``data``. An adapter must not keep it.
+    exposure_column : Hashable, optional
+        The one of ``offset_columns`` that was named as ``exposure``.
     """
 
     data: pd.DataFrame
@@ -51,6 +53,7 @@ class Context:
     predict_function: Callable[[Any, Any], Any] | None = None
     categorical: tuple[Hashable, ...] = ()
     all_rows: pd.DataFrame | None = None
+    exposure_column: Hashable | None = None
 
     def columns_by_position(self, count: int | None = None) -> list[Hashable]:
         """Return the inputs of a model that knows no names, and perhaps takes ``count`` columns."""

@@ -141,6 +141,8 @@ def decide_target(
     width = predictions.shape[1]
     if declared.kind == "unknown":
         declared = replace(declared, kind=_infer_kind(predictions, y, target_class))
+    if declared.kind == "proportion" and width == 1 and target_class in (0, 1):
+        declared = Outputs("probability", (0, 1))
     if declared.kind == "probability" and _are_labels(predictions, y):
         declared = Outputs("label probability")
     names = declared.names or _infer_names(declared, width, y, target_class)

@@ -21,7 +21,7 @@ class TargetTransform:
     name : str
         Such as ``"np.log(price)"``.
     columns : sequence
-        The raw columns that it reads.
+        The raw columns that it reads; none if it reads ``y`` itself, whatever that is called.
     apply : callable or None
         A frame of ``columns`` to one number per row; None if the function cannot be recovered.
     """
@@ -43,6 +43,8 @@ def on_models_scale(
     if y.shape[1] != 1:
         return y
     given = y.iloc[:, 0]
+    if not names and transform.apply is not None:
+        return pd.DataFrame({y.columns[0]: transform.apply(y)})
     is_raw = any(_equal(given, dataset.table[name]) for name in names if name in dataset.table)
     if is_raw and transform.apply is not None and set(names) <= set(dataset.table):
         raw = dataset.table[names].set_axis(list(transform.columns), axis=1)

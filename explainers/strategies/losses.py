@@ -63,35 +63,35 @@ def loss_for(
             return _falling(name, metric._replace(direction=1), best)
         return _falling(name, metric._replace(direction=direction), best)
     raise ValueError(
-        f"Cannot use {name} as the loss: {failure} It must take (y, predictions), or be a "
-        "scikit-learn scorer. For one class, y is 1 for that class and else 0."
+        f"Cannot use {name} as the loss: {failure} It must take (y, predictions), or come from "
+        "scikit-learn's make_scorer or get_scorer."
     ) from failure
 
 
 def _readings(given: Any, is_scorer: bool, target: Target, observed: Floats) -> Iterator[Metric]:
     """Yield the ways to call the user's loss, the likeliest to be meant first."""
-    has_classes = (target.are_classes or target.are_labels) and not are_rates(observed)
-    codings: list[Any] = [None]
-    if has_classes:
-        numbered = np.arange(observed.shape[1]) if observed.ndim == 2 else np.array([0.0, 1.0])
-        codings = [numbered]
-        if target.are_classes and (observed.ndim == 2 or target.is_binary):
-            own = np.array(target.names)
-            own = own[::-1] if observed.ndim == 1 and target.chosen == (0,) else own
-            # A scorer's pos_label is one of the model's own classes.
-            codings = [own, numbered] if is_scorer else [numbered, own]
-    for classes in codings:
-        kinds = [False, True] if has_classes else [False]
-        if is_scorer and has_classes:
-            kinds = [given._response_method == "predict"]
-        for on_classes in kinds:
-            yield Metric(_caller(given, is_scorer, classes, on_classes), 0, on_classes)
+    if not (target.are_classes or target.are_labels) or are_rates(observed):
+        yield Metric(_caller(given, is_scorer, None, False), 0, False)
+        return
+    own = numbered = np.arange(observed.shape[1]) if observed.ndim == 2 else np.array([0.0, 1.0])
+    if target.are_classes and (observed.ndim == 2 or target.is_binary):
+        own = np.array(target.names)
+        own = own[::-1] if observed.ndim == 1 and target.chosen == (0,) else own
+    # Predicted classes go with the model's own labels, and probabilities with 0 and 1.
+    ways = [(numbered, False), (own, True), (numbered, True), (own, False)]
+    if is_scorer:
+        ways = [(classes, given._response_method == "predict") for classes in (own, numbered)]
+    elif {"pos_label", "labels"} & set(getattr(given, "keywords", ())):
+        ways = [(own, False), (own, True)]
+    for classes, on_classes in ways:
+        yield Metric(_caller(given, is_scorer, classes, on_classes), 0, on_classes)
 
 
 def takes_weights(loss: Any) -> bool:
     """Tell whether a scorer or a function can be given ``sample_weight``."""
     function = getattr(loss, "_score_func", loss)
-    return bool({"sample_weight", "kwargs"} & set(inspect.signature(function).parameters))
+    parameters = inspect.signature(function).parameters.values()
+    return any(own.name == "sample_weight" or own.kind is own.VAR_KEYWORD for own in parameters)
 
 
 def _repeated(weights: Floats) -> Ints:

@@ -14,7 +14,13 @@ from explainers.data.arrays import Floats, Objects, objects
 from explainers.data.cells import factorize, hashable, is_gap, sorted_positions, take
 from explainers.data.columns.column import Column
 from explainers.data.names import listing, plain, spelling, suggestion
-from explainers.data.typed_text import read_duration, read_moment, read_number, read_truth
+from explainers.data.typed_text import (
+    read_duration,
+    read_moment,
+    read_number,
+    read_time,
+    read_truth,
+)
 
 
 class LevelColumn(Column):
@@ -99,8 +105,7 @@ class LevelColumn(Column):
             elif isinstance(example, datetime.timedelta):
                 value = self._parsed(read_duration, value)
             elif isinstance(example, datetime.time):
-                with suppress(ValueError):
-                    value = datetime.time.fromisoformat(value.strip())
+                value = self._parsed(read_time, value)
             elif isinstance(example, numbers.Number | pd.Interval):
                 with suppress(ValueError):
                     number = read_number(value)
