@@ -92,7 +92,7 @@ def by_grid(result, grid):
     return np.array(found)
 
 
-def errors(names, n_seeds=30):
+def errors(names, n_seeds=30, only=()):
     """Print a plain sample's root mean square error over that of the default call."""
     ratios = defaultdict(dict)
     for name in names:
@@ -103,6 +103,8 @@ def errors(names, n_seeds=30):
 
         seeded = [explainer(seed=seed) for seed in range(1, n_seeds + 1)]
         for method, (n_rows, call) in methods(X).items():
+            if only and method not in only:
+                continue
             if method == "H":
                 # All rows are past its limit, so this is the mean of ten times the default.
                 truth = np.mean([call(explainer(seed=99 + s), n_rows=3000) for s in range(3)], 0)
@@ -198,7 +200,7 @@ def diagnostic_intervals(case, hits, n_seeds):
     for seed in range(n_seeds):
         for n_rows in (5000, 200_000)[: 1 + (seed < n_seeds / 4)]:
             table = Explainer(case.model, *case.table(seed, n_rows)).model_diagnostics().result
-            hits[f"diagnostics, {n_rows:,} rows"] += within(table, 0, "residual", "std_error")
+            hits[f"diagnostics, {n_rows:,} rows"] += within(table, table["observed"])
 
 
 def fit_intervals(n_seeds):
@@ -257,7 +259,7 @@ def fit_intervals(n_seeds):
                 ("a quantile", X.a + z, quantile),
             ):
                 rows = Explainer(make(X.assign(y=y)), X, y).model_diagnostics().result
-                hits[f"diagnostics of {label}"] += within(rows, 0, "residual", "std_error")
+                hits[f"diagnostics of {label}"] += within(rows, rows["observed"])
     return found
 
 
@@ -268,7 +270,7 @@ def poisson(data):
 
 
 def quantile(data):
-    fit = sm.QuantReg.from_formula("y ~ a + b", data[:300]).fit(q=0.8)
+    fit = sm.QuantReg.from_formula("y ~ a + b", data[:300]).fit(q=0.8, p_tol=1e-2)
     fit._results.params[:] = [0.8416212, 1, 0]
     return fit
 

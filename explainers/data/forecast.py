@@ -1,27 +1,19 @@
 """A rough additive stand-in for a model, fitted to predictions that were already made.
 
-It only says where a sample should look. However poor it is, the sample stays unbiased.
+It says where a sample should look, and what it should balance. A poor one costs only precision.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from explainers.data.arrays import Floats, slices
+from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.columns import Column, LevelColumn
 from explainers.data.schema import Schema
 
-_COLUMNS, _LEVELS = 12, 12
-_ROWS_AT_ONCE = 2**16
-
-
-class Forecast(NamedTuple):
-    """What a model would roughly predict for every row of the data."""
-
-    values: list[Floats]  #: one array for each of a few outputs
-    columns: list[str]  #: those that matter most, in that order
+_COLUMNS, _HELD_COLUMNS, _LEVELS = 12, 6, 12
+_ROWS_AT_ONCE = 2**13
 
 
 def _terms(column: Column, tried: pd.Series) -> Callable[[pd.Series], Floats]:
@@ -68,24 +60,65 @@ def _scales(predictions: Floats) -> list[tuple[Floats, Callable[[Floats], Floats
     return scales
 
 
-def forecast(schema: Schema, tried: pd.DataFrame, predictions: Floats) -> Forecast:
-    """Extend the ``predictions`` for the rows ``tried`` to all of the data."""
-    names = sorted(schema.columns)
-    makers = {name: _terms(schema.columns[name], tried[name]) for name in names}
-    blocks = {name: makers[name](tried[name]) for name in names}
-    # Of many outputs, the smallest are the likeliest to be rare classes.
-    outputs = predictions.T[np.argsort(np.abs(predictions).mean(axis=0), kind="stable")[:2]]
-    ranks = pd.DataFrame(outputs.T).rank().to_numpy().T
-    relevance = {name: max(_ridge(blocks[name], own)[2] for own in ranks) for name in names}
-    chosen = sorted(names, key=lambda name: -round(relevance[name], 6))[:_COLUMNS]
-    design, fits = np.hstack([blocks[name] for name in chosen]), []
-    for own in outputs:
-        tries = [(_ridge(design, goal), back) for goal, back in _scales(own)]
-        fits.append(max(tries, key=lambda fit: round(fit[0][2], 6)))
-    n_rows = len(schema.columns[names[0]].values)
-    values = [np.empty(n_rows) for _ in fits]
-    for some in slices(n_rows, _ROWS_AT_ONCE):
-        terms = np.hstack([makers[name](schema.columns[name].values.iloc[some]) for name in chosen])
-        for own, ((slopes, intercept, _), back) in zip(values, fits, strict=True):
-            own[some] = back(terms @ slopes + intercept)
-    return Forecast(values, chosen)
+class Forecast:
+    """Extends the ``predictions`` for the rows ``tried`` to any row of the data.
+
+    Attributes
+    ----------
+    columns : list of str
+        Those that matter most, in that order.
+    """
+
+    def __init__(self, schema: Schema, tried: pd.DataFrame, predictions: Floats) -> None:
+        names, self._schema = sorted(schema.columns), schema
+        makers = {name: _terms(schema.columns[name], tried[name]) for name in names}
+        blocks = {name: makers[name](tried[name]) for name in names}
+        # Of many outputs, the smallest are the likeliest to be rare classes.
+        outputs = predictions.T[np.argsort(np.abs(predictions).mean(axis=0), kind="stable")[:2]]
+        ranks = pd.DataFrame(outputs.T).rank().to_numpy().T
+        relevance = {name: max(_ridge(blocks[name], own)[2] for own in ranks) for name in names}
+        self.columns = sorted(names, key=lambda name: -round(relevance[name], 6))[:_COLUMNS]
+        self._makers = [makers[name] for name in self.columns]
+        design = np.hstack([blocks[name] for name in self.columns])
+        self._owners = np.repeat(
+            range(len(self.columns)), [blocks[n].shape[1] for n in self.columns]
+        )
+        self._centres = design.mean(axis=0)
+        self._fits = [
+            max(
+                ((*_ridge(design, goal), back) for goal, back in _scales(own)),
+                key=lambda fit: round(fit[2], 6),
+            )
+            for own in outputs
+        ]
+
+    def _design(self, rows: slice | Ints) -> Floats:
+        values = (self._schema.columns[name].values.iloc[rows] for name in self.columns)
+        return np.hstack([make(own) for make, own in zip(self._makers, values, strict=True)])
+
+    def _blocks(self) -> list[slice]:
+        return slices(len(self._schema.columns[self.columns[0]].values), _ROWS_AT_ONCE)
+
+    def _predict(self, design: Floats) -> list[Floats]:
+        return [back(design @ slopes + intercept) for slopes, intercept, _, back in self._fits]
+
+    def everywhere(self) -> Floats:
+        """Return the forecast for all rows, as (n_outputs, n_rows), of at most two outputs."""
+        return np.hstack([self._predict(self._design(some)) for some in self._blocks()])
+
+    def controls(self, rows: slice | Ints) -> Floats:
+        """Return numbers that altered predictions are likely to follow, the best first."""
+        design = self._design(rows)
+        is_first = np.diff(self._owners, prepend=-1) > 0
+        slopes, intercept, _, back = self._fits[0]
+        # The forecast with each of the leading columns held still.
+        leading = self._owners[:, None] == np.unique(self._owners)[:_HELD_COLUMNS]
+        shifts = (design - self._centres) @ (slopes[:, None] * leading)
+        held = back((design @ slopes + intercept)[:, None] - shifts)
+        parts = *self._predict(design), design[:, is_first], held, design[:, ~is_first]
+        return np.column_stack(parts)
+
+    def control_means(self, weights: Floats) -> Floats:
+        """Return the means of `controls` over all rows."""
+        sums = sum(weights[some] @ self.controls(some) for some in self._blocks())
+        return np.asarray(sums / weights.sum())

@@ -1,6 +1,7 @@
 """The rows that one call works on, and the error that comes from their being a sample."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ N_REPLICATES = 11
 #: Student's 97.5% quantile at that many degrees of freedom, over the normal's.
 _WIDENING = 2.200985 / 1.959964
 #: A replicate moves each weight by only this share of itself (Fay's method), so none is zero.
-_STEP = 0.5
+_STEP = 0.4
 
 
 class Draw(NamedTuple):
@@ -24,18 +25,27 @@ class Draw(NamedTuple):
     weights: Floats  #: its own weight over its chance
     chances: Floats
     counts: Floats  #: the observations that it is by itself: a weight that is a count, or else 1
-    halves: Ints  #: twice its stratum, plus 1 for the second of the two; -1 if it was certain
+    swings: Floats  #: by replicate, relative changes of its weight that vary as other draws would
+    halves: Ints  #: 2k and 2k + 1 for two rows whose difference shows the error; -1 for none
 
     @classmethod
     def certain(cls, positions: Ints, weights: Floats, counts: Floats | None = None) -> "Draw":
         """Describe rows that were all taken."""
         ones = np.ones(len(positions))
-        halves = np.full(len(positions), -1)
-        return cls(positions, weights, ones, ones if counts is None else counts, halves)
+        swings, halves = np.empty((len(positions), 0)), np.full(len(positions), -1)
+        return cls(positions, weights, ones, ones if counts is None else counts, swings, halves)
 
     def take(self, rows: Ints) -> "Draw":
         """Keep some of the rows."""
         return Draw(*(field[rows] for field in self))  # type: ignore[index]
+
+
+class Clusters(NamedTuple):
+    """Groups of rows whose signed sums of influences, once squared, add up to a variance."""
+
+    size: int
+    numbers: Ints
+    signs: Floats
 
 
 @dataclass(frozen=True)
@@ -72,7 +82,7 @@ class Sample:
     @property
     def is_random(self) -> bool:
         """Whether another seed would give other rows."""
-        return bool((self.draw.halves >= 0).any())
+        return self.draw.swings.shape[1] > 0
 
     @property
     def expansions(self) -> Floats:
@@ -87,22 +97,24 @@ class Sample:
         """Give the same rows other weights."""
         return replace(self, weights=weights / weights.sum())
 
-    def swings(self, count: int, rng: np.random.Generator) -> Floats:
-        """Return relative changes of the weights that vary as other draws would: (count, n_rows).
-
-        In each stratum, one row gains what the other loses.
-        """
+    def clusters(self, count: int) -> "Clusters":
+        """Deal the rows among ``count`` clusters, in such a way as to allow for the strata."""
         halves = self.draw.halves
-        signs = rng.choice([-1.0, 1.0], (count, halves.max() // 2 + 2))
-        sizes = np.sqrt(1 - self.draw.chances) * np.where(halves % 2, 1, -1)
-        return np.asarray(signs[:, halves // 2] * sizes)
+        numbers = pd.factorize(np.where(halves < 0, -1 - np.arange(len(halves)), halves // 2))[0]
+        return Clusters(
+            count, numbers % count, np.where((halves >= 0) & (halves % 2 == 1), -1.0, 1.0)
+        )
 
-    def replicates(self, rng: np.random.Generator) -> Floats:
-        """Return the weights and, if the rows are random, their replicates: (n_rows, 1 or 12)."""
-        if not self.is_random:
-            return self.weights[:, None]
-        others = self.weights * (1 + _STEP * self.swings(N_REPLICATES, rng))
-        return np.column_stack([self.weights, (others / others.sum(axis=1, keepdims=True)).T])
+    def random_swing(self, rng: np.random.Generator) -> Floats:
+        """Return one more relative change of the weights, as another draw would bring."""
+        mixture = rng.standard_normal(self.draw.swings.shape[1]) * _WIDENING / np.sqrt(N_REPLICATES)
+        return np.asarray(self.draw.swings @ mixture)
+
+    @cached_property
+    def replicates(self) -> Floats:
+        """The weights and, if the rows are random, their replicates: (n_rows, 1 or 12)."""
+        others = self.weights[:, None] * np.maximum(1 + _STEP * self.draw.swings, 0.01)
+        return np.column_stack([self.weights, others / others.sum(axis=0)])
 
 
 def sampling_variance(estimates: Floats) -> Floats:

@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats, Ints, weighted_quantiles
+from explainers.data.calibration import ROWS_PER_CONTROL, calibrated
 from explainers.data.columns import Column, LevelColumn, column_for
 from explainers.data.dataset import Dataset
-from explainers.data.forecast import Forecast, forecast
+from explainers.data.forecast import Forecast
 from explainers.data.names import position_of
 from explainers.data.rarity import Excess, excesses, line_of
-from explainers.data.sample import Draw
+from explainers.data.sample import N_REPLICATES, Draw
 from explainers.data.sampling import random_stream
 
 #: With ``n_rows=None``, counts are written out to this many rows, or ten times the data's.
@@ -34,6 +35,7 @@ class Request(NamedTuple):
     needs_y: bool = False  #: only rows that have one, and its rare values among them
     as_counts: bool = False  #: a row with a whole weight comes that many times
     groups: Hashable | None = None  #: a column whose rare levels must be seen too
+    is_calibrated: bool = False  #: with weights that match the data's means, for taking means
 
 
 class Tried(NamedTuple):
@@ -98,20 +100,47 @@ class Sampler:
         key = ("plan", request.needs_y, request.groups)
         order, scores = self._remembered(key, lambda: self._plan(request, weights / weights.sum()))
         hits = _expected_hits(scores * weights[order], copies[order], size)
-        picks, halves = _pick(hits, copies[order], random_stream(self.random_state, "rows"))
+        rng = random_stream(self.random_state, "rows")
+        picks, halves = _pick(hits, copies[order], rng)
         by_position = np.argsort(order[picks], kind="stable")
         picks, halves = picks[by_position], halves[by_position]
         rows = order[picks]
-        own = weights[rows] / hits[picks], hits[picks] / copies[rows], counts[rows] / copies[rows]
-        return Draw(rows, *own, halves)
+        chances = hits[picks] / copies[rows]
+        # In each stratum, one row gains what the other loses.
+        signs = rng.choice([-1.0, 1.0], (size // 2 + 2, N_REPLICATES))[halves // 2]
+        swings = signs * (np.sqrt(1 - chances) * np.where(halves % 2, 1, -1))[:, None]
+        # Strata even out which rows are drawn, but not which rows the data happens to hold.
+        halves = np.where(rng.random(size // 2 + 2)[halves // 2] < chances, -1, halves)
+        own = weights[rows] / hits[picks], chances, counts[rows] / copies[rows]
+        draw = Draw(rows, *own, swings, halves)
+        return self._calibrated(draw) if request.is_calibrated else draw
+
+    def _forecasts(self) -> list[Forecast]:
+        def fit() -> list[Forecast]:
+            return [Forecast(own.dataset.schema, own.rows, own.predictions) for own in self.models]
+
+        return list(self._remembered(("forecasts",), fit))
+
+    def _calibrated(self, draw: Draw) -> Draw:
+        dataset, forecasts = self.models[0].dataset, self._forecasts()
+        count = np.count_nonzero(draw.chances < 1) // (ROWS_PER_CONTROL * len(forecasts))
+        if not count:
+            return draw
+
+        def means() -> list[Floats]:
+            return [own.control_means(dataset.weights) for own in forecasts]
+
+        is_fixed = all(own.dataset.is_snapshot for own in self.models)
+        known = self._remembered(("means",), means) if is_fixed else means()
+        controls = np.hstack([own.controls(draw.positions)[:, :count] for own in forecasts])
+        targets = np.concatenate([own[:count] for own in known])
+        return calibrated(draw, controls, targets, dataset.weights.sum())
 
     def _plan(self, request: Request, weights: Floats) -> _Plan:
-        forecasts: list[Forecast] = self._remembered(
-            ("forecasts",), lambda: [forecast(m.dataset.schema, *m[1:]) for m in self.models]
-        )
+        forecasts = self._forecasts()
         inputs = {n: c for m in reversed(self.models) for n, c in m.dataset.schema.columns.items()}
         asked = self._asked_columns(request)
-        predicted = [values for own in forecasts for values in own.values]
+        predicted = [values for own in forecasts for values in own.everywhere()]
         # A loss or a curve follows the prediction closely, so its whole range is worth rows.
         parts = [
             (_of_columns([inputs[name] for name in sorted(inputs)], weights), 1.0),
@@ -190,7 +219,10 @@ def _expected_hits(sizes: Floats, most: Floats, total: int) -> Floats:
 
 
 def _pick(hits: Floats, most: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """Take the certain rows, and two from each stretch of the others that expects two."""
+    """Take the certain rows, and two from each stretch of the others that expects two.
+
+    Also return the drawn ones' numbers, of which 0 and 1 share a stratum, and so on.
+    """
     certain = np.flatnonzero(hits == most)
     certain = certain.repeat(most[certain].astype(np.intp))
     others = np.flatnonzero(hits < most)

@@ -72,7 +72,7 @@ def profile_chart(tables: Mapping[str, pd.DataFrame], style: Style) -> Chart:
     legend = (series.legend() if len(lines) else {}) | curves.legend
     if "residual" in table:
         legend["observed"] = {"mode": "markers", "marker": _CROSS}
-        notes.append("Whiskers show 2 standard errors around each prediction.")
+        notes.append("Whiskers show where the observed mean should fall if the model is right.")
     chart = Chart(method, marks.subject(table, style), {"": panels}, style, 3, notes, legend)
     if len(lines):
         is_split = "group" in lines and lines["group"].nunique() > 1
@@ -208,16 +208,10 @@ def _joined(rows: pd.DataFrame, scale: Scale) -> Any:
 
 
 def _band(rows: pd.DataFrame, x: Floats, scale: Scale, look: marks.Look) -> list[Trace]:
-    if "residual" in rows:
-        centre, reach = rows["estimate"].to_numpy(), 2 * rows["std_error"].to_numpy()
-        dots = {"x": x, "y": centre, "mode": "markers", "marker": {"size": 1, "color": look.color}}
-        return [
-            dots | {"error_y": marks.whiskers(centre - reach, centre + reach, centre, look.color)}
-        ]
     if "lower" not in rows:
         return []
     lower, upper, centre = (rows[name].to_numpy() for name in ("lower", "upper", "estimate"))
-    on = _joined(rows, scale) & scale.is_line
+    on = _joined(rows, scale) & scale.is_line & ("residual" not in rows)
     on &= on.sum() > 1
     outline = marks.line(
         np.append(x[on], x[on][::-1]), np.append(lower[on], upper[on][::-1]), look.color, width=0

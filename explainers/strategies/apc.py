@@ -17,7 +17,7 @@ from explainers.strategies.absolute_interval import absolute_interval
 from explainers.strategies.apc_estimates import ESTIMATES, Contrasts, Estimates
 from explainers.strategies.grouping import split_rows
 from explainers.strategies.job import Job
-from explainers.strategies.jumps import Jumps, JumpStrategy, tally_sizes
+from explainers.strategies.jumps import Jumps, JumpStrategy, TallySize, tally_sizes
 from explainers.strategies.profile import half_width, in_groups, stacked
 from explainers.strategies.ranking import magnitudes, ranked
 from explainers.strategies.strategy import register_strategy
@@ -34,7 +34,7 @@ class _Group:
         rows: Ints,
         axes: Sequence[Axis],
         fixed: dict[str, pd.DataFrame],
-        sizes: Sequence[tuple[int, int]],
+        sizes: Sequence[TallySize],
     ) -> None:
         self.rows, self._n_outputs = rows, sizes[0][1]
         #: The model's, then those of its draws if it has any.

@@ -6,6 +6,7 @@ import pandas as pd
 from explainers.data.arrays import Floats, Ints
 from explainers.data.axes import MAX_LEVELS, Axis
 from explainers.data.grids import most_frequent
+from explainers.data.sample import Clusters
 from explainers.strategies.job import Job
 from explainers.strategies.jumps import Jumps, by_label, positions_of
 from explainers.strategies.tallies import Tally
@@ -21,14 +22,16 @@ class Estimates:
     axis : Axis
     ends : DataFrame or None
         The two values of a fixed transition.
-    n_clusters, width : int
+    clusters, width
         As in `Tally`.
     """
 
-    def __init__(self, axis: Axis, ends: pd.DataFrame | None, n_clusters: int, width: int) -> None:
+    def __init__(
+        self, axis: Axis, ends: pd.DataFrame | None, clusters: Clusters | None, width: int
+    ) -> None:
         self._axis, self._ends = axis, ends
-        self._per_unit = Tally(n_clusters, 1, 2 * width)
-        self._per_jump = Tally(n_clusters, 1, 3 * width)
+        self._per_unit = Tally(clusters, 1, 2 * width)
+        self._per_jump = Tally(clusters, 1, 3 * width)
         self._noise: Floats = np.zeros((1, 1))
 
     def add(self, jumps: Jumps) -> None:
@@ -109,7 +112,7 @@ class Contrasts:
         is_shown = np.isin(held[order], most_frequent(axis.distribution, MAX_LEVELS))
         self._labels = axis.labels_at(held[order][is_shown])
         self._places = (np.arange(len(held)) if axis.kind == "unordered" else held)[is_shown]
-        self._tally, self._total = Tally(0, len(self._labels) ** 2, width), 0.0
+        self._tally, self._total = Tally(None, len(self._labels) ** 2, width), 0.0
 
     def add(self, jumps: Jumps) -> None:
         """Count a batch of jumps."""

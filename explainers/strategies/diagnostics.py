@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -13,7 +13,7 @@ from explainers.data.sample import Sample
 from explainers.engines import progress
 from explainers.results import DiagnosticsResult, Result
 from explainers.strategies.job import Job
-from explainers.strategies.profile import GridStrategy, point_keys, stacked
+from explainers.strategies.profile import GridStrategy, half_width, point_keys, stacked
 from explainers.strategies.residual_variance import own_variance, pooled_squares
 from explainers.strategies.scoring import with_observed
 from explainers.strategies.strategy import register_strategy
@@ -27,6 +27,7 @@ class Diagnostics(GridStrategy):
 
     ``residual`` is ``observed`` less ``estimate``, and ``n`` counts the rows. ``std_error`` is that
     of the residual if the model is right: from the model's own variance where it has one.
+    ``observed`` then lies between ``lower`` and ``upper`` with the chance ``level``.
     """
 
     type: ClassVar[str] = "diagnostics"
@@ -35,6 +36,7 @@ class Diagnostics(GridStrategy):
     spacing: ClassVar[Spacing] = "bins"
 
     grid_points: int = Field(12, ge=2, le=10_000)
+    level: float = Field(0.95, gt=0, lt=1)
     n_rows: PositiveInt | None = 100_000
 
     def compute(self, job: Job) -> Result:
@@ -63,9 +65,11 @@ class Diagnostics(GridStrategy):
                 errors = map(bins.error, residuals.T, predicted.T, variances)
                 error = np.column_stack(list(errors))
             record = {"estimate": estimate, "observed": estimate + residual, "residual": residual}
+            record |= self._expected_range(target.kind, estimate, error, bins, variances)
             records.append(record | {"std_error": error, "share": bins.mass, "n": bins.sizes})
             labels.append(_centres(grid, bins.cells, positions, sample.weights))
-        widths = dict.fromkeys(("estimate", "observed", "residual", "std_error"), observed.shape[1])
+        by_output = ("estimate", "observed", "residual", "std_error", "lower", "upper")
+        widths = dict.fromkeys(by_output, observed.shape[1])
         numbers = {
             name: stacked([own[name] for own in records], width)
             for name, width in (widths | {"share": 1, "n": 1}).items()
@@ -73,6 +77,24 @@ class Diagnostics(GridStrategy):
         table = job.table(point_keys([grid.name for grid in grids], labels), numbers)
         table = table[table["share"] > 0].astype({"n": int}).reset_index(drop=True)
         return job.result(table, DiagnosticsResult, axes=self._axes_table(job, grids))
+
+    def _expected_range(
+        self, kind: str, estimate: Floats, error: Floats, bins: "_Bins", variances: list[Any]
+    ) -> dict[str, Floats]:
+        z = half_width(self.level)
+        lower, upper = estimate - z * error, estimate + z * error
+        if kind == "mean and variance" or any(own is None for own in variances):
+            return {"lower": lower, "upper": upper}
+        # One event where a tenth was expected is three errors off, and no surprise. Cornish and
+        # Fisher's term for skew moves the far end out by about half an event.
+        is_count = kind == "count"
+        skew = 1.0 if is_count else 1 - 2 * estimate
+        shift = skew * (z**2 - 1) / 6 / np.maximum(bins.effective_sizes(), 1)[:, None]
+        ends = lower + np.minimum(shift, 0), upper + np.maximum(shift, 0)
+        return {
+            "lower": np.maximum(ends[0], 0),
+            "upper": np.minimum(ends[1], np.inf if is_count else 1),
+        }
 
     def _variance(self, job: Job, observed: Floats, predicted: Floats) -> Floats | None:
         target = job.model.predictor.target
@@ -109,7 +131,7 @@ class _Bins:
         size = self._n_cells + 1
         return np.bincount(self.cells % size, values, size)[:-1].astype(float)
 
-    def _effective_sizes(self) -> Floats:
+    def effective_sizes(self) -> Floats:
         return self.mass**2 / np.maximum(self._sums(self._squares), np.finfo(float).tiny)
 
     def means(self, values: Floats) -> Floats:
@@ -121,7 +143,7 @@ class _Bins:
         chances = self._sample.draw.chances
         if variances is None:
             centred = residuals - np.append(self.means(residuals[:, None]), 0)[self.cells]
-            sizes = np.append(self._effective_sizes(), 1)[self.cells]
+            sizes = np.append(self.effective_sizes(), 1)[self.cells]
             own = centred**2 * sizes / np.maximum(sizes - 1, 1e-9)
             pooled = pooled_squares(residuals, predicted, self._sample)
             # A few rows cannot show their own spread, so they borrow that of similar predictions.
@@ -139,7 +161,7 @@ class _Bins:
     def quantiles(self, residuals: Floats, levels: Iterable[float]) -> tuple[Floats, Floats]:
         """Return each bin's quantile of the residuals, and its standard error."""
         found = np.full((2, self._n_cells, residuals.shape[1]), np.nan)
-        weights, sizes = self._sample.weights, self._effective_sizes()
+        weights, sizes = self._sample.weights, self.effective_sizes()
         for output, level in enumerate(levels):
             for cell in np.flatnonzero(self.mass):
                 rows, reach = self.cells == cell, 2 * np.sqrt(level * (1 - level) / sizes[cell])

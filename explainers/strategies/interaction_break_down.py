@@ -138,7 +138,7 @@ class InteractionBreakDown(BreakDown):
                 resample[:] = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
             else:
                 # A row that stands for many observations varies as their sum would.
-                resample[:] = rng.gamma(observations, 1 / observations) + sample.swings(1, rng)[0]
+                resample[:] = rng.gamma(observations, 1 / observations) + sample.random_swing(rng)
         return counts
 
     def _weigh(

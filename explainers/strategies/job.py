@@ -94,14 +94,9 @@ class Job:
 
     def counted(self) -> "Job":
         """Return this job on rows among which one of weight 3 comes three times."""
-        request = Request(self.options["n_rows"], False, True, self.options.get("groups"))
+        request = Request(self.options["n_rows"], as_counts=True, groups=self.options.get("groups"))
         is_needed = self.model.sampler.simplified(request).as_counts
         return replace(self, engine=self.model.engine(request)) if is_needed else self
-
-    @cached_property
-    def replicates(self) -> Floats:
-        """The weights, and others whose estimates show the error of a sample: (n_rows, 1 or 12)."""
-        return self.sample.replicates(self.rng("replicates"))
 
     def require_room(self, n_rows: int, what: str, remedy: str) -> None:
         """Refuse a table that would have more rows than anyone can use, before any work."""

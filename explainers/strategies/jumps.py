@@ -1,7 +1,7 @@
 """Jumps of one input between similar rows, and what they do to the prediction."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
@@ -10,6 +10,7 @@ from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.axes import Axis
 from explainers.data.cells import sorted_positions
 from explainers.data.neighbors import Pairs, mahalanobis_pairs
+from explainers.data.sample import Clusters
 from explainers.data.sampling import sample_rows
 from explainers.engines import Assignment, parallel, progress
 from explainers.strategies.job import Job
@@ -23,6 +24,8 @@ _PAIRS_FOR_DRAWS = 40_000
 _CELLS_AT_ONCE = 2**19
 _CLUSTER_CELLS = 2**23
 _COARSER = "Use fewer grid_points, variables or groups."
+
+TallySize: TypeAlias = tuple[Clusters | None, int]
 
 
 class Jumps(NamedTuple):
@@ -61,13 +64,14 @@ def by_label(axis: Axis) -> Ints:
     return np.arange(len(labels))
 
 
-def tally_sizes(job: Job, draws: Job | None, n_groups: int, n_slots: int) -> list[tuple[int, int]]:
+def tally_sizes(job: Job, draws: Job | None, n_groups: int, n_slots: int) -> list[TallySize]:
     """Return the clusters and width of a `Tally` for the model, and of one for any draws."""
     job.require_room(8 * n_groups * n_slots, "The errors of these comparisons", _COARSER)
     # Rows can share clusters without harm to the error, which keeps the memory bounded.
     affordable = _CLUSTER_CELLS // max(1, n_groups * n_slots * job.engine.n_outputs)
     n_clusters = min(len(job.sample), max(256, 4096 // n_groups), max(32, affordable))
-    return [(n_clusters, job.engine.n_outputs), *([(0, draws.engine.n_outputs)] if draws else [])]
+    sizes: list[TallySize] = [(job.sample.clusters(n_clusters), job.engine.n_outputs)]
+    return [*sizes, (None, draws.engine.n_outputs)] if draws else sizes
 
 
 class JumpStrategy(Strategy):

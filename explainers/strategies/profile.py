@@ -213,7 +213,7 @@ class MeanProfile(GridStrategy):
             drawn = self._stacked(self._means(job.draws, grids), job.draws.engine.n_outputs)
         others = [
             self._stacked(self._means(job.on(job.sample.reweighted(own)), grids), len(job.outputs))
-            for own in progress.each(job.replicates.T[1:])
+            for own in progress.each(job.sample.replicates.T[1:])
         ]
         variance = sampling_variance(np.stack([estimate, *others], axis=-1))
         reach = half_width(self.level) * np.sqrt(np.square(job.spread(drawn)) + variance)

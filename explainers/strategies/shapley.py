@@ -96,7 +96,9 @@ class Shapley(JointStrategy):
         """Return values and standard errors, each as (n_observations, n_steps, n_outputs)."""
         job, size = game.job, len(game.own)
         exact = (
-            None if self.exact is False else job.engine.shapley(job.observations, job.replicates)
+            None
+            if self.exact is False
+            else job.engine.shapley(job.observations, job.sample.replicates)
         )
         if exact is None and (self.exact or (self.exact is None and size <= ENUMERATED)):
             exact = _enumerate(job, size)
@@ -107,7 +109,7 @@ class Shapley(JointStrategy):
 
     def _sample(self, game: Game, folding: Floats) -> tuple[Floats, Floats]:
         job, count = game.job, len(game.job.observations)
-        sums = np.zeros((count, len(folding), job.engine.n_outputs, job.replicates.shape[1]))
+        sums = np.zeros((count, len(folding), job.engine.n_outputs, job.sample.replicates.shape[1]))
         variances, rounds = np.zeros((*sums.shape[:3], 2)), np.zeros((count, 1, 1))
         active, ahead = np.arange(count), np.full(count, float(self.max_rounds))
         for number in range(self.max_rounds):
@@ -163,7 +165,7 @@ def _means(job: Job, which: Ints, sets: Bools) -> Floats:
     return np.concatenate(
         [
             job.engine.fix_rows(job.observations, which[some], sets[some]).swapaxes(1, 2)
-            @ job.replicates
+            @ job.sample.replicates
             for some in progress.each(blocks)
         ]
     )
@@ -180,13 +182,15 @@ def _round(game: Game, active: Ints, number: int, folding: Floats) -> tuple[Floa
     repeats = -(-_MIN_WALKERS // len(job.sample))
     walkers = np.tile(np.arange(len(job.sample)), repeats)
     by_name, rng = np.argsort(np.argsort(game.own)), job.rng("shapley", number)
-    mean = np.zeros((len(active), len(folding), job.engine.n_outputs, job.replicates.shape[1]))
+    mean = np.zeros(
+        (len(active), len(folding), job.engine.n_outputs, job.sample.replicates.shape[1])
+    )
     variance, per_walker = np.zeros((*mean.shape[:3], 2)), 4 * (size + 1) * job.engine.n_outputs
     for block in progress.each(slices(len(walkers), _CELLS_AT_ONCE // per_walker)):
         rows = walkers[block]
         orders = rng.random((len(rows), 2, size)).argsort(axis=2)[:, :, by_name]
         ranks = np.concatenate([orders, size - 1 - orders], axis=1).reshape(-1, size)
-        weights = job.replicates[rows] / repeats
+        weights = job.sample.replicates[rows] / repeats
         squares = weights[:, :1] ** 2 * np.column_stack(
             [np.ones(len(rows)), job.sample.draw.chances[rows]]
         )

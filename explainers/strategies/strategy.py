@@ -56,7 +56,8 @@ class Strategy(Options):
         is_cheap = self.needs_only_means and n_total <= cheap_rows
         n_rows = None if is_cheap and "n_rows" not in self.model_fields_set else self.n_rows
         groups = getattr(self, "groups", None)
-        return Request(n_rows, self.needs_response, self.takes_counts, groups)
+        takes_means = not (self.needs_response or self.takes_counts)
+        return Request(n_rows, self.needs_response, self.takes_counts, groups, takes_means)
 
     @abstractmethod
     def compute(self, job: Job) -> Result:

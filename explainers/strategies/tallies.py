@@ -7,6 +7,7 @@ import pandas as pd
 
 from explainers.data.arrays import Floats, Ints
 from explainers.data.neighbors import Pairs
+from explainers.data.sample import Clusters
 
 
 class Tally:
@@ -18,16 +19,16 @@ class Tally:
 
     Parameters
     ----------
-    n_clusters : int
-        Among which the rows are dealt; 0 where no standard error is wanted.
+    clusters : Clusters or None
+        Among which the rows are dealt; None where no standard error is wanted.
     n_slots, width : int
     """
 
-    def __init__(self, n_clusters: int, n_slots: int, width: int) -> None:
-        self._n_clusters, self._n_slots = n_clusters, n_slots
+    def __init__(self, clusters: Clusters | None, n_slots: int, width: int) -> None:
+        self._dealt, self._n_slots = clusters, n_slots
         self._sums = np.zeros((n_slots, width + 1))
         self._counts = np.zeros((n_slots, 1))
-        self._clusters = np.zeros((self._n_clusters, n_slots, width + 1))
+        self._clusters = np.zeros((clusters.size if clusters else 0, n_slots, width + 1))
         self._squares = np.zeros((2, n_slots, width + 1))
 
     def add(
@@ -55,17 +56,17 @@ class Tally:
 
         self._sums += summed(terms)[0]
         self._counts += summed((terms[:, -1:] > 0).astype(float))[0]
-        if not self._n_clusters:
+        if self._dealt is None:
             return
         local, starts = pd.factorize(pairs.starts)
-        by_start, partners = summed(terms, local, len(starts)), pairs.partners % self._n_clusters
+        by_start, (size, numbers, signs) = summed(terms, local, len(starts)), self._dealt
+        partners, sides = numbers[pairs.partners], signs[pairs.partners]
         shares = pairs.weights / np.maximum(np.bincount(local, pairs.weights), 1e-300)[local]
-        flat, size = by_start.reshape(len(starts), -1), self._n_clusters
-        own = _spread(starts % size, size) @ flat
-        displaced = _matrix(shares, partners, local, (size, len(starts))) @ flat
-        self._clusters += summed(terms, partners, size) + (own - displaced).reshape(
-            self._clusters.shape
-        )
+        flat, shape = by_start.reshape(len(starts), -1), (size, len(starts))
+        own = _matrix(signs[starts], numbers[starts], np.arange(len(starts)), shape) @ flat
+        displaced = _matrix(shares * sides, partners, local, shape) @ flat
+        self._clusters += summed(terms * sides[:, None], partners, size)
+        self._clusters += (own - displaced).reshape(self._clusters.shape)
         # A pair's own noise now sits in two clusters, and must be taken out of one.
         evenness = np.bincount(local, shares**2)
         for squares, other in zip(self._squares, (slice(None), slice(-1, None)), strict=True):

@@ -1,0 +1,36 @@
+"""Nudging a sample's weights, so that it has the data's means of some known numbers."""
+
+import numpy as np
+
+from explainers.data.arrays import Floats
+from explainers.data.sample import Draw
+
+#: Each mean that is matched costs a little precision in all that do not follow it.
+ROWS_PER_CONTROL = 20
+_MOST_CHANGE = 0.75
+
+
+def calibrated(draw: Draw, controls: Floats, means: Floats, total: float) -> Draw:
+    """Apply the regression estimator's weights, to the draw and to each of its replicates.
+
+    ``means`` are those of the ``controls`` over all rows, whose weights sum to ``total``.
+    """
+    weights = draw.weights / total
+    # The less certain a row was, the more its weight may move.
+    freedom = weights**2 * (1 - draw.chances)
+    design = np.column_stack([controls - means, np.ones(len(weights))])
+    scales = np.sqrt(freedom @ design**2)
+    design = design[:, scales > 0] / scales[scales > 0]
+    inverse = np.linalg.pinv(design.T @ (design * freedom[:, None]), rcond=1e-9, hermitian=True)
+
+    def correction(imbalance: Floats) -> Floats:
+        return np.asarray(-(freedom / weights)[:, None] * (design @ inverse @ imbalance))
+
+    imbalance = weights @ design
+    imbalance[-1] -= design[0, -1]
+    changes = np.clip(correction(imbalance[:, None])[:, 0], -_MOST_CHANGE, 4 * _MOST_CHANGE)
+    swings = draw.swings + correction((design.T * weights) @ draw.swings)
+    # Fitting the controls takes some of the variation out of the rows that were drawn.
+    n_drawn = np.count_nonzero(freedom)
+    swings *= np.sqrt(n_drawn / max(1, n_drawn - design.shape[1]))
+    return draw._replace(weights=draw.weights * (1 + changes), swings=swings)
