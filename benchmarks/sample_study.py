@@ -84,7 +84,7 @@ def by_grid(result, grid):
     """Place each bin's residual at its grid point; a bin without rows has none."""
     found = []
     for name, points in grid.items():
-        rows, own = result.result.query("variable == @name"), np.zeros(len(points))
+        rows, own = result.result[result.result["variable"] == name], np.zeros(len(points))
         own[np.abs(rows["value"].to_numpy(float)[:, None] - points).argmin(axis=1)] = rows[
             "residual"
         ]
@@ -204,7 +204,7 @@ def diagnostic_intervals(case, hits, n_seeds):
 
 
 def fit_intervals(n_seeds):
-    """Intervals that cover a fit's own uncertainty, on data that is all used and that is sampled."""
+    """Intervals that cover a fit's own uncertainty, on all rows and on a sample."""
 
     def model(d):
         return expit(-1 + d.a - 0.8 * d.b + 0.3 * (d.kind % 3))

@@ -41,9 +41,9 @@ def chromium():
 
 
 @contextmanager
-def opened(browser, path, width=1000):
+def opened(browser, path, width=1000, **options):
     """Yield the page, and afterwards fail on any request or error that it made."""
-    page, complaints = browser.new_page(viewport={"width": width, "height": 800}), []
+    page, complaints = browser.new_page(viewport={"width": width, "height": 800}, **options), []
     page.on("request", lambda r: r.url.startswith(("file:", "data:")) or complaints.append(r.url))
     page.on("console", lambda line: line.type == "error" and complaints.append(line.text))
     page.on("pageerror", lambda error: complaints.append(str(error)))

@@ -114,3 +114,17 @@ def test_a_figures_own_selector_switches_observations_on_a_dark_page(browser, tm
         figure.locator(".updatemenu-dropdown-button").nth(1).click()
         figure.locator(".ytick", has_text=f"{data['size'][1]:.7g}").wait_for()
         assert figure.locator(".bars .point").count() == 6
+
+
+def test_dates_read_the_same_in_every_time_zone(browser, tmp_path):
+    data = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=9), "x": np.arange(9.0)})
+    explainer = Explainer(lambda d: d.day.dt.day * d.x, data)
+    path = explainer.model_profile(variables=["day", ("x", "day")]).to_html(tmp_path / "page.html")
+    texts = []
+    for zone in ("UTC", "America/Los_Angeles", "Asia/Kolkata"):
+        with opened(browser, path, timezone_id=zone) as page:
+            (figure,) = drawn_figures(page)
+            texts.append(figure.text_content())
+    assert texts[0] == texts[1] == texts[2]
+    assert "Jan 1" in texts[0]
+    assert ":00" not in texts[0]

@@ -9,6 +9,7 @@ from examples import (
     mixed_table,
     normal_table,
     pipeline,
+    real,
     source_model,
     source_table,
 )
@@ -278,3 +279,106 @@ class TestGrids:
         explainer = Explainer(lambda d: d.x * 1.0, pd.DataFrame({"x": np.array([1, 2, 3], "int8")}))
         table = explainer.model_profile(grid={"x": [2.5, 300, "1"]}).result
         assert list(table["estimate"]) == pytest.approx([1, 2.5, 300])
+
+
+@pytest.mark.parametrize("n_rows", [800, 30_000])
+@pytest.mark.parametrize("grid", [None, {"level": ["k7", "k8"], "v": [0.5, 1]}])
+def test_accumulated_and_partial_profiles_of_an_additive_model_agree_on_any_grid(n_rows, grid):
+    codes = (200 * np.random.default_rng(0).random(n_rows) ** 2).astype(int)
+    data = normal_table(n_rows, "v", 1).assign(level=[f"k{code}" for code in codes])
+    explainer = Explainer(lambda d: d.level.str[1:].astype(int) + 3 * d.v, data)
+    partial, accumulated = (
+        explainer.model_profile(kind, grid={"v": [-1, 1]} | (grid or {})).result["estimate"]
+        for kind in ("partial", "accumulated")
+    )
+    np.testing.assert_allclose(accumulated, partial)
+
+
+class TestTails:
+    @pytest.fixture
+    def mortgages(self):
+        data = real("AER", "HMDA")[["deny", "hirat", "pirat", "lvrat"]]
+        data = data.assign(deny=1 * (data.deny == "yes"))
+        fit = smf.logit("deny ~ hirat + pirat + lvrat", data).fit(disp=0)
+        return data, fit, Explainer(fit, data)
+
+    def test_a_line_through_a_default_grid_follows_the_model_out_to_the_last_row(self, mortgages):
+        data, fit, explainer = mortgages
+        for name in ("hirat", "pirat"):
+            table = explainer.predict_profile(data[:1], variables=name).result
+            between = np.linspace(data[name].min(), data[name].max(), 500)
+            own = fit.predict(data.iloc[[0] * 500].assign(**{name: between}))
+            drawn = np.interp(between, table["value"], table["estimate"])
+            assert np.abs(drawn - own).max() < 0.02
+
+    def test_one_extreme_value_does_not_squeeze_a_plot_unless_it_is_asked_about(self, mortgages):
+        data, _, explainer = mortgages
+        result = explainer.model_profile(variables="hirat")
+        assert result.result["value"].max() == data.hirat.max() == 3
+        assert result.plot().layout.xaxis.range[1] < 1
+        assert "not drawn" in result.plot().layout.annotations[-1].text
+        for asked in (
+            explainer.predict_profile(data.nlargest(1, "hirat"), variables="hirat"),
+            explainer.model_profile(variables="hirat", grid={"hirat": [0, 3]}),
+        ):
+            assert asked.plot().layout.xaxis.range[1] > 3
+
+    def test_the_grid_of_a_long_table_reaches_its_extremes_and_its_one_gap(self):
+        data = np.exp(2 * normal_table(400_000, "a"))
+        data.loc[5, "a"] = np.nan
+        points = Explainer(lambda d: d.a.fillna(0), data).model_profile().result["value"]
+        assert (points.max(), points.isna().sum()) == (data.a.max(), 1)
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (pd.date_range("2020", periods=100).strftime("%d/%m/%Y").repeat(3), "holds dates as text"),
+        ([f"id{i}" for i in range(300)], "a level for nearly every row"),
+    ],
+)
+def test_dates_as_text_and_ids_get_a_message_and_no_arbitrary_levels(column, message, tmp_path):
+    data = normal_table(300, "a").assign(x=column)
+    explainer = Explainer(lambda d: d.a + d.x.str.len(), data)
+    for result in (explainer.model_profile(), explainer.predict_profile(data[:1])):
+        assert set(result.result["variable"]) == {"a"}
+        assert any(message in note for note in result.info["model"].notes)
+    with pytest.raises(ValueError, match=message):
+        explainer.model_profile(variables="x")
+    assert len(explainer.model_profile(variables="x", grid={"x": data.x[:1]}).result) == 1
+    assert message in explainer.report(tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("kind", ["partial", "accumulated", "apc_curve"])
+def test_a_groups_shares_are_of_its_own_rows(kind):
+    data = normal_table(200, "v").assign(k=np.arange(200) % 4, side=lambda d: d.k > 1)
+    result = Explainer(lambda d: d.k * d.v, data).model_profile(kind, variables="k", groups="side")
+    expected = [0.5, 0.5, 0, 0, 0, 1] if kind == "apc_curve" else [0.5, 0.5, 0, 0, 0, 0, 0.5, 0.5]
+    np.testing.assert_allclose(result.result["share"], expected)
+    assert kind == "apc_curve" or "that group's rows alone" in result.info["model"].notes[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        ([0] * 170 + list(range(1, 31)), ["0", "1 to 10", "10 to 20", "20 to 30"]),
+        (
+            np.linspace(59.908, 59.912, 201)[1:],
+            ["59.908 to 59.909", "59.909 to 59.91", "59.91 to 59.911", "59.911 to 59.912"],
+        ),
+    ],
+)
+def test_groups_of_a_number_are_distinct(values, labels):
+    data = normal_table(200, "v").assign(x=values)
+    table = Explainer(lambda d: d.v, data).model_profile(variables="v", groups="x").result
+    assert list(table["group"].unique()) == labels
+
+
+def test_a_centred_curve_starts_at_its_first_point_that_has_rows():
+    data = pd.DataFrame({"k": [0, 1, 2, 3] * 5, "side": [0, 1, 1, 0] * 5})
+    result = Explainer(lambda d: d.k**2, data).model_profile(
+        "conditional", variables="k", groups="side", center=True
+    )
+    np.testing.assert_array_equal(
+        result.result["estimate"], [0, np.nan, np.nan, 9, np.nan, 0, 3, np.nan]
+    )

@@ -33,4 +33,6 @@ def calibrated(draw: Draw, controls: Floats, means: Floats, total: float) -> Dra
     # Fitting the controls takes some of the variation out of the rows that were drawn.
     n_drawn = np.count_nonzero(freedom)
     swings *= np.sqrt(n_drawn / max(1, n_drawn - design.shape[1]))
-    return draw._replace(weights=draw.weights * (1 + changes), swings=swings)
+    return draw._replace(
+        weights=draw.weights * (1 + changes), swings=swings / (1 + changes)[:, None]
+    )

@@ -125,9 +125,10 @@ _CROSS = {"symbol": "x-thin", "size": 7, "line": {"width": 1.6, "color": NEUTRAL
 
 
 def _extent(rows: pd.DataFrame, curves: IndividualCurves) -> list[float]:
-    numbers = [rows[name] for name in ("estimate", "lower", "upper") if name in rows]
+    # The whiskers of a bin with few rows would squeeze all the others.
+    names = ("estimate", "observed") if "residual" in rows else ("estimate", "lower", "upper")
+    numbers = [rows[name] for name in names if name in rows]
     numbers += [np.zeros(1)] if "weight" in rows else []
-    numbers += [rows["observed"]] if "residual" in rows else []
     return marks.padded(np.concatenate([*numbers, curves.extent]), below=_FOOT + 0.08, above=0.12)
 
 

@@ -83,6 +83,8 @@ class Shapley(JointStrategy):
         results = []
         for job, (values, errors) in zip(jobs, estimates, strict=True):
             baseline = job.sample.weights @ job.engine.predict()
+            # A calibrated sample can be exact, and then its error is that of rounding.
+            errors = np.hypot(errors, job.noise_floor(values) * job.sample.is_random)
             numbers = {
                 "contribution": values[which, order],
                 "std_error": errors[which, order],
