@@ -153,7 +153,7 @@ def _regression_outputs(model: Any) -> Outputs:
 
 def declared_transform(model: Any, known: list[Hashable]) -> TargetTransform | None:
     """Read the left side of a glum formula, where it is more than a column's name."""
-    spec = getattr(model, "y_model_spec_", None)
+    spec: Any = getattr(model, "y_model_spec_", None)
     codes = [] if spec is None else list(formulaic_factors(spec))
     if len(codes) != 1 or codes[0] in spec.required_variables:
         return None

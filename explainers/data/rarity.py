@@ -46,7 +46,7 @@ def excesses(
         mean, found = float(weights @ distances), []
     if not np.isfinite(mean):
         gaps = ~np.isfinite(distances)
-        distances[gaps], found = 0, excesses(gaps, weights, are_levels=True)  # type: ignore[arg-type]
+        distances[gaps], found = 0, excesses(gaps, weights, are_levels=True)
         mean = float(weights @ distances) / max(float(weights @ ~gaps), 1e-300)
     return found + (_beyond(distances, weights, usual, mean) if mean else [])
 

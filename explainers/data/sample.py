@@ -37,7 +37,7 @@ class Draw(NamedTuple):
 
     def take(self, rows: Ints) -> "Draw":
         """Keep some of the rows."""
-        return Draw(*(field[rows] for field in self))  # type: ignore[index]
+        return Draw._make(field[rows] for field in self)
 
 
 class Clusters(NamedTuple):
@@ -82,7 +82,7 @@ class Sample:
     @property
     def is_random(self) -> bool:
         """Whether another seed would give other rows."""
-        return self.draw.swings.shape[1] > 0
+        return bool(self.draw.swings.shape[1])
 
     @property
     def expansions(self) -> Floats:

@@ -4,7 +4,7 @@ A row's chance grows with how unusual it is, and its weight is one over that cha
 form strata, from each of which two are drawn: that evens the sample out, and shows its error.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -36,6 +36,8 @@ class Request(NamedTuple):
     as_counts: bool = False  #: a row with a whole weight comes that many times
     groups: Hashable | None = None  #: a column whose rare levels must be seen too
     is_calibrated: bool = False  #: with weights that match the data's means, for taking means
+    #: Strata spread rows out evenly, so that neighbors would differ more than they truly do.
+    keeps_neighbors: bool = False
 
 
 class Tried(NamedTuple):
@@ -97,7 +99,7 @@ class Sampler:
         if copies.sum() <= size:
             rows = np.arange(len(weights)).repeat(copies.astype(np.intp))
             return Draw.certain(rows, weights[rows] / copies[rows], counts[rows] / copies[rows])
-        key = ("plan", request.needs_y, request.groups)
+        key = ("plan", request.needs_y, request.groups, request.keeps_neighbors)
         order, scores = self._remembered(key, lambda: self._plan(request, weights / weights.sum()))
         hits = _expected_hits(scores * weights[order], copies[order], size)
         rng = random_stream(self.random_state, "rows")
@@ -137,40 +139,28 @@ class Sampler:
         return calibrated(draw, controls, targets, dataset.weights.sum())
 
     def _plan(self, request: Request, weights: Floats) -> _Plan:
-        forecasts = self._forecasts()
+        forecasts, asked = self._forecasts(), self._asked_columns(request)
         inputs = {n: c for m in reversed(self.models) for n, c in m.dataset.schema.columns.items()}
-        asked = self._asked_columns(request)
         predicted = [values for own in forecasts for values in own.everywhere()]
         # A loss or a curve follows the prediction closely, so its whole range is worth rows.
-        parts = [
-            (_of_columns([inputs[name] for name in sorted(inputs)], weights), 1.0),
-            ((e for own in predicted for e in excesses(own, weights, usual=1)), 1 / len(predicted)),
-            (_of_columns(asked, weights), 1.0),
-        ]
-        scores, largest, cause = (
-            np.ones(len(weights)),
-            np.zeros(len(weights)),
-            np.zeros(len(weights)),
+        in_forecasts = (
+            Excess(rows, sizes / len(predicted))
+            for own in predicted
+            for rows, sizes in excesses(own, weights, usual=1)
         )
-        for part, (found, factor) in enumerate(parts):
-            added = np.zeros(len(weights))
-            for number, (rows, sizes) in enumerate(found):
-                added[rows] += factor * sizes
-                leads = factor * sizes > largest[rows]
-                largest[rows[leads]], cause[rows[leads]] = factor * sizes[leads], 3 * number + part
-            # No part takes more rows than all alike do.
-            scores += added / max(1.0, float(weights @ added))
-        ranked = zip_longest(*(own.columns for own in forecasts))
-        names = list(dict.fromkeys(name for own in ranked for name in own if name is not None))
-        lines = [
-            line_of(column) for column in (*asked[:2], *map(inputs.get, names[:_SORTED_COLUMNS]))
-        ]  # type: ignore[arg-type]
+        in_inputs = _of_columns([inputs[name] for name in sorted(inputs)], weights)
+        scores, kinds = _scores([in_inputs, in_forecasts, _of_columns(asked, weights)], weights)
+        places: Ints
+        if request.keeps_neighbors:
+            places = random_stream(self.random_state, "order").integers(2**_BITS, size=len(scores))
+        else:
+            ranked = zip_longest(*(own.columns for own in forecasts))
+            names = list(dict.fromkeys(name for own in ranked for name in own if name is not None))
+            columns = [*asked[:2], *(inputs[name] for name in names[:_SORTED_COLUMNS])]
+            places = _interleaved(predicted[0], list(map(line_of, columns)), weights * scores)
         rows = np.flatnonzero(weights)
         # Rows that are unusual in the same way stand together, so that they get their exact share.
-        level = np.floor(np.log2(scores) / 2).astype(np.int64)
-        kind = level * (int(cause.max()) + 1) + np.where(level > 0, cause, 0).astype(np.int64)
-        keys = (kind << _BITS) + _interleaved(predicted[0], lines, weights * scores)
-        order = rows[np.argsort(keys[rows], kind="stable")]
+        order = rows[np.argsort(((kinds << _BITS) + places)[rows], kind="stable")]
         return _Plan(order, scores[order])
 
     def _asked_columns(self, request: Request) -> list[Column]:
@@ -184,10 +174,25 @@ class Sampler:
         return [*columns, *(column_for("y", x) for _, x in (() if y is None else y.items()))]
 
 
-def _of_columns(columns: Sequence[Column], weights: Floats) -> Any:
+def _of_columns(columns: Sequence[Column], weights: Floats) -> Iterator[Excess]:
     for column in columns:
-        found: list[Excess] = excesses(line_of(column), weights, isinstance(column, LevelColumn))
-        yield from found
+        yield from excesses(line_of(column), weights, isinstance(column, LevelColumn))
+
+
+def _scores(parts: Sequence[Iterable[Excess]], weights: Floats) -> tuple[Floats, Ints]:
+    """Return what each row's chance is in proportion to, and a number for how it is unusual."""
+    scores, largest = np.ones(len(weights)), np.zeros(len(weights))
+    causes, cause = np.zeros(len(weights), dtype=np.int64), 0
+    for part in parts:
+        added = np.zeros(len(weights))
+        for rows, sizes in part:
+            added[rows] += sizes
+            leads, cause = sizes > largest[rows], cause + 1
+            largest[rows[leads]], causes[rows[leads]] = sizes[leads], cause
+        # No part takes more rows than all alike do.
+        scores += added / max(1.0, float(weights @ added))
+    degrees = (np.log2(scores) // 2).astype(np.int64)
+    return scores, degrees * (cause + 1) + np.where(degrees > 0, causes, 0)
 
 
 def _interleaved(predicted: Floats, lines: Sequence[Floats], mass: Floats) -> Ints:

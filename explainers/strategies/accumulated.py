@@ -38,7 +38,7 @@ class AccumulatedLocalEffects(MeanProfile):
     def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
         with progress.part(0):
             mean = job.sample.weights @ job.engine.predict()
-        curves = []
+        curves: list[Floats] = []
         for some in progress.each(slices(len(grids), _ROWS_AT_ONCE // len(job.sample))):
             covering = [_covering(job, grid) for grid in grids[some]]
             walks = [_Walk(job, whole) for whole, _ in covering]

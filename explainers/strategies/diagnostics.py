@@ -69,7 +69,7 @@ class Diagnostics(GridStrategy):
             records.append(record | {"std_error": error, "share": bins.mass, "n": bins.sizes})
             labels.append(_centres(grid, bins.cells, positions, sample.weights))
         by_output = ("estimate", "observed", "residual", "std_error", "lower", "upper")
-        widths = dict.fromkeys(by_output, observed.shape[1])
+        widths = dict.fromkeys(by_output, len(job.outputs))
         numbers = {
             name: stacked([own[name] for own in records], width)
             for name, width in (widths | {"share": 1, "n": 1}).items()

@@ -1,7 +1,7 @@
 """Jumps of one input between similar rows, and what they do to the prediction."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
@@ -11,6 +11,7 @@ from explainers.data.axes import Axis
 from explainers.data.cells import sorted_positions
 from explainers.data.neighbors import Pairs, mahalanobis_pairs
 from explainers.data.sample import Clusters
+from explainers.data.sampler import Request
 from explainers.data.sampling import sample_rows
 from explainers.engines import Assignment, parallel, progress
 from explainers.strategies.job import Job
@@ -94,8 +95,6 @@ class JumpStrategy(Strategy):
         Whether to add the spread over the model's draws to the sampling error.
     """
 
-    takes_counts: ClassVar[bool] = True
-
     neighbors: Literal["forest", "mahalanobis"] = "forest"
     normalize: bool = False
     n_neighbors: PositiveInt | None = None
@@ -109,6 +108,9 @@ class JumpStrategy(Strategy):
         if self.neighbors == "forest" and (self.normalize or self.n_neighbors):
             raise ValueError("normalize and n_neighbors need neighbors='mahalanobis'.")
         return self
+
+    def request(self, cheap_rows: int, n_total: int) -> Request:
+        return Request(self.n_rows, as_counts=True, groups=self.groups, keeps_neighbors=True)
 
     def _draws(self, job: Job) -> Job | None:
         draws = job.draws if self.intervals else None

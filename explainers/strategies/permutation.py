@@ -9,6 +9,7 @@ from pydantic import Field, PositiveInt
 
 from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.options import Names
+from explainers.data.sampler import Request
 from explainers.engines import Assignment, progress
 from explainers.results import ImportanceResult, Result
 from explainers.strategies.job import Job
@@ -44,12 +45,14 @@ class PermutationImportance(Strategy):
     type: ClassVar[str] = "permutation"
     method: ClassVar[str] = "model_parts"
     needs_response: ClassVar[bool] = True
-    takes_counts: ClassVar[bool] = True
 
     variables: Names | None = None
     loss: str | Callable[..., Any] | None = None
     n_repeats: int = Field(5, ge=1, le=1000)
     n_rows: PositiveInt | None = 2000
+
+    def request(self, cheap_rows: int, n_total: int) -> Request:
+        return Request(self.n_rows, needs_y=True, as_counts=True)
 
     def compute(self, job: Job) -> Result:
         scored, observed = with_observed(job)

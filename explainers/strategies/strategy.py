@@ -32,14 +32,11 @@ class Strategy(Options):
     needs_response : bool
         Whether it holds predictions to ``y``. It then works on the response scale, whatever the
         explainer's, and on rows that have a ``y``.
-    takes_counts : bool
-        Whether it sets rows against each other, so that one of weight 3 must come three times.
     """
 
     type: ClassVar[str]
     method: ClassVar[str]
     needs_response: ClassVar[bool] = False
-    takes_counts: ClassVar[bool] = False
 
     n_rows: PositiveInt | None = 1000
 
@@ -56,8 +53,8 @@ class Strategy(Options):
         is_cheap = self.needs_only_means and n_total <= cheap_rows
         n_rows = None if is_cheap and "n_rows" not in self.model_fields_set else self.n_rows
         groups = getattr(self, "groups", None)
-        takes_means = not (self.needs_response or self.takes_counts)
-        return Request(n_rows, self.needs_response, self.takes_counts, groups, takes_means)
+        needs_y = self.needs_response
+        return Request(n_rows, needs_y, groups=groups, is_calibrated=not needs_y)
 
     @abstractmethod
     def compute(self, job: Job) -> Result:
