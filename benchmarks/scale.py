@@ -1,16 +1,20 @@
-"""Time and added memory on a million rows, and how both grow with `n_rows=None`.
+"""Time and added memory on a million rows, how both grow with `n_rows=None`, and Ctrl-C.
 
 python benchmarks/scale.py    (Linux only)
 """
 
 import ctypes
+import os
+import signal
 import threading
+import time
 from functools import partial
 
 import lightgbm
 import numpy as np
 import pandas as pd
 import psutil
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression
 from workloads import print_table, seconds
 
@@ -39,6 +43,28 @@ def measured(call):
 def cell(call):
     spent, megabytes, _ = measured(call)
     return f"{spent:.2f} s, {megabytes:.0f} MB"
+
+
+def seconds_to_stop(call, after):
+    """Press Ctrl-C during a call that takes much longer, and time how long it goes on."""
+    start = time.perf_counter()
+    threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT)).start()
+    try:
+        call()
+    except KeyboardInterrupt:
+        return time.perf_counter() - start - after
+    raise RuntimeError("The call ended before Ctrl-C.")
+
+
+def print_time_to_stop():
+    X = np.random.default_rng(0).normal(size=(4000, 12))
+    explainer = Explainer(
+        ExtraTreesRegressor(max_features=1).fit(X, X.prod(axis=1)), X, progress=False
+    )
+    explainer.predict_parts(X[:1], "shap", n_rows=20)
+    call = partial(explainer.predict_parts, X[:2000], "shap")
+    worst = max(seconds_to_stop(call, after) for after in (0.5, 1, 2, 3, 5))
+    print(f"Ctrl-C stops Shapley values of a deep forest within {worst:.2f} s")
 
 
 def main():
@@ -95,3 +121,4 @@ def main():
 
 if __name__ == "__main__":
     main()
+    print_time_to_stop()

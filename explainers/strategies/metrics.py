@@ -41,7 +41,10 @@ def auc(observed: Floats, predicted: Floats, weights: Floats) -> float:
     """Return the area under the ROC curve, which is undefined for one class alone."""
     if observed.min() == observed.max():
         return np.nan
-    return _from_sklearn("roc_auc_score")(observed, predicted, weights)
+    # Importance asks hundreds of times, and scikit-learn spends most of each on checking input.
+    ties = np.unique(predicted, return_inverse=True)[1]
+    events, others = (np.bincount(ties, weights * share) for share in (observed, 1 - observed))
+    return float(events @ (np.cumsum(others) - others / 2) / (events.sum() * others.sum()))
 
 
 def cross_entropy(observed: Floats, predicted: Floats, weights: Floats) -> float:
