@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from explainers.alignment import align_outputs, align_rows
+from explainers.core.alignment import align_outputs, align_rows
 from explainers.data.names import distinct, listing
 from explainers.engines.black_box import predict_frame
 from explainers.explainer import Explainer
-from explainers.methods import Methods, admitted
+from explainers.verbs import Verbs, read_rows
 
 
-class Comparison(Methods):
+class Comparison(Verbs):
     """Models on the same rows, grids and classes. Each method gives one result for all of them.
 
     Build it with `compare`.
@@ -36,7 +36,7 @@ class Comparison(Methods):
         """Return a column of predictions for each model and, if there are several, output."""
         columns = {}
         for model in self._models:
-            rows = admitted(model.current(), data)
+            rows = read_rows(model.current(), data)
             predictions = predict_frame(model.predictor.predict, rows.frame)
             columns[model.label] = pd.DataFrame(predictions, rows.ids, model.predictor.outputs)
         table = pd.concat(columns, axis=1)

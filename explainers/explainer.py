@@ -3,18 +3,18 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
+from explainers.core.wrapping import Settings, bind
 from explainers.data.arrays import Floats
 from explainers.data.names import listing
 from explainers.engines import parallel
 from explainers.engines.black_box import predict_frame
 from explainers.engines.selection import EngineName
-from explainers.methods import Methods, admitted
 from explainers.model import Adapter
 from explainers.model.predictor import Scale
-from explainers.wrapping import Settings, bind
+from explainers.verbs import Verbs, read_rows
 
 
-class Explainer(Methods):
+class Explainer(Verbs):
     """A fitted model together with the data to explain it on.
 
     Parameters
@@ -127,7 +127,7 @@ class Explainer(Methods):
         """
         model = self._models[0].current()
         with parallel.workers(model.n_jobs):
-            predictions = predict_frame(model.predictor.predict, admitted(model, data).frame)
+            predictions = predict_frame(model.predictor.predict, read_rows(model, data).frame)
         return predictions[:, 0] if predictions.shape[1] == 1 else predictions
 
     def __repr__(self) -> str:

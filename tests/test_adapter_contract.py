@@ -89,6 +89,6 @@ def test_the_check_against_the_models_own_method_runs_and_can_fail(name, monkeyp
         raw[-1] += 0.01
         return trial._replace(raw=raw)
 
-    monkeypatch.setattr("explainers.wrapping.try_model", spoilt)
+    monkeypatch.setattr("explainers.core.wrapping.try_model", spoilt)
     with pytest.raises(ValueError, match="differs from the model's own method on 1 of"):
         Explainer(case(name).model, case(name).data, **case(name).keywords)

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["comparison", "alignment", "explainer", "methods", "wrapping"]
-LAYERS += ["report", "strategies", "engines", "results", "plots", "model", "data"]
+LAYERS = ["comparison", "explainer", "verbs", "verb_options", "report", "strategies", "core"]
+LAYERS += ["engines", "results", "plots", "stats", "model", "data"]
 MODEL_LIBRARIES = {"statsmodels", "patsy", "xgboost", "lightgbm", "catboost"}
 
 

@@ -11,7 +11,7 @@ from gallery import three_variables
 from sklearn.linear_model import LogisticRegression
 
 from explainers import Explainer, compare, write_report
-from explainers.plots.style import DOWN, UP
+from explainers.plots.layout.style import DOWN, UP
 
 DATA = mixed_table()
 EXPLAINER = Explainer(mixed_model(), DATA)

@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
 from explainers import Explainer, compare
-from explainers.data.sampler import Request
+from explainers.stats.sampler import Request
 
 
 def flagged(n_rows, share, seed=0, names="xz"):

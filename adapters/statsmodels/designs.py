@@ -161,8 +161,8 @@ class PatsyDesign(_FormulaDesign):
                     if contrast is None:
                         blocks.append(values[factor])
                     else:
-                        with_gap = np.vstack([contrast, np.full(contrast.shape[1], np.nan)])
-                        blocks.append(with_gap[values[factor]])
+                        with_missing = np.vstack([contrast, np.full(contrast.shape[1], np.nan)])
+                        blocks.append(with_missing[values[factor]])
         return np.hstack(blocks)
 
 

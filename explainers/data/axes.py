@@ -11,7 +11,7 @@ from explainers.data.arrays import Floats, Ints, Objects, objects
 from explainers.data.cells import factorize
 from explainers.data.columns import Column, LevelColumn
 from explainers.data.names import resolve
-from explainers.data.sampling import random_stream, sample_rows
+from explainers.data.random_streams import random_stream, sample_rows
 from explainers.data.schema import Schema
 from explainers.data.typed_text import looks_like_a_date
 

@@ -19,7 +19,7 @@ NULL, NAN = np.array([0x7FFC << 48, 0x7FFA << 48], dtype=np.uint64).view(np.floa
 STORED_ZERO = -0.0
 
 
-def is_gap(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     """Tell whether a single value is missing."""
     return pd.isna(value) is True or value is pd.NaT
 
@@ -38,7 +38,7 @@ def hashable(cell: Any) -> Hashable:
         cell = cell.tolist()
     if isinstance(cell, list | tuple):
         # Two NaNs are never equal, so they would make equal vectors differ.
-        return tuple(None if is_gap(part) else hashable(part) for part in cell)
+        return tuple(None if is_missing(part) else hashable(part) for part in cell)
     return frozenset(cell) if isinstance(cell, set) else cell
 
 

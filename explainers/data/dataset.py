@@ -13,9 +13,9 @@ from explainers.data.arrays import Bools, Floats, Ints
 from explainers.data.axes import Axes
 from explainers.data.containers import Container, read_table, with_plain_numbers
 from explainers.data.names import resolve
+from explainers.data.probe_rows import probe_rows
 from explainers.data.sample import Draw, Sample
 from explainers.data.schema import Schema
-from explainers.data.telling_rows import telling_rows
 
 #: Larger tables are read in place at each call, since a private copy would double their memory.
 SNAPSHOT_BYTES = 200 * 2**20
@@ -75,9 +75,9 @@ class Dataset:
         return Axes(self.schema, self.weights)
 
     @cached_property
-    def telling_rows(self) -> Ints:
+    def probe_rows(self) -> Ints:
         """Where the rows stand that a model is tried on: each level, gap and extreme is in them."""
-        return telling_rows(self._input_frame(), self.weights > 0, self.codes)
+        return probe_rows(self._input_frame(), self.weights > 0, self.codes)
 
     def _input_frame(self) -> pd.DataFrame:
         return pd.DataFrame({name: self.table[name] for name in self.inputs}, copy=False)

@@ -56,7 +56,7 @@ class Grid:
         return self.axis.kind
 
     @property
-    def is_gap(self) -> Any:
+    def is_missing(self) -> Any:
         """Which points stand for a missing value."""
         return pd.isna(self.labels)
 
@@ -64,7 +64,7 @@ class Grid:
     def shares(self) -> Floats:
         """The share of the data at each point or, on a line, nearer to it than to any other."""
         positions, shares, gaps = self.axis.distribution
-        result = np.where(self.is_gap, gaps, 0.0)
+        result = np.where(self.is_missing, gaps, 0.0)
         nearest = self.nearest(positions)
         return result + np.bincount(nearest[nearest >= 0], shares[nearest >= 0], len(self))
 
@@ -82,8 +82,8 @@ class Grid:
             cell = np.searchsorted((points[1:] + points[:-1]) / 2, positions)
             reach = 0 if self.axis.has_levels else np.diff(points).max(initial=0) / 2
             nearest = np.where(np.abs(positions - points[cell]) <= reach, placed[cell], -1)
-        if self.is_gap.any():
-            nearest[np.isnan(positions)] = np.argmax(self.is_gap)
+        if self.is_missing.any():
+            nearest[np.isnan(positions)] = np.argmax(self.is_missing)
         return nearest
 
 
@@ -141,7 +141,7 @@ def given_grid(axis: Axis, values: Iterable[Any]) -> Grid:
     return Grid.of(axis, frame.reset_index(drop=True))
 
 
-def default_grid(axis: Axis, guide: Axis, size: int, spacing: Spacing, with_gap: bool) -> Grid:
+def default_grid(axis: Axis, guide: Axis, size: int, spacing: Spacing, with_missing: bool) -> Grid:
     """Follow the data of ``guide``: the axis itself, or its twin in the first compared model."""
     note = None
     if axis.has_levels or guide.kind != axis.kind:
@@ -153,7 +153,7 @@ def default_grid(axis: Axis, guide: Axis, size: int, spacing: Spacing, with_gap:
     else:
         is_date = axis.kind == "date" and spacing == "curve"
         positions = _spread(guide.distribution, size, "observed curve" if is_date else spacing)
-    if (with_gap and axis.distribution.gaps > 0) or not len(positions):
+    if (with_missing and axis.distribution.gaps > 0) or not len(positions):
         positions = np.append(positions, np.nan)
     # Each column counts its positions from an origin of its own, so twins share values.
     frame = guide.frame(positions)

@@ -8,8 +8,8 @@ import pandas as pd
 
 from explainers.data.arrays import Floats, slices
 from explainers.engines import parallel, progress
-from explainers.engines.donors import Altered
-from explainers.engines.pools import Pools
+from explainers.engines.altered_rows import AlteredRows
+from explainers.engines.replacements import Altered
 from explainers.engines.stacking import StackingEngine
 
 #: The most rows and cells in one call. A model's own memory can be many times its input's.
@@ -35,7 +35,7 @@ def predict_frame(predict: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame
 def predict_distinct(
     predict: Callable[[Any], Floats],
     build: Callable[[Altered], Any],
-    pools: Pools,
+    pools: AlteredRows,
     altered: Altered,
     width: int,
 ) -> Floats:
@@ -46,15 +46,15 @@ def predict_distinct(
     return np.concatenate(_answers(predict, inputs, len(calls)))[groups]
 
 
-class BlackBoxEngine(StackingEngine[Pools]):
+class BlackBoxEngine(StackingEngine[AlteredRows]):
     """Calls the model on frames. It keeps no predictions, so the model may change between calls."""
 
     def predict(self) -> Floats:
         return predict_frame(self.predictor.predict, self.sample.frame)
 
-    def prepare(self, donors: pd.DataFrame) -> Pools:
-        return Pools(self.sample.frame, donors)
+    def prepare(self, donors: pd.DataFrame) -> AlteredRows:
+        return AlteredRows(self.sample.frame, donors)
 
-    def predict_altered(self, donors: Pools, altered: Altered) -> Floats:
+    def predict_altered(self, donors: AlteredRows, altered: Altered) -> Floats:
         width = max(len(self.schema.columns), self.n_outputs)
         return predict_distinct(self.predictor.consume, donors.frame, donors, altered, width)

@@ -9,9 +9,9 @@ import pandas as pd
 from explainers.data.arrays import Bools, Floats
 from explainers.data.sample import Sample
 from explainers.data.schema import Schema
+from explainers.engines.altered_rows import AlteredRows
 from explainers.engines.black_box import predict_distinct
-from explainers.engines.donors import Altered
-from explainers.engines.pools import Pools
+from explainers.engines.replacements import Altered
 from explainers.engines.stacking import StackingEngine
 from explainers.model import Encoding, UnreadableModel
 from explainers.model.predictor import NonFinitePredictions, Predictor, as_matrix
@@ -74,20 +74,20 @@ class Encoder:
 
 
 @dataclass
-class EncodedDonors:
-    """Donors as model columns."""
+class EncodedReplacements:
+    """Replacements as model columns."""
 
     matrix: Floats
     frame: pd.DataFrame
     sample: pd.DataFrame
 
     @cached_property
-    def pools(self) -> Pools:
+    def pools(self) -> AlteredRows:
         """The raw values, which tell equal rows apart faster than the wider encoded ones."""
-        return Pools(self.sample, self.frame)
+        return AlteredRows(self.sample, self.frame)
 
 
-class EncodedEngine(StackingEngine[EncodedDonors]):
+class EncodedEngine(StackingEngine[EncodedReplacements]):
     """Skips a pipeline's preprocessing, and calls its final estimator on arrays.
 
     An engine that works from structure raises a bare `NonFinitePredictions`; the call is then
@@ -106,16 +106,16 @@ class EncodedEngine(StackingEngine[EncodedDonors]):
     def predict(self) -> Floats:
         return self.encoder.predict(self.matrix.copy())
 
-    def prepare(self, donors: pd.DataFrame) -> EncodedDonors:
-        return EncodedDonors(self.encoder.encode(donors), donors, self.sample.frame)
+    def prepare(self, donors: pd.DataFrame) -> EncodedReplacements:
+        return EncodedReplacements(self.encoder.encode(donors), donors, self.sample.frame)
 
-    def build(self, donors: EncodedDonors, altered: Altered) -> Floats:
+    def build(self, donors: EncodedReplacements, altered: Altered) -> Floats:
         """Build altered rows as model columns."""
         return altered._replace(masks=self.encoder.spread(altered.masks)).build(
             self.matrix, donors.matrix
         )
 
-    def predict_altered(self, donors: EncodedDonors, altered: Altered) -> Floats:
+    def predict_altered(self, donors: EncodedReplacements, altered: Altered) -> Floats:
         return predict_distinct(
             self.encoder.predict,
             lambda some: self.build(donors, some),

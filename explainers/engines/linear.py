@@ -12,9 +12,9 @@ from explainers.data.arrays import Bools, Floats, Ints, slices
 from explainers.data.observations import Observations
 from explainers.data.sample import Sample
 from explainers.data.schema import Schema
-from explainers.engines.donors import Altered
-from explainers.engines.encoded import EncodedDonors, EncodedEngine, Encoder
+from explainers.engines.encoded import EncodedEngine, EncodedReplacements, Encoder
 from explainers.engines.engine import Swept
+from explainers.engines.replacements import Altered
 from explainers.model import LinearTerms, UnreadableModel
 
 MAX_PIECES = 8000
@@ -122,22 +122,24 @@ class LinearEngine(EncodedEngine):
     def _mean_row_parts(self) -> Floats:
         return self.sample.weights @ self._row_parts
 
-    def _outputs(self, parts: Floats, donors: EncodedDonors, picks: Ints, masks: Bools) -> Floats:
+    def _outputs(
+        self, parts: Floats, donors: EncodedReplacements, picks: Ints, masks: Bools
+    ) -> Floats:
         with np.errstate(invalid="ignore"):
             return self.encoder.finish(self._terms.margins(parts, donors.matrix[picks], masks))
 
     def predict(self) -> Floats:
         return self._terms.predict(self.matrix)
 
-    def predict_altered(self, donors: EncodedDonors, altered: Altered) -> Floats:
+    def predict_altered(self, donors: EncodedReplacements, altered: Altered) -> Floats:
         chunks = slices(len(altered.rows), _CHUNK_CELLS // len(self._terms.coefficients))
         outputs = [self._terms.predict(self.build(donors, altered.take(some))) for some in chunks]
         return np.concatenate(outputs)
 
-    def predict_cases(self, donors: EncodedDonors, picks: Ints, masks: Bools) -> Floats:
+    def predict_cases(self, donors: EncodedReplacements, picks: Ints, masks: Bools) -> Floats:
         return self._outputs(self._row_parts, donors, picks, masks)
 
-    def cross(self, donors: EncodedDonors, picks: Ints, masks: Bools, keep: Ints) -> Swept:
+    def cross(self, donors: EncodedReplacements, picks: Ints, masks: Bools, keep: Ints) -> Swept:
         if not self.predictor.is_additive:
             return super().cross(donors, picks, masks, keep)
         parts = np.vstack([self._mean_row_parts, self._row_parts[keep]])

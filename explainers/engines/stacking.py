@@ -12,18 +12,18 @@ from explainers.data.observations import Observations
 from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 from explainers.engines import progress
-from explainers.engines.donors import Altered, pack
 from explainers.engines.engine import Assignment, Engine, Swept
+from explainers.engines.replacements import Altered, pack
 from explainers.model.predictor import Predictor
 
 #: The most altered rows, and the most numbers about them, that are held at once.
 WINDOW_ROWS = 2**20
 WINDOW_CELLS = 2**23
 
-Donors = TypeVar("Donors")
+Replacements = TypeVar("Replacements")
 
 
-class StackingEngine(Engine, Generic[Donors]):
+class StackingEngine(Engine, Generic[Replacements]):
     """An engine that needs only to predict a list of altered rows.
 
     A subclass implements `prepare` and `predict_altered`, and overrides `predict_cases`
@@ -36,24 +36,24 @@ class StackingEngine(Engine, Generic[Donors]):
         self.sample = sample
         self.n_outputs = predictor.n_outputs
         self._window = min(WINDOW_ROWS, WINDOW_CELLS // self.n_outputs)
-        self._latest: tuple[Observations, Donors] | None = None
+        self._latest: tuple[Observations, Replacements] | None = None
 
     @abstractmethod
-    def prepare(self, donors: pd.DataFrame) -> Donors:
+    def prepare(self, donors: pd.DataFrame) -> Replacements:
         """Do the work that is needed once per frame of donors."""
 
     @abstractmethod
-    def predict_altered(self, donors: Donors, altered: Altered) -> Floats:
+    def predict_altered(self, donors: Replacements, altered: Altered) -> Floats:
         """Predict one window of altered rows, with shape (len(altered.rows), n_outputs)."""
 
-    def prepared(self, observations: Observations) -> Donors:
+    def prepared(self, observations: Observations) -> Replacements:
         """Prepare observations once for the several questions of one call."""
         latest = self._latest
         if latest is None or latest[0] is not observations:
             latest = self._latest = (observations, self.prepare(observations.frame))
         return latest[1]
 
-    def cross(self, donors: Donors, picks: Ints, masks: Bools, keep: Ints) -> Swept:
+    def cross(self, donors: Replacements, picks: Ints, masks: Bools, keep: Ints) -> Swept:
         """Alter every row by each case: the columns ``masks[i]`` from the donor ``picks[i]``."""
         mean = np.empty((len(picks), self.n_outputs))
         curves = np.empty((len(picks), len(keep), self.n_outputs))
@@ -62,7 +62,7 @@ class StackingEngine(Engine, Generic[Donors]):
             mean[some], curves[some] = self.sample.weights @ block, block[:, keep]
         return Swept(mean, curves)
 
-    def predict_cases(self, donors: Donors, picks: Ints, masks: Bools) -> Floats:
+    def predict_cases(self, donors: Replacements, picks: Ints, masks: Bools) -> Floats:
         """Predict one window of `cross`, with shape (n_cases, n_rows, n_outputs)."""
         n_rows = len(self.sample)
         cases = np.repeat(np.arange(len(picks)), n_rows)

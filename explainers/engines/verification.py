@@ -7,7 +7,7 @@ import pandas as pd
 
 from explainers.data.arrays import Floats
 from explainers.data.cells import take
-from explainers.data.telling_rows import example_rows
+from explainers.data.probe_rows import example_rows
 from explainers.data.warning_filters import warnings_ignored
 from explainers.engines.encoded import Encoder
 from explainers.model import UnreadableModel

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats
-from explainers.data.cells import is_gap
+from explainers.data.cells import is_missing
 from explainers.data.names import listing, plain, position_of
 from explainers.model.adapter import Adapter, ParameterDraws
 from explainers.model.links import IDENTITY
@@ -59,7 +59,7 @@ def check_finite(predictions: Floats, frame: pd.DataFrame) -> Floats:
         return predictions
     failed = np.flatnonzero(~np.isfinite(predictions).reshape(len(frame), -1).all(axis=1))
     row = {name: plain(values.iloc[failed[0]]) for name, values in frame.items()}
-    gaps_first = sorted(row, key=lambda name: not is_gap(row[name]))
+    gaps_first = sorted(row, key=lambda name: not is_missing(row[name]))
     example = ", ".join(f"{name}={row[name]!r}" for name in gaps_first[:15])
     raise NonFinitePredictions(
         f"The model gave NaN or infinite predictions for {len(failed):,} of {len(frame):,} rows, "

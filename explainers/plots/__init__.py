@@ -1,8 +1,8 @@
 """Tables in, figures and their HTML out. Nothing here estimates anything."""
 
-from explainers.plots.chart import Chart
-from explainers.plots.page import Section, View, require_writable, write_page
-from explainers.plots.style import About, Style, colors_for
+from explainers.plots.html.page import Section, View, require_writable, write_page
+from explainers.plots.layout.chart import Chart
+from explainers.plots.layout.style import About, Style, colors_for
 
 __all__ = [
     "About",

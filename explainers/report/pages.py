@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from explainers.core.bound_model import BoundModel
 from explainers.data.observations import read_observations
-from explainers.engines.bound import BoundModel
 from explainers.results import Result
 
 MAX_OBSERVATIONS = 100
@@ -80,7 +80,7 @@ def write_full_report(
 ) -> Path:
     """Run the standard methods of ``source``, an explainer or a comparison, and write them."""
     from explainers.plots import Style, require_writable
-    from explainers.plots.words import quantity_name
+    from explainers.plots.layout.formatting import quantity_name
 
     first, title = models[0], options.pop("title", "Model report")
     require_writable(path)

@@ -1,7 +1,7 @@
 """Immutable tables, which know how to plot, merge and export themselves."""
 
+from explainers.results.apc import APCResult
 from explainers.results.attributions import BreakDownResult, ShapleyResult
-from explainers.results.comparisons import ComparisonsResult
 from explainers.results.info import Info
 from explainers.results.model_quality import (
     DiagnosticsResult,
@@ -9,13 +9,13 @@ from explainers.results.model_quality import (
     InteractionsResult,
     PerformanceResult,
 )
-from explainers.results.profiles import ComparisonCurveResult, ProfileResult
+from explainers.results.profiles import APCCurveResult, ProfileResult
 from explainers.results.result import Result
 
 __all__ = [
+    "APCCurveResult",
+    "APCResult",
     "BreakDownResult",
-    "ComparisonCurveResult",
-    "ComparisonsResult",
     "DiagnosticsResult",
     "ImportanceResult",
     "Info",

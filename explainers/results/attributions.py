@@ -20,8 +20,8 @@ class AttributionResult(Result):
     plot_options = ("kind",)
     _compared = ("contribution", ("observation",))
 
-    def _chart(self, style: "Style") -> "Chart":
-        from explainers.plots.attributions import attribution_chart
+    def chart(self, style: "Style") -> "Chart":
+        from explainers.plots.charts.attributions import attribution_chart
 
         return attribution_chart(self._tables, style)
 
@@ -39,7 +39,7 @@ class AttributionResult(Result):
 
 
 def _paragraph(observation: object, label: str, info: Info, steps: pd.DataFrame) -> str:
-    from explainers.plots.words import conditions, number, quantity_name
+    from explainers.plots.layout.formatting import conditions, number, quantity_name
 
     first = steps.iloc[0]
     what = quantity_name(info.quantity, [first.output], info.target)
@@ -76,12 +76,12 @@ class BreakDownResult(AttributionResult):
     @property
     def effects(self) -> pd.DataFrame:
         """Every single variable and interaction that was weighed, in rank order."""
-        return self._part("effects", "Ask for type='break_down_interactions'.")
+        return self.table("effects", "Ask for type='break_down_interactions'.")
 
     @property
     def distributions(self) -> pd.DataFrame:
         """The percentiles of the rows' predictions before the first step and after each."""
-        return self._part("distributions", "Ask with keep_distributions=True.")
+        return self.table("distributions", "Ask with keep_distributions=True.")
 
 
 class ShapleyResult(AttributionResult):

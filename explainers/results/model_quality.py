@@ -26,8 +26,8 @@ class PerformanceResult(Result):
         """The points ``x`` and ``y`` of each ``curve``: roc, calibration or residuals."""
         return self._tables["curves"].copy()
 
-    def _chart(self, style: "Style") -> "Chart":
-        from explainers.plots.performance import performance_chart
+    def chart(self, style: "Style") -> "Chart":
+        from explainers.plots.charts.performance import performance_chart
 
         return performance_chart(self._tables["curves"], style)
 
@@ -53,8 +53,8 @@ class ImportanceResult(Result):
     )
     _compared = ("importance", ())
 
-    def _chart(self, style: "Style") -> "Chart":
-        from explainers.plots.rankings import importance_chart
+    def chart(self, style: "Style") -> "Chart":
+        from explainers.plots.charts.rankings import importance_chart
 
         return importance_chart(self._tables["result"], style)
 
@@ -67,7 +67,7 @@ class InteractionsResult(Result):
     guide = "Each bar is the typical part of the prediction that separate effects do not explain."
     _compared = ("h_unnormalized", ())
 
-    def _chart(self, style: "Style") -> "Chart":
-        from explainers.plots.rankings import interaction_chart
+    def chart(self, style: "Style") -> "Chart":
+        from explainers.plots.charts.rankings import interaction_chart
 
         return interaction_chart(self._tables["result"], style)

@@ -26,14 +26,14 @@ class ProfileResult(Result):
     def curves(self) -> pd.DataFrame:
         """Individual curves: an ``estimate`` for each kept ``row`` of the data at each point."""
         # They are kept as an array per point, since most results are never asked for them.
-        packed = self._part("curves", "Ask for type='partial' with n_curves above zero.")
+        packed = self.table("curves", "Ask for type='partial' with n_curves above zero.")
         table = packed.drop(columns=["row", "estimate"])
         table = table.take(np.arange(len(table)).repeat(packed["row"].map(len)))
         rows, estimates = (np.concatenate(packed[name].tolist()) for name in ("row", "estimate"))
         return table.assign(row=rows, estimate=estimates).reset_index(drop=True)
 
-    def _chart(self, style: "Style") -> "Chart":
-        from explainers.plots.profiles import profile_chart
+    def chart(self, style: "Style") -> "Chart":
+        from explainers.plots.charts.profiles import profile_chart
 
         return profile_chart(self._tables, style)
 
@@ -46,7 +46,7 @@ class ProfileResult(Result):
         return table.assign(estimate=table["estimate"] - level)
 
 
-class ComparisonCurveResult(ProfileResult):
+class APCCurveResult(ProfileResult):
     """A profile whose ``estimate`` is a slope, with the ``weight`` of the jumps behind it."""
 
     family = "comparison curves"

@@ -56,7 +56,7 @@ class Result:
         """How each model's rows were computed, by label."""
         return {label: info.model_copy(deep=True) for label, info in self._info.items()}
 
-    def _part(self, name: str, how_to_get: str) -> pd.DataFrame:
+    def table(self, name: str, how_to_get: str = "") -> pd.DataFrame:
         if name not in self._tables:
             raise AttributeError(f"This result has no {name}. {how_to_get}")
         return self._tables[name].copy()
@@ -132,7 +132,7 @@ class Result:
         about = About(quantities, self._notes, first.target, first.options.get("groups"))
         return Style(**options).applied_to(about)
 
-    def _chart(self, style: "Style") -> "Chart":
+    def chart(self, style: "Style") -> "Chart":
         """Describe the plot; a result of a user's own strategy may have none."""
         raise NotImplementedError(f"A {self._type} result has no plot. Its table is in .result.")
 
@@ -148,7 +148,7 @@ class Result:
             ``digits``, ``kind`` and ``template``.
         """
         merged = self._overlaid(others)
-        return merged._chart(merged._style(options)).figure()
+        return merged.chart(merged._style(options)).figure()
 
     def to_html(
         self, path: str | PathLike[str], *others: "Result | Sequence[Result]", **options: Any
@@ -168,8 +168,8 @@ class Result:
         from explainers.plots import Section, View
 
         def view(name: Any, part: "Result") -> View:
-            has_plot = type(part)._chart is not Result._chart
-            chart = part._chart(part._style(options)) if has_plot else None
+            has_plot = type(part).chart is not Result.chart
+            chart = part.chart(part._style(options)) if has_plot else None
             return View(name, chart, part._tables["result"])
 
         table = self._tables["result"]

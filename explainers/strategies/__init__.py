@@ -1,20 +1,20 @@
 """One module per method: its options and its mathematics. Importing one registers it."""
 
-from explainers.strategies.accumulated import AccumulatedLocalEffects
-from explainers.strategies.apc import AveragePredictiveComparison
-from explainers.strategies.apc_curve import ComparisonCurve
-from explainers.strategies.break_down import BreakDown
-from explainers.strategies.ceteris_paribus import CeterisParibus
-from explainers.strategies.conditional import ConditionalDependence
-from explainers.strategies.diagnostics import Diagnostics
-from explainers.strategies.interaction_break_down import InteractionBreakDown
-from explainers.strategies.interaction_strength import InteractionStrength
-from explainers.strategies.job import Job
-from explainers.strategies.partial import PartialDependence
-from explainers.strategies.performance import Performance
-from explainers.strategies.permutation import PermutationImportance
-from explainers.strategies.shapley import Shapley
-from explainers.strategies.strategy import Strategy, register_strategy
+from explainers.core.job import Job
+from explainers.core.strategy import Strategy, register_strategy
+from explainers.strategies.apc.average import AveragePredictiveComparison
+from explainers.strategies.apc.curve import ComparisonCurve
+from explainers.strategies.attribution.break_down import BreakDown
+from explainers.strategies.attribution.interaction_break_down import InteractionBreakDown
+from explainers.strategies.attribution.shapley import Shapley
+from explainers.strategies.importance.interaction_strength import InteractionStrength
+from explainers.strategies.importance.permutation import PermutationImportance
+from explainers.strategies.profiles.accumulated import AccumulatedLocalEffects
+from explainers.strategies.profiles.ceteris_paribus import CeterisParibus
+from explainers.strategies.profiles.conditional import ConditionalDependence
+from explainers.strategies.profiles.partial import PartialDependence
+from explainers.strategies.quality.diagnostics import Diagnostics
+from explainers.strategies.quality.performance import Performance
 
 __all__ = [
     "AccumulatedLocalEffects",

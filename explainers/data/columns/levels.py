@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats, Objects, objects
-from explainers.data.cells import factorize, hashable, is_gap, sorted_positions, take
+from explainers.data.cells import factorize, hashable, is_missing, sorted_positions, take
 from explainers.data.columns.column import Column
 from explainers.data.names import listing, plain, spelling, suggestion
 from explainers.data.typed_text import (
@@ -69,17 +69,17 @@ class LevelColumn(Column):
     def _series(self, labels: list[Any]) -> pd.Series:
         if isinstance(self.dtype, pd.CategoricalDtype):
             known = {level: code for code, level in enumerate(self.dtype.categories)}
-            codes = [-1 if is_gap(x) else known.setdefault(x, len(known)) for x in labels]
+            codes = [-1 if is_missing(x) else known.setdefault(x, len(known)) for x in labels]
             dtype = self.dtype
             if len(known) > len(dtype.categories):
                 dtype = pd.CategoricalDtype(pd.Index(known, tupleize_cols=False), self.ordered)
             return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype))
-        if self.dtype == np.dtype(bool) and any(map(is_gap, labels)):
+        if self.dtype == np.dtype(bool) and any(map(is_missing, labels)):
             return pd.Series(labels, dtype="boolean")
         if self.dtype == object:
             return pd.Series(objects(labels), dtype=object)
         try:
-            return pd.Series([None if is_gap(x) else x for x in labels], dtype=self.dtype)
+            return pd.Series([None if is_missing(x) else x for x in labels], dtype=self.dtype)
         except (ValueError, TypeError):
             new = [label for label in labels if label not in self._ranks]
             raise self._refuse(new[0], f"which its dtype {self.dtype} cannot hold.") from None
@@ -182,7 +182,7 @@ class CompoundColumn(LevelColumn):
         return self._series([self._read(value) for value in values])
 
     def _read(self, value: Any) -> Any:
-        if is_gap(value):
+        if is_missing(value):
             return self._own_gap(value)
         if isinstance(value, list | tuple | np.ndarray) and type(value) is not type(self.example):
             is_vector = isinstance(self.example, np.ndarray)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats, Objects, objects
-from explainers.data.cells import EXACT_INTEGERS, NAN, NULL, is_gap, marked
+from explainers.data.cells import EXACT_INTEGERS, NAN, NULL, is_missing, marked
 from explainers.data.columns.column import Column
 from explainers.data.names import plain
 from explainers.data.typed_text import read_number
@@ -79,13 +79,13 @@ class NumberColumn(Column):
             return int(number) if is_whole else float(number)
         if isinstance(value, bool | np.bool_):
             return int(value)
-        if is_gap(value) or isinstance(value, numbers.Real | Decimal):
+        if is_missing(value) or isinstance(value, numbers.Real | Decimal):
             return value
         raise self._refuse(value, "but it holds numbers, written like 1234.5.")
 
     def _as_objects(self, given: pd.Series) -> pd.Series:
         def cell(value: Any) -> Any:
-            if is_gap(value):
+            if is_missing(value):
                 return self._own_gap(value)
             if self._holds_decimals:
                 return Decimal(str(value))
@@ -109,7 +109,7 @@ class NumberColumn(Column):
             return given
         if given.dtype == object:
             cells = [
-                self._markers[0] if is_gap(x) and not isinstance(x, float) else x for x in given
+                self._markers[0] if is_missing(x) and not isinstance(x, float) else x for x in given
             ]
             floats = np.array(cells, dtype=float)
         else:
@@ -159,7 +159,7 @@ class NumberColumn(Column):
             return _floats(values)
         if values.dtype.kind not in "iu":
             cells: list[Any] = list(map(plain, values.tolist()))
-            return np.array([np.nan if is_gap(x) else float(x - self._origin) for x in cells])
+            return np.array([np.nan if is_missing(x) else float(x - self._origin) for x in cells])
         # Each half is exact as a float, and so is the difference where it is small.
         wide = np.uint64 if values.dtype.kind == "u" else np.int64
         high, low = np.divmod(values.to_numpy(dtype=wide, na_value=0), wide(2**32))

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from explainers.data.arrays import Floats
-from explainers.data.cells import is_gap
+from explainers.data.cells import is_missing
 from explainers.data.columns.column import Column
 from explainers.data.typed_text import read_duration, read_moment
 
@@ -23,7 +23,7 @@ class _TimeColumn(Column):
     def conform(self, values: Iterable[Any]) -> pd.Series:
         if isinstance(values, pd.Series) and values.dtype == self.dtype != np.dtype(object):
             return values.reset_index(drop=True)
-        cells = [None if is_gap(value) else self._read(value) for value in values]
+        cells = [None if is_missing(value) else self._read(value) for value in values]
         if self.dtype == object:
             return pd.Series([self._own_gap(x) if x is None else x for x in cells], dtype=object)
         try:

@@ -9,9 +9,9 @@ from explainers.data.observations import Observations
 from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 from explainers.engines import progress
-from explainers.engines.donors import Altered
-from explainers.engines.encoded import EncodedDonors, EncodedEngine
+from explainers.engines.encoded import EncodedEngine, EncodedReplacements
 from explainers.engines.engine import ENUMERATED, Swept
+from explainers.engines.replacements import Altered
 from explainers.engines.trees import sums
 from explainers.engines.trees.forest import Forest
 
@@ -67,7 +67,7 @@ class TreeEngine(EncodedEngine):
             return super().predict()
         return self._predict_encoded(self.matrix)
 
-    def predict_altered(self, donors: EncodedDonors, altered: Altered) -> Floats:
+    def predict_altered(self, donors: EncodedReplacements, altered: Altered) -> Floats:
         if self._spares_compiler(len(altered.rows)):
             return super().predict_altered(donors, altered)
         examples, groups = donors.pools.distinct(altered)
@@ -78,7 +78,7 @@ class TreeEngine(EncodedEngine):
             predictions[some] = self._predict_encoded(encoded)
         return predictions[groups]
 
-    def cross(self, donors: EncodedDonors, picks: Ints, masks: Bools, keep: Ints) -> Swept:
+    def cross(self, donors: EncodedReplacements, picks: Ints, masks: Bools, keep: Ints) -> Swept:
         n_rows = len(self.sample)
         if self._spares_compiler(len(picks) * n_rows):
             plain = EncodedEngine(self.encoder, self.schema, self.sample)

@@ -1,0 +1,1 @@
+"""Wrapping and aligning models, and running a strategy on them."""

@@ -1,0 +1,109 @@
+"""The base of every method of explanation, and the registry behind ``type=``."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, TypeVar
+
+from pydantic import PositiveInt
+
+from explainers.core.job import Job
+from explainers.data.names import position_of, unknown
+from explainers.data.options import Options
+from explainers.engines import progress
+from explainers.results import Result
+from explainers.stats.sampler import Request
+
+
+class Strategy(Options):
+    """A method's options, as fields, and its mathematics, as `compute`.
+
+    Parameters
+    ----------
+    n_rows : int or None
+        The most rows of the data to use: a seeded sample beyond that, and None for all. If it
+        is not given, all rows are used wherever the model's structure makes that cheap.
+
+    Attributes
+    ----------
+    type : str
+        The name in ``type=`` and in result tables.
+    method : str
+        The explainer's method that runs it, such as ``"model_profile"``.
+    needs_response : bool
+        Whether it holds predictions to ``y``. It then works on the response scale, whatever the
+        explainer's, and on rows that have a ``y``.
+    """
+
+    type: ClassVar[str]
+    method: ClassVar[str]
+    needs_response: ClassVar[bool] = False
+
+    n_rows: PositiveInt | None = 1000
+
+    @property
+    def needs_only_means(self) -> bool:
+        """Whether it asks for nothing by row, so that all rows may cost little."""
+        return False
+
+    def request(self, cheap_rows: int, n_total: int) -> Request | None:
+        """Say which rows to draw from ``n_total``, of which ``cheap_rows`` would cost little.
+
+        None asks for an engine on the observations themselves.
+        """
+        is_cheap = self.needs_only_means and n_total <= cheap_rows
+        n_rows = None if is_cheap and "n_rows" not in self.model_fields_set else self.n_rows
+        groups = getattr(self, "groups", None)
+        needs_y = self.needs_response
+        return Request(n_rows, needs_y, groups=groups, is_calibrated=not needs_y)
+
+    @abstractmethod
+    def compute(self, job: Job) -> Result:
+        """Explain one model."""
+
+    def compute_together(self, jobs: Sequence[Job]) -> Result:
+        """Explain compared models. See `JointStrategy` for those that share a decision."""
+        results = [self.compute(job) for job in progress.each(jobs)]
+        return results[0].concat(results)
+
+
+class JointStrategy(Strategy):
+    """A method that treats compared models as one, and a single model as a comparison of one."""
+
+    def compute(self, job: Job) -> Result:
+        return self.compute_together([job])
+
+    @abstractmethod
+    def compute_together(self, jobs: Sequence[Job]) -> Result: ...
+
+
+StrategyType = TypeVar("StrategyType", bound=type[Strategy])
+_registered: dict[str, dict[str, type[Strategy]]] = {}
+
+
+def register_strategy(strategy: StrategyType) -> StrategyType:
+    """Let a strategy be asked for by its ``type``. Works as a class decorator."""
+    _registered.setdefault(strategy.method, {})[strategy.type] = strategy
+    return strategy
+
+
+def strategy_for(method: str, given: Any, options: dict[str, Any]) -> Strategy:
+    """Build the strategy that a name, class or instance stands for, with ``options`` applied."""
+    if isinstance(given, str):
+        known = _registered[method]
+        position = position_of(given, list(known))
+        if position is not None:
+            return list(known.values())[position](**options)
+        elsewhere = [types[given] for types in _registered.values() if given in types]
+        if not elsewhere:
+            raise unknown(f"{method} type", given, list(known))
+        given = elsewhere[0]
+    kind = given if isinstance(given, type) else type(given)
+    if not issubclass(kind, Strategy):
+        raise TypeError(f"type must be a name or a Strategy, not {given!r}. Name other options.")
+    if getattr(kind, "method", method) != method:
+        raise ValueError(f"{kind.type!r} belongs to {kind.method}(), not to {method}().")
+    chosen = (
+        {} if given is kind else {name: getattr(given, name) for name in given.model_fields_set}
+    )
+    strategy: Strategy = kind(**chosen | options)
+    return strategy

@@ -1,0 +1,104 @@
+"""The rows' own curves under a partial profile, perhaps coloured by another variable."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.names import resolve
+from explainers.plots.charts import marks
+from explainers.plots.layout.formatting import escape, number, value_text
+from explainers.plots.layout.panels import Trace
+from explainers.plots.layout.scales import Scale
+from explainers.plots.layout.style import NEUTRAL, PALETTE, RAMP, Style
+
+MAX_CURVES = 100
+
+
+class IndividualCurves:
+    """Draws nothing unless the options ask for curves.
+
+    Attributes
+    ----------
+    extent : ndarray
+        The lowest and highest value that is drawn.
+    """
+
+    def __init__(self, tables: Mapping[str, pd.DataFrame], style: Style) -> None:
+        self.are_drawn = style.curves or style.color_by is not None
+        self.legend: dict[str, Trace] = {}
+        self.extent = np.empty(0)
+        if not self.are_drawn:
+            return
+        if "curves" not in tables:
+            raise ValueError("Individual curves need type='partial' with n_curves above zero.")
+        self._packed = tables["curves"]
+        drawn = np.concatenate([_thinned(values) for values in self._packed["estimate"]])
+        self.extent = np.array([drawn.min(), drawn.max()])
+        self._classes: pd.Series | None = None
+        if style.color_by is not None:
+            frames = [inputs.frame for inputs in tables["inputs"]["frame"]]
+            if not any(frame.shape[1] for frame in frames):
+                raise ValueError(
+                    "This result was pickled or saved, and so holds no rows to colour by. Compute "
+                    f"it with keep_inputs=[{style.color_by!r}]."
+                )
+            name = resolve(style.color_by, dict.fromkeys(c for f in frames for c in f), "color_by")
+            values = pd.concat([frame[name] for frame in frames if name in frame])
+            self._classes, self._colors = _classify(
+                values[~values.index.duplicated()], style.name(name)
+            )
+            self.legend = {
+                text: marks.line([None], [None], c, width=2) for text, c in self._colors.items()
+            }
+
+    def traces(self, mean: pd.DataFrame, scale: Scale, look: marks.Look) -> list[Trace]:
+        """Draw the curves behind one mean curve, as one trace per colour."""
+        if not self.are_drawn:
+            return []
+        own = self._packed
+        for key in {"label", "output", "variable", "group"} & set(own):
+            own = own[own[key].isin(mean[key].iloc[:1])]
+        own = own[own["value"].notna()]
+        if not len(own):
+            return []
+        x = np.append(scale.place(own["value"]), np.nan)
+        curves = np.column_stack([*map(_thinned, own["estimate"])])
+        curves = np.column_stack([curves, np.full(len(curves), np.nan)])
+        if self._classes is None:
+            return [
+                marks.line(np.tile(x, len(curves)), curves.ravel(), look.color) | {"opacity": 0.18}
+            ]
+        classes = self._classes.reindex(_thinned(own["row"].iloc[0])).to_numpy()
+        return [
+            marks.line(np.tile(x, (classes == text).sum()), curves[classes == text].ravel(), color)
+            | {"opacity": 0.5, "legendgroup": escape(text)}
+            for text, color in self._colors.items()
+        ]
+
+
+def _thinned(values: Any) -> Any:
+    return values[:: -(-len(values) // MAX_CURVES)]
+
+
+def _classify(values: pd.Series, name: str) -> tuple[pd.Series, dict[str, str]]:
+    """Sort rows into a few classes, and return each row's class and each class's colour."""
+    palette: tuple[str, ...]
+    if values.dtype.kind in "iufMm" and values.nunique() > len(RAMP):
+        bins = pd.qcut(values.rank(method="min"), len(RAMP), labels=False, duplicates="drop")
+        ends = values.groupby(bins).agg(["min", "max"])
+        show = number if values.dtype.kind == "f" else value_text
+        texts = {i: f"{name}: {show(low)} to {show(high)}" for i, low, high in ends.itertuples()}
+        classes, palette = bins.map(texts), RAMP
+    else:
+        frequent = (
+            values.value_counts().iloc[: len(PALETTE)].loc[lambda counts: counts > 0].sort_index()
+        )
+        texts = {level: f"{name} = {value_text(level)}" for level in frequent.index}
+        classes, palette = values.astype(object).map(texts), PALETTE[1:] + PALETTE[:1]
+    colors = dict(zip(texts.values(), palette, strict=False))
+    rest = f"{name}: other or missing"
+    return classes.astype(object).where(classes.notna(), rest), colors | (
+        {rest: NEUTRAL} if classes.hasnans else {}
+    )

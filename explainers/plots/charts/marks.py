@@ -1,0 +1,164 @@
+"""The few marks that all charts are drawn with."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Floats
+from explainers.plots.layout.formatting import escape, value_text
+from explainers.plots.layout.panels import Trace
+from explainers.plots.layout.style import FAINT, NEUTRAL, Style, colors_for
+
+_MAX_ENTRIES = 20
+_DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
+
+
+def parts(table: pd.DataFrame, columns: Sequence[str]) -> list[tuple[dict[str, Any], pd.DataFrame]]:
+    """Split a table by those of ``columns`` that it has, in order of appearance."""
+    present = [column for column in columns if column in table]
+    if not present:
+        return [({}, table)]
+    keys = zip(*(table[column].tolist() for column in present), strict=True)
+    rows: dict[tuple[Any, ...], list[int]] = {}
+    for position, key in enumerate(keys):
+        rows.setdefault(tuple(None if cell != cell else cell for cell in key), []).append(position)
+    return [(dict(zip(present, key, strict=True)), table.take(own)) for key, own in rows.items()]
+
+
+def varying(table: pd.DataFrame, columns: Iterable[str]) -> list[str]:
+    """Return those of ``columns`` that tell some rows apart."""
+    return [name for name in columns if name in table and table[name].nunique(dropna=False) > 1]
+
+
+def caption(key: dict[str, Any]) -> str:
+    """Name a part of a table."""
+    prefixes = {"observation": "observation "}
+    return ", ".join(prefixes.get(k, "") + value_text(v) for k, v in key.items() if v is not None)
+
+
+def subject(table: pd.DataFrame, style: Style) -> str:
+    """Name the output, and the model if there is only one."""
+    model = f" ({style.labels[0]})" if len(style.labels) == 1 else ""
+    return style.quantity(table) + style.grouping + model
+
+
+@dataclass(frozen=True)
+class Look:
+    """How one series is drawn, and its place among those that share a row."""
+
+    name: str
+    color: str
+    dash: str
+    offset: float
+    thickness: float
+
+    @property
+    def group(self) -> Trace:
+        """What ties a trace to this series' entry in the legend."""
+        return {"legendgroup": escape(self.name)}
+
+
+class Series:
+    """The series of a chart. A model keeps its colour; within a model, colours tell the rest."""
+
+    def __init__(self, table: pd.DataFrame, columns: Sequence[str], style: Style) -> None:
+        self._columns = varying(table, columns)
+        keys = [key for key, _ in parts(table, self._columns)]
+        others = [caption({k: v for k, v in key.items() if k != "label"}) for key in keys]
+        colors, ranks = colors_for(others), list(dict.fromkeys(others))
+        self._looks = {}
+        for number, (key, other) in enumerate(zip(keys, others, strict=True)):
+            by_model = "label" in key or len(keys) == 1
+            color = (
+                style.color(key.get("label", table["label"].iloc[0])) if by_model else colors[other]
+            )
+            dash = _DASHES[ranks.index(other) % len(_DASHES) if by_model else 0]
+            thickness = 0.76 / len(keys)
+            offset = (number - (len(keys) - 1) / 2) * thickness
+            self._looks[tuple(key.values())] = Look(caption(key), color, dash, offset, thickness)
+
+    def __len__(self) -> int:
+        return len(self._looks)
+
+    def split(self, table: pd.DataFrame) -> list[tuple[Look, pd.DataFrame]]:
+        """Return each series' look and its rows in ``table``."""
+        return [
+            (self._looks[tuple(key.values())], rows) for key, rows in parts(table, self._columns)
+        ]
+
+    def legend(self, mode: str = "lines") -> dict[str, Trace]:
+        """Return the legend's entries. One series needs none; in a crowd, hovering tells."""
+        return {
+            look.name: {
+                "mode": mode,
+                "line": {"color": look.color, "dash": look.dash},
+                "marker": {"color": look.color, "symbol": "square", "size": 11},
+            }
+            for look in self._looks.values()
+            if 1 < len(self) <= _MAX_ENTRIES
+        }
+
+    @property
+    def row_height(self) -> int:
+        """The pixels that a row needs when every series has a bar and a number in it."""
+        return max(26, 6 + 19 * len(self))
+
+
+def bars(y: Any, lengths: Any, thickness: float, color: Any, **more: Any) -> Trace:
+    """Draw horizontal bars."""
+    marker = {"color": color, "line": {"width": 0}}
+    shape = {"type": "bar", "orientation": "h", "width": thickness}
+    return shape | {"x": np.asarray(lengths), "y": np.asarray(y), "marker": marker} | more
+
+
+def beside(x: Any, y: Any, texts: Sequence[str]) -> Trace:
+    """Write numbers just to the right of some places."""
+    text = {
+        "text": [f"\N{NO-BREAK SPACE}{escape(text)}" for text in texts],
+        "textposition": "middle right",
+    }
+    where = {"x": np.asarray(x), "y": np.asarray(y), "cliponaxis": False}
+    return where | text | {"mode": "text", "textfont": {"size": 11}}
+
+
+def whiskers(lower: Any, upper: Any, centre: Any, color: str = NEUTRAL) -> dict[str, Any]:
+    """Describe error bars."""
+    reach = {"array": np.asarray(upper - centre), "arrayminus": np.asarray(centre - lower)}
+    return reach | {"type": "data", "color": color, "thickness": 1.2, "width": 2}
+
+
+def line(x: Any, y: Any, color: str = NEUTRAL, dash: str = "solid", width: float = 1) -> Trace:
+    """Draw a plain line; None or NaN breaks it."""
+    return {"x": x, "y": y, "mode": "lines", "line": {"color": color, "dash": dash, "width": width}}
+
+
+def upright(x: float, n_rows: int) -> Trace:
+    """Draw a reference line through all rows."""
+    return line([x, x], [-0.5, n_rows - 0.5], FAINT, width=1.5)
+
+
+def padded(values: Any, below: float = 0.05, above: float = 0.05) -> list[float]:
+    """Return an axis range around some values, with shares of their span to spare."""
+    finite: Floats = np.asarray(values, dtype=float).ravel()
+    finite = finite[np.isfinite(finite)]
+    low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
+    size = max(abs(low), abs(high))
+    if high - low <= 1e-12 * size:
+        low, high = low - (size or 1) / 10, high + (size or 1) / 10
+    return [float(low - below * (high - low)), float(high + above * (high - low))]
+
+
+def room_for_numbers(values: Any, style: Style) -> dict[str, Any]:
+    """Return an x axis that leaves room for `beside`."""
+    return {"range": padded(values, above=0.18 + 0.05 * style.digits)}
+
+
+def leading(table: pd.DataFrame, score: str, key: str, most: int) -> tuple[list[Any], list[str]]:
+    """Return the keys of largest mean magnitude, largest first, and a note if others exist."""
+    sizes = table[score].abs().groupby(table[key].to_numpy(), sort=False).mean()
+    ranked = list(sizes.sort_values(ascending=False, kind="stable").index)
+    note = f"The {most} largest of {len(ranked)} are shown; max_vars sets how many."
+    return ranked[:most], [note] * (len(ranked) > most)

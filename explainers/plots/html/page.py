@@ -1,0 +1,137 @@
+"""Charts and their tables as one HTML file that needs no network."""
+
+import os
+import tempfile
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from explainers.data.cells import is_missing
+from explainers.plots.layout.chart import NARROW, WIDE, Chart
+from explainers.plots.layout.formatting import number, value_text
+from explainers.plots.layout.style import Style
+
+_TABLE_ROWS = 300
+
+
+@dataclass(frozen=True)
+class View:
+    """One choice in a section's selector."""
+
+    name: Any
+    chart: Chart | None
+    table: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Section:
+    """One result on a page; ``selects`` names what its views differ in."""
+
+    title: str
+    guide: str
+    notes: Sequence[str]
+    views: Sequence[View]
+    selects: str | None = None
+
+
+def _is_stream(target: Path) -> bool:
+    """Tell a pipe or a device, which must be written to, from a file, which is replaced."""
+    return target.exists() and not target.is_file() and not target.is_dir()
+
+
+def require_writable(path: str | os.PathLike[str]) -> Path:
+    """Refuse a path that cannot be written, before any work is done for it."""
+    target = Path(path).expanduser()
+    if target.is_dir():
+        raise IsADirectoryError(f"{str(target)!r} is a folder. Name a file, such as 'report.html'.")
+    if _is_stream(target):
+        return target
+    folder = target.resolve().parent
+    if not folder.is_dir():
+        raise FileNotFoundError(f"The folder {str(folder)!r} does not exist. Create it first.")
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise PermissionError(
+            f"Cannot write in the folder {str(folder)!r}: {error.strerror}. Choose another."
+        ) from None
+    return target
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> Path:
+    """Write a file beside its place and then move it there, so a failure harms no old file."""
+    target = require_writable(path)
+    if _is_stream(target):
+        target.write_text(text, encoding="utf-8")
+        return target
+    place = target.resolve()
+    draft = place.with_name(f".{uuid.uuid4().hex}{place.suffix}")
+    try:
+        draft.write_text(text, encoding="utf-8")
+        if place.exists():
+            draft.chmod(place.stat().st_mode)
+        draft.replace(place)
+    finally:
+        draft.unlink(missing_ok=True)
+    return target
+
+
+def write_page(
+    path: str | os.PathLike[str], title: str, sections: Sequence[Section], lead: Sequence[str] = ()
+) -> Path:
+    """Write the sections as one page."""
+    return write_text(path, _render(title, sections, lead))
+
+
+def _render(title: str, sections: Sequence[Section], lead: Sequence[str]) -> str:
+    import jinja2
+    from plotly.io.json import to_json_plotly
+    from plotly.offline import get_plotlyjs
+
+    charts = [view.chart for section in sections for view in section.views if view.chart]
+    template = (charts[0].style if charts else Style()).resolved_template()
+
+    def as_json(chart: Chart) -> str:
+        # A phone gets a layout of its own, since plotly does not rearrange panels.
+        layouts = {
+            "wide": chart.laid_out(WIDE, chart.notes),
+            "narrow": chart.laid_out(NARROW, chart.notes),
+        }
+        return str(to_json_plotly({"data": chart.traces(), **layouts}))
+
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("explainers.plots.html"), autoescape=True
+    )
+    # to_json_plotly escapes <, > and /, so no text can end the script that holds it.
+    pages.filters |= {"as_json": as_json, "as_cells": _cells, "value_text": value_text}
+    return pages.get_template("page.jinja").render(
+        title=title,
+        lead=lead,
+        sections=sections,
+        template=to_json_plotly(template.to_plotly_json()),
+        background=template.layout.paper_bgcolor or "white",
+        ink=template.layout.font.color or "#222222",
+        plotly=get_plotlyjs(),
+        wide=WIDE,
+        table_rows=_TABLE_ROWS,
+    )
+
+
+def _cells(table: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
+    """Return the header and the first rows as text."""
+    table = table.drop(columns=["type", "members"], errors="ignore").head(_TABLE_ROWS)
+    if "metric" in table:
+        table = table.pivot_table("value", ["label", "output"], "metric", sort=False).reset_index()
+
+    def text(name: str, cell: Any) -> str:
+        is_given = name in ("value", "output", "group", "observation")
+        if isinstance(cell, float) and not is_given:
+            return number(cell, 4)
+        return "" if is_missing(cell) and not is_given else value_text(cell)
+
+    rows = [list(map(text, table.columns, row)) for row in table.itertuples(index=False)]
+    return list(table.columns), rows

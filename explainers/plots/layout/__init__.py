@@ -1,0 +1,1 @@
+"""What all charts share: panels, scales, style and formatting."""

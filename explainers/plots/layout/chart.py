@@ -1,0 +1,130 @@
+"""A figure: its panels, with a title, a legend, notes and perhaps a selector around them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from explainers.plots.layout.formatting import escape, wrap
+from explainers.plots.layout.panels import CHARACTER, LINE, Panel, Trace, arrange, axis_suffix
+from explainers.plots.layout.style import Style
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+#: The narrowest widths that the usual layout and the one-column layout are made for.
+WIDE, NARROW = 720, 330
+
+_TITLE = {"font": {"size": 16}, "x": 0, "xanchor": "left", "yanchor": "bottom", "pad": {"l": 10}}
+# Anchored to the container instead, a legend makes plotly push the axis titles into the panels.
+_LEGEND = {"orientation": "h", "x": 1, "xanchor": "right", "yanchor": "bottom"}
+_LEGEND |= {"tracegroupgap": 0, "traceorder": "normal"}
+_ENTRY = {"type": "scatter", "x": [None], "y": [None], "showlegend": True, "hoverinfo": "skip"}
+_FOOTER = {"xref": "paper", "x": 0, "xanchor": "left", "yref": "paper", "y": 0, "yanchor": "top"}
+_FOOTER |= {"align": "left", "showarrow": False, "opacity": 0.75, "font": {"size": 11}}
+
+
+@dataclass
+class Chart:
+    """A figure that is not yet laid out.
+
+    Attributes
+    ----------
+    method, subject : str
+        The two halves of the default title.
+    views : dict of str to list of Panel
+        Several views, which must have equally many panels, get a selector.
+    legend : dict of str to dict
+        The trace properties that show each entry. A trace joins one by its ``legendgroup``.
+    """
+
+    method: str
+    subject: str
+    views: Mapping[str, Sequence[Panel]]
+    style: Style
+    columns: int = 2
+    notes: list[str] = field(default_factory=list)
+    legend: Mapping[str, Trace] = field(default_factory=dict)
+    layout: dict[str, Any] = field(default_factory=dict)
+
+    def figure(self) -> "Figure":
+        """Build the plotly figure."""
+        import plotly.graph_objects as go
+
+        layout = self.laid_out(self.style.width or WIDE, [*self.notes, *self.style.notes])
+        layout |= {"width": self.style.width, "template": self.style.resolved_template()}
+        return go.Figure(self.traces(), layout)
+
+    def traces(self) -> list[Trace]:
+        """Return the traces of all views, with those of the first visible, then the legend's."""
+        traces = [
+            {"type": "scatter", "showlegend": False, "visible": view == 0}
+            | {"hoverinfo": "text" if "hovertext" in trace else "skip"}
+            | trace
+            | panel.dated(trace)
+            | {"xaxis": f"x{axis_suffix(index)}", "yaxis": f"y{axis_suffix(index)}"}
+            for view, panels in enumerate(self.views.values())
+            for index, panel in enumerate(panels)
+            for trace in panel.traces
+        ]
+        for name, look in self.legend.items():
+            traces.append(
+                _ENTRY | {"name": "<br>".join(wrap(name, 34)), "legendgroup": escape(name)} | look
+            )
+        return traces
+
+    def laid_out(self, width: int, notes: Sequence[str]) -> dict[str, Any]:
+        """Return the layout for a figure at least ``width`` pixels wide."""
+        right = 24 + 70 * ("coloraxis" in self.layout)
+        columns = 1 if width < 600 else self.style.columns or self.columns
+        left, depth, views = arrange(list(self.views.values()), width, right, columns)
+        title = wrap(self.style.title or f"{self.method}: {self.subject}", int((width - 20) / 9.2))
+        footer = [line for note in notes for line in wrap(note, int((width - 20) / 6.4))]
+        legend = self._legend_height(width)
+        top, bottom = 22 + 21 * len(title) + legend + 40 * (len(views) > 1), 8 + 15 * len(footer)
+        height = round(top + depth + bottom)
+        for view in views if footer else ():
+            view["annotations"].append(_FOOTER | {"text": "<br>".join(footer), "xshift": 10 - left})
+        return {
+            **views[0],
+            **self.layout,
+            "height": height,
+            "margin": {"l": left, "r": right, "t": top, "b": bottom, "autoexpand": False},
+            "title": _TITLE | {"text": "<br>".join(title), "y": 1 - 30 / height},
+            "legend": _LEGEND | {"y": 1 + 2 / depth, "maxheight": legend + 20},
+            "updatemenus": self._selector(views, (legend + 6) / depth),
+            "barmode": "overlay",
+            "hovermode": "closest",
+            "hoverlabel": {"align": "left"},
+        }
+
+    def _legend_height(self, width: int) -> int:
+        if not self.legend:
+            return 0
+        entries = [wrap(name, 34) for name in self.legend]
+        widths = [50 + CHARACTER * min(len(name), 34) for name in self.legend]
+        # Once plotly's legend needs a second line, it gives every entry the widest one's room.
+        per_line = (
+            len(widths) if sum(widths) < width - 100 else max(1, (width - 100) // max(widths))
+        )
+        return int(10 + -(-len(widths) // per_line) * (4 + LINE * max(map(len, entries))))
+
+    def _selector(self, layouts: list[dict[str, Any]], lift: float) -> list[dict[str, Any]]:
+        if len(self.views) < 2:
+            return []
+        owners = [name for name, panels in self.views.items() for p in panels for _ in p.traces]
+        buttons = [
+            {
+                "label": escape(name[:40]),
+                "method": "update",
+                "args": [
+                    {"visible": [own == name for own in owners] + [True] * len(self.legend)},
+                    layout,
+                ],
+            }
+            for name, layout in zip(self.views, layouts, strict=True)
+        ]
+        look = {"bgcolor": "#F4F4F4", "font": {"color": "#222222"}}
+        return [
+            {"buttons": buttons, "x": 1, "xanchor": "right", "y": 1 + lift, "yanchor": "bottom"}
+            | look
+        ]

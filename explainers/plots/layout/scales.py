@@ -1,0 +1,110 @@
+"""Placing a variable's values along an axis of a plot."""
+
+import datetime
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Floats
+from explainers.data.cells import is_missing
+from explainers.plots.charts import marks
+from explainers.plots.layout.formatting import escape, value_text
+
+#: Levels stand side by side while their count times the longest name is at most this.
+_UPRIGHT_CHARACTERS = 22
+
+
+class Scale:
+    """Numbers and dates stand at their value, with "missing" apart; levels at 0, 1, ...
+
+    Attributes
+    ----------
+    levels : list of str
+        Empty for numbers and dates.
+    """
+
+    def __init__(self, values: Iterable[Any], kind: str) -> None:
+        values = list(values)
+        present = [value for value in values if not is_missing(value)]
+        self._has_gap = len(present) < len(values)
+        self.is_line = kind in ("number", "date") and bool(present)
+        self.is_ordered = kind != "unordered"
+        self._is_date = self.is_line and isinstance(present[0], datetime.date)
+        self._is_duration = self.is_line and isinstance(present[0], datetime.timedelta)
+        self.levels: list[str] = []
+        self._points = np.unique([self._number(value) for value in present if self.is_line])
+        # Ids past 2**53 that lie close together would all be drawn in one place.
+        if self.is_line and isinstance(present[0], int) and len(self._points) < len(set(present)):
+            self.is_line = False
+        if self.is_line:
+            self._gap_place = marks.padded(self._points, above=0.3)[1]
+        else:
+            self.levels = [*dict.fromkeys(map(value_text, present)), *["missing"] * self._has_gap]
+            self.levels = list(dict.fromkeys(self.levels))
+
+    @property
+    def lies_down(self) -> bool:
+        """Whether the levels need a row each, since their names would not fit side by side."""
+        return len(self.levels) * max(map(len, self.levels), default=0) > _UPRIGHT_CHARACTERS
+
+    @property
+    def unit(self) -> str:
+        """What to add to the variable's name."""
+        return " (days)" if self._is_duration else ""
+
+    def _number(self, value: Any) -> float:
+        if self._is_date:
+            # Milliseconds on the wall clock, since plotly knows no zones.
+            return float(pd.Timestamp(value).tz_localize(None).timestamp() * 1000)
+        return float(value / pd.Timedelta(days=1) if self._is_duration else value)
+
+    def place(self, values: Iterable[Any]) -> Floats:
+        """Return where each value stands."""
+        if self.is_line:
+            return np.array([self._gap_place if is_missing(v) else self._number(v) for v in values])
+        return np.array([self.levels.index(value_text(value)) for value in values], dtype=float)
+
+    def cells(self, places: Floats) -> tuple[Floats, Floats]:
+        """Return the centre and width of the stretch that each ordered place stands for."""
+        if not self.is_line:
+            return places, np.full(len(places), 0.6)
+        span = self._gap_place - self._points[0]
+        centres, widths = places.copy(), np.full(len(places), span / 25)
+        on_line = places != self._gap_place
+        if on_line.sum() > 12:
+            points = places[on_line]
+            edges = np.concatenate([points[:1], (points[1:] + points[:-1]) / 2, points[-1:]])
+            centres[on_line], widths[on_line] = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
+        return centres, widths
+
+    def axis(self) -> dict[str, Any]:
+        """Describe the x axis."""
+        if not self.is_line:
+            ticks = {
+                "tickvals": list(range(len(self.levels))),
+                "ticktext": list(map(escape, self.levels)),
+            }
+            return ticks | {"range": [-0.5, len(self.levels) - 0.5], "showgrid": False}
+        axis: dict[str, Any] = {"type": "date" if self._is_date else "linear"}
+        if not self._has_gap:
+            few = {"tickvals": self._points} if len(self._points) <= 2 else {}
+            return axis | few | {"range": marks.padded(self._points)}
+        marked = self._round_ticks()
+        shown = [
+            str(pd.Timestamp(t, unit="ms").date()) if self._is_date else value_text(t)
+            for t in marked
+        ]
+        axis |= {"tickvals": [*marked, self._gap_place], "ticktext": [*shown, "missing"]}
+        return axis | {"range": marks.padded([self._points[0], self._gap_place], above=0.12)}
+
+    def _round_ticks(self) -> Floats:
+        """Choose ticks, since plotly's own would put a number under "missing"."""
+        low, high = self._points[[0, -1]]
+        if self._is_date or low == high:
+            return np.array([(low + high) / 2])
+        steps = 10 ** np.floor(np.log10(high - low) - 1) * np.array([2, 5, 10, 20, 50])
+        step = steps[np.argmax(steps >= (high - low) / 2.6)]
+        ticks = np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0
+        return np.asarray(ticks[ticks <= low + 0.92 * (high - low)])

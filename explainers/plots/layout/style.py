@@ -1,0 +1,146 @@
+"""The one style of all plots: its options and its colours."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import pandas as pd
+from pydantic import Field, PositiveInt, PrivateAttr
+
+from explainers.data.names import resolve
+from explainers.data.options import Options
+from explainers.plots.layout import formatting
+
+#: Paul Tol's bright and muted schemes, which colour-blind readers can tell apart.
+PALETTE = (
+    *("#4477AA", "#EE6677", "#228833", "#CCBB44", "#66CCEE"),
+    *("#AA3377", "#44AA99", "#999933", "#CC6677", "#8877CC"),
+)
+UP, DOWN = "#2B9AA0", "#E58B22"
+#: The mean over curves that have the colours of `RAMP` or `PALETTE`.
+BOLD = "#D62728"
+#: Translucent greys suit light and dark templates alike.
+NEUTRAL, FAINT = "rgba(128,128,128,0.9)", "rgba(128,128,128,0.3)"
+#: From low values to high, avoiding the ends that vanish on white or black.
+RAMP = ("#5B4BB0", "#3A7CB8", "#21A08C", "#7CC04B", "#E6B422")
+
+
+def colors_for(labels: Iterable[Hashable]) -> dict[Any, str]:
+    """Give each label its colour, in order of first appearance."""
+    return dict(zip(dict.fromkeys(labels), cycle(PALETTE)))
+
+
+class About(NamedTuple):
+    """What a result says about itself, beyond its tables."""
+
+    quantities: Mapping[str, str]  #: by model label
+    notes: Sequence[str]
+    target: str | None = None
+    groups: Hashable | None = None
+
+
+class Style(Options):
+    """The options of every ``plot`` and ``to_html``.
+
+    Parameters
+    ----------
+    title : str, optional
+    names : dict, optional
+        Display names, by variable.
+    digits : int
+        Significant digits beside the bars. Hovering shows ten.
+    max_vars : int, optional
+        The most variables to draw: by default 10 in break-downs, whose smaller steps fold into
+        one bar, 20 in rankings, and all in profiles.
+    kind : str, optional
+        For ``predict_parts``: ``"waterfall"``, ``"bars"``, ``"violins"``, ``"effects"``,
+        ``"beeswarm"`` or ``"importance"``. For performance: ``"roc"``, ``"calibration"`` or
+        ``"residuals"``.
+    curves : bool
+        Draw the individual curves of a partial profile, at most 100 of them.
+    color_by : str, optional
+        Draw them, coloured by this variable.
+    colors : dict, optional
+        Colours, by model label.
+    columns : int, optional
+        The most panels side by side.
+    width : int, optional
+        In pixels. By default the figure fills its container and is laid out for 720 or more.
+    template : str or plotly template, optional
+        By default ``plotly.io.templates.default`` if that was changed, else ``"plotly_white"``.
+    """
+
+    title: str | None = None
+    names: dict[Any, str] = Field(default_factory=dict)
+    digits: int = Field(default=3, ge=1, le=15)
+    max_vars: PositiveInt | None = None
+    kind: str | None = None
+    curves: bool = False
+    color_by: Hashable | None = None
+    colors: dict[str, str] = Field(default_factory=dict)
+    columns: PositiveInt | None = None
+    width: int | None = Field(default=None, ge=280)
+    template: Any = None
+
+    _about: About = PrivateAttr(default=About({}, ()))
+
+    def applied_to(self, about: About) -> "Style":
+        """Return these options together with what a result says about itself."""
+        style = self.model_copy()
+        style._about = about
+        return style
+
+    @property
+    def notes(self) -> list[str]:
+        """What the result says about itself."""
+        return list(self._about.notes)
+
+    @property
+    def grouping(self) -> str:
+        """What a title says about the option ``groups``."""
+        return "" if self._about.groups is None else f", by {self.name(str(self._about.groups))}"
+
+    @property
+    def labels(self) -> list[str]:
+        """The models, in order."""
+        return list(self._about.quantities)
+
+    def color(self, label: str) -> str:
+        """Return a model's colour."""
+        return self.colors.get(label) or colors_for(self._about.quantities)[label]
+
+    def name(self, variable: str) -> str:
+        """Return a variable's display name."""
+        return self.display_names.get(variable, variable)
+
+    @property
+    def display_names(self) -> dict[str, str]:
+        """The option ``names``, keyed as results are."""
+        return {str(variable): name for variable, name in self.names.items()}
+
+    def number(self, value: float, signed: bool = False) -> str:
+        """Format a number beside a bar."""
+        return formatting.number(value, self.digits, signed)
+
+    def quantity(self, table: pd.DataFrame) -> str:
+        """Name the output and scale of some rows of a result."""
+        quantities = [self._about.quantities[label] for label in table["label"].unique()]
+        return formatting.quantity_name(
+            " or ".join(dict.fromkeys(quantities)), table["output"].unique(), self._about.target
+        )
+
+    def choose_kind(self, kinds: Sequence[str], default: str) -> str:
+        """Return the option ``kind``, which must be one of ``kinds``."""
+        return default if self.kind is None else resolve(self.kind, kinds, "kind of plot")
+
+    def resolved_template(self) -> Any:
+        """Return the plotly template as an object."""
+        import plotly.io as pio
+
+        default = pio.templates.default or "none"
+        chosen = self.template or ("plotly_white" if default == "plotly" else default)
+        if isinstance(chosen, str):
+            for part in chosen.split("+"):
+                resolve(part, pio.templates, "template")
+            return pio.templates[chosen]
+        return pio.templates.merge_templates(chosen)

@@ -1,0 +1,1 @@
+"""Statistics that know no engine: the sample, neighbors, intervals and metrics."""

@@ -1,0 +1,225 @@
+"""Rows that are alike in all inputs but one: stand-ins for draws from p(u | v)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Bools, Floats, Ints, slices
+from explainers.data.axes import Axis
+from explainers.data.random_streams import random_stream
+from explainers.data.sample import Sample
+from explainers.stats.features import Features, indicators
+
+#: Where jumps between neighbors are below this share of all jumps, an input is pinned down.
+LOW_OVERLAP = 0.1
+N_TREES = 24
+_MIN_SPLIT = 10
+_MAX_TARGETS = 12
+#: On wide data a tree gets the features that matter most to u, and some others at random.
+_BEST_FEATURES, _RANDOM_FEATURES = 24, 6
+_PAIRS_AT_ONCE = 2**19
+
+
+class Pairs(NamedTuple):
+    """Pairs from a row's own value of u to its partner's, with the row's other inputs held."""
+
+    starts: Ints
+    partners: Ints
+    weights: Floats
+
+    def take(self, chosen: Bools | Ints | slice) -> "Pairs":
+        """Keep some of the pairs."""
+        return Pairs(self.starts[chosen], self.partners[chosen], self.weights[chosen])
+
+
+@dataclass(frozen=True)
+class Leaves:
+    """Where each row falls in each tree of a forest that predicts u from the other inputs.
+
+    Attributes
+    ----------
+    ids : ndarray of shape (n_trees, n_rows)
+    held_out : ndarray of shape (n_trees, n_rows)
+        The rows that a tree was not grown on. Only these are neighbors: among the rows that
+        shaped a leaf, u varies less than it truly does.
+    """
+
+    ids: Ints
+    held_out: Bools
+
+    def pairs(self, sample: Sample, present: Bools, rng: np.random.Generator) -> Pairs:
+        """Give each held-out row a partner per tree, drawn by weight from the rest of its leaf.
+
+        A row that was likelier to be sampled is as much likelier to be a partner, and counts less.
+        """
+        weights, expansions = sample.weights, sample.expansions
+        trees, rows = np.nonzero(self.held_out & present)
+        leaves = trees * (self.ids.max() + 1) + self.ids[trees, rows]
+        order = np.argsort(leaves, kind="stable")
+        leaves, rows = leaves[order], rows[order]
+        first, end = np.searchsorted(leaves, leaves), np.searchsorted(leaves, leaves, side="right")
+        own = (weights / expansions)[rows]
+        before = np.concatenate([[0], np.cumsum(own)])
+        point = before[first] + rng.random(len(rows)) * (before[end] - before[first] - own)
+        point += own * (point >= before[:-1])
+        partners = rows[np.clip(np.searchsorted(before, point, side="right") - 1, first, end - 1)]
+        has_company = np.flatnonzero(end - first > 1)
+        by_start = has_company[np.argsort(rows[has_company], kind="stable")]
+        starts, partners = rows[by_start], partners[by_start]
+        # A row that was often alone in its leaf still counts as much as any other.
+        shares = weights[starts] / np.bincount(starts)[starts]
+        if expansions.max() > 1:
+            # A leaf is too small to show how much its rows stand for, so all of a row's are used.
+            expanded = np.concatenate([[0], np.cumsum(weights[rows])])
+            mates = (expanded[end] - expanded[first] - weights[rows])[by_start]
+            drawn = (before[end] - before[first] - own)[by_start]
+            typical = np.bincount(starts, mates / drawn)[starts] / np.bincount(starts)[starts]
+            shares *= expansions[partners] / typical
+        return Pairs(starts, partners, shares)
+
+    def pooled_shares(self, sample: Sample, cells: Ints, n_cells: int) -> Floats:
+        """Return the share of each row's neighbors in each cell, as (n_rows, n_cells)."""
+        pooled = np.zeros((len(cells), n_cells))
+        for ids, held_out in zip(self.ids, self.held_out, strict=True):
+            size = (ids.max() + 1) * n_cells
+            weights = sample.weights * held_out
+            mass = np.bincount(ids * n_cells + cells, weights, size).reshape(-1, n_cells)
+            drawn = np.bincount(ids, weights / sample.expansions)[:, None]
+            pooled += (mass / np.maximum(drawn, np.finfo(float).tiny))[ids]
+        return np.asarray(
+            pooled / np.maximum(pooled.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        )
+
+
+class NeighborForests:
+    """Grows the forest for any input of one sample. It depends on the data alone."""
+
+    def __init__(self, features: Features, sample: Sample, random_state: int, keeps: bool) -> None:
+        self._kept: dict[tuple[str, str], Leaves] | None = {} if keeps else None
+        self._features, self._sample, self._random_state = features, sample, random_state
+        self._weights = sample.weights * len(sample)
+        # Random thresholds fall evenly among ranks, however skewed an input is.
+        self._ranks = pd.DataFrame(features.matrix).rank().to_numpy(dtype=np.float32)
+        rng = random_stream(random_state, "halves")
+        halves = [rng.permutation(len(sample)) % 2 == 0 for _ in range(N_TREES // 2)]
+        self._halves = np.array([side for half in halves for side in (half, ~half)])
+        self._design = np.column_stack([features.matrix, np.ones(len(sample))])
+        self._grams = [self._gram(half) for half in self._halves]
+
+    def _gram(self, rows: Bools) -> Floats:
+        scaled = self._design[rows] * np.sqrt(self._weights[rows, None])
+        return np.asarray(scaled.T @ scaled)
+
+    def grow(self, axis: Axis) -> Leaves:
+        """Grow extremely randomized trees, each on half of the rows."""
+        if self._kept is None:
+            return self._grow(axis)
+        if (axis.name, axis.kind) not in self._kept:
+            self._kept[axis.name, axis.kind] = self._grow(axis)
+        return self._kept[axis.name, axis.kind]
+
+    def _grow(self, axis: Axis) -> Leaves:
+        from sklearn import config_context
+        from sklearn.tree import ExtraTreeRegressor
+
+        positions = axis.positions(self._sample.frame)
+        present, others = np.isfinite(positions), self._features.besides(axis)
+        ids = np.zeros(self._halves.shape, dtype=np.intp)
+        if not others.any() or len(np.unique(positions[present])) < 2:
+            return Leaves(ids, ~self._halves)
+        targets = _targets(axis, positions, present)
+        rng = random_stream(self._random_state, "forest", axis.name)
+        splits = np.random.RandomState(rng.integers(2**31))
+        for number, half in enumerate(self._halves):
+            rows = half & present
+            if rows.sum() < _MIN_SPLIT:
+                continue
+            gram = self._grams[number] - self._gram(half & ~present)
+            inputs, goals = self._problem(
+                gram, rows, others, targets, axis.kind != "unordered", rng
+            )
+            tree = ExtraTreeRegressor(min_samples_split=_MIN_SPLIT, random_state=splits)
+            with config_context(skip_parameter_validation=True, assume_finite=True):
+                tree.fit(inputs[rows], goals[rows], self._weights[rows], check_input=False)
+            ids[number] = tree.apply(inputs, check_input=False)
+        return Leaves(ids, ~self._halves)
+
+    def _problem(
+        self,
+        gram: Floats,
+        rows: Bools,
+        others: Bools,
+        targets: Floats,
+        has_spread: bool,
+        rng: np.random.Generator,
+    ) -> tuple[Floats, Floats]:
+        """Return what one tree splits on, and what it predicts.
+
+        Trees are poor at sums of many inputs, so they also get a ridge regression's predictions.
+        Neighbors must agree in how far u spreads as well as where it lies, so both are predicted.
+        """
+        used, weights = np.append(others, True), (self._weights * rows)[:, None]
+        penalized = gram[np.ix_(used, used)] + np.eye(used.sum()) * (1 + 0.1 * used.sum())
+
+        def ridge(goals: Floats) -> Floats:
+            slopes = np.zeros((len(used), goals.shape[1]))
+            slopes[used] = np.linalg.solve(penalized, (self._design.T @ (goals * weights))[used])
+            return slopes
+
+        slopes = ridge(targets)
+        if has_spread:
+            spread = np.abs(targets - self._design @ slopes)
+            targets, slopes = np.hstack([targets, spread]), np.hstack([slopes, ridge(spread)])
+        chosen = np.flatnonzero(others)
+        if len(chosen) > _BEST_FEATURES + _RANDOM_FEATURES:
+            covariances = self._design.T @ (targets * weights) / rows.sum()
+            chosen = chosen[np.argsort(-(np.abs(slopes) + np.abs(covariances))[chosen].max(axis=1))]
+            chosen[_BEST_FEATURES:] = rng.permutation(chosen[_BEST_FEATURES:])
+            chosen = chosen[: _BEST_FEATURES + _RANDOM_FEATURES]
+        return np.hstack([self._ranks[:, chosen], self._design @ slopes], dtype=np.float32), targets
+
+
+def _targets(axis: Axis, positions: Floats, present: Bools) -> Floats:
+    if axis.kind == "unordered":
+        targets = indicators(pd.Series(positions), _MAX_TARGETS)
+        targets = targets[:, :1] if targets.shape[1] == 2 else targets
+    else:
+        targets = np.where(present, positions, 0)[:, None]
+        targets = np.ldexp(targets, -np.frexp(np.abs(targets).max())[1])
+    targets = targets - targets[present].mean(axis=0)
+    return np.asarray(targets / targets[present].std())
+
+
+def mahalanobis_pairs(
+    others: Floats, weights: Floats, present: Bools, normalize: bool, n_neighbors: int | None
+) -> Iterator[Pairs]:
+    """Yield Gelman and Pardoe's pairs, a few starting rows at a time."""
+    rows = np.flatnonzero(present)
+    if len(rows) < 2:
+        return
+    weights, count = weights[rows], len(rows)
+    shares = weights / weights.sum()
+    centred = (others[rows] - shares @ others[rows]) * np.sqrt(count / (count - 1))
+    spreads, directions = np.linalg.eigh(centred.T @ (centred * shares[:, None]))
+    # Collinear and constant columns have directions without spread, which carry no distance.
+    real = spreads > 1e-10 * spreads.max(initial=0)
+    points = others[rows] @ (directions[:, real] / np.sqrt(spreads[real]))
+    lengths = np.square(points).sum(axis=1)
+    for some in slices(count, _PAIRS_AT_ONCE // count):
+        distances = lengths[some, None] + lengths - 2 * points[some] @ points.T
+        closeness = 1 / (1 + np.maximum(distances, 0))
+        own = np.arange(some.start, some.stop)
+        if normalize or n_neighbors:
+            closeness[own - some.start, own] = 0
+        partners = np.broadcast_to(np.arange(count), closeness.shape)
+        if n_neighbors and n_neighbors < count:
+            partners = np.argpartition(-closeness, n_neighbors - 1)[:, :n_neighbors]
+            closeness = np.take_along_axis(closeness, partners, axis=1)
+        mass = closeness * weights[partners]
+        if normalize:
+            mass /= mass.sum(axis=1, keepdims=True)
+        starts = rows[own].repeat(mass.shape[1])
+        yield Pairs(starts, rows[partners].ravel(), (mass * weights[some, None]).ravel())

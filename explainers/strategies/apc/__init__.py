@@ -1,0 +1,1 @@
+"""Average predictive comparisons (APC), overall and along an input."""

@@ -1,0 +1,160 @@
+"""Predictive comparisons by range of the input."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from explainers.core.groups import split_rows
+from explainers.core.job import Job
+from explainers.core.strategy import register_strategy
+from explainers.data.arrays import Floats, Ints, objects
+from explainers.data.axes import Axis
+from explainers.data.grids import Grid, Spacing
+from explainers.data.names import listing
+from explainers.results import APCCurveResult, Result
+from explainers.stats.pair_sums import PairSums
+from explainers.strategies.apc.pairs import (
+    PairEffects,
+    PairStrategy,
+    by_label,
+    pair_sums_sizes,
+    positions_of,
+)
+from explainers.strategies.profiles.base import GridStrategy, in_groups, point_keys, stacked
+
+
+class _Bins:
+    """The points of one curve, and the edges around them."""
+
+    def __init__(self, grid: Grid, is_given: bool) -> None:
+        axis = self.axis = grid.axis
+        held, shares, _ = axis.distribution
+        line = np.sort(grid.positions[~np.isnan(grid.positions)])
+        if axis.has_levels:
+            names = axis.labels_at(held[by_label(axis)] if axis.kind == "unordered" else line)
+            self.labels = objects(f"{low} → {high}" for low, high in pairwise(names))
+        if is_given and not axis.has_levels:
+            reach = np.diff(line)[[0, -1]] / 2 if len(line) > 1 else (np.inf, np.inf)
+            self.points, middles = line, (line[1:] + line[:-1]) / 2
+            self.edges = np.concatenate([line[:1] - reach[0], middles, line[-1:] + reach[1]])
+        else:
+            # Between two values of a discrete input, it is plain which jumps pass.
+            self.edges = np.arange(len(held), dtype=float) if axis.kind == "unordered" else line
+            self.points = (self.edges[1:] + self.edges[:-1]) / 2
+        if not axis.has_levels:
+            self.labels = axis.labels_at(self.points)
+        self._top = held.max(initial=-np.inf)
+        self.shares = self.shares_of(held, shares)
+
+    def shares_of(self, positions: Floats, weights: Floats) -> Floats:
+        """Return how much of the weight lies in each bin."""
+        if not len(self.points):
+            return np.empty(0)
+        present = ~np.isnan(positions)
+        return np.histogram(positions[present], self.edges, weights=weights[present])[0]
+
+    def _bin(self, positions: Floats) -> Ints:
+        """Return each position's bin; past either end, a number that is no bin."""
+        bins: Ints = np.searchsorted(self.edges, positions, side="right") - 1
+        bins[positions == self.edges[-1]] -= 1
+        return bins
+
+    def slots(self, jumps: PairEffects, starts: Floats, locate: str) -> tuple[Ints, Ints]:
+        """Return the range of points that each jump counts toward."""
+        if locate == "through":
+            first = np.searchsorted(self.points, jumps.low)
+            reaches_top = (jumps.high == self._top) & np.isin(jumps.high, self.points)
+            end = np.searchsorted(self.points, jumps.high) + reaches_top
+            return first, np.where(jumps.high > jumps.low, end, first)
+        places = {"midpoint": (jumps.low + jumps.high) / 2, "start": starts, "within": jumps.low}
+        own = self._bin(places[locate])
+        counts = (own >= 0) & (own < len(self.points)) & (jumps.high > jumps.low)
+        own = np.where(counts, own, 0)
+        if locate == "within":
+            counts &= jumps.high <= self.edges[own + 1]
+        return own, own + counts
+
+
+@register_strategy
+class ComparisonCurve(PairStrategy, GridStrategy):
+    """The mean change per unit along an input; see `PairStrategy` and `GridStrategy`.
+
+    By default the points lie midway between the input's quantiles.
+
+    Parameters
+    ----------
+    locate : {"through", "midpoint", "start", "within"}
+        Which jumps count at a point: those that pass through it, are centred in its bin, start
+        in its bin, or stay within its bin.
+    """
+
+    type: ClassVar[str] = "apc_curve"
+    spacing: ClassVar[Spacing] = "bins"
+
+    locate: Literal["through", "midpoint", "start", "within"] = "through"
+    grid_points: int = Field(21, ge=2, le=1000)
+    n_rows: PositiveInt | None = 2000
+
+    def compute(self, job: Job) -> Result:
+        given = self._given_points(job)
+        grids = self._grids(job)
+        curves = [_Bins(grid, grid.name in given) for grid in grids]
+        axes, draws = [bins.axis for bins in curves], self._draws(job)
+        groups, numbers = split_rows(job, self.groups), {a.name: i for i, a in enumerate(axes)}
+        sizes = pair_sums_sizes(job, draws, len(groups), sum(len(bins.points) for bins in curves))
+        tallies = [
+            [[PairSums(n, len(bins.points), k) for n, k in sizes] for bins in curves]
+            for _ in groups
+        ]
+        totals = np.zeros((len(groups), len(axes)))
+        positions = [positions_of(job, axis) for axis in axes]
+        for name, is_drawn, batch in self._jumps(job, draws, axes):
+            number = numbers[name]
+            for group, (_, rows) in enumerate(groups):
+                pairs, low, high, rise = jumps = batch.within(rows, len(job.sample))
+                slopes = rise / np.where(high > low, high - low, 1)[:, None]
+                slots = curves[number].slots(jumps, positions[number][pairs.starts], self.locate)
+                tallies[group][number][is_drawn].add(pairs, slopes, np.ones(len(slopes)), slots)
+                totals[group, number] += 0 if is_drawn else pairs.weights.sum()
+        keys = point_keys([axis.name for axis in axes], [bins.labels for bins in curves])
+        tables = []
+        for (label, rows), own, total in zip(groups, tallies, totals, strict=True):
+            weights = job.sample.weights[rows] / job.sample.weights[rows].sum()
+            shares = [
+                bins.shares if label is None else bins.shares_of(places[rows], weights)
+                for bins, places in zip(curves, positions, strict=True)
+            ]
+            numbers_of_group = self._numbers(job, own, total, draws) | {"share": stacked(shares)}
+            tables.append(job.table(keys, numbers_of_group))
+        table = in_groups(tables, [label for label, _ in groups])
+        return job.result(table, APCCurveResult, axes=self._axes_table(job, grids))
+
+    def _axes(self, job: Job) -> list[Axis]:
+        axes = job.axes(self.variables)
+        sizes = {axis.name: len(axis.distribution.positions) for axis in axes}
+        lineless = [
+            axis.name
+            for axis in axes
+            if sizes[axis.name] < 2 or (axis.kind == "unordered" and sizes[axis.name] > 2)
+        ]
+        message = f"No range for {listing(lineless, 6)} (unordered or constant): see type='apc'."
+        if lineless and len(lineless) == len(axes):
+            raise ValueError(message)
+        job.notes.extend([message] if lineless else [])
+        return [axis for axis in axes if axis.name not in lineless]
+
+    def _numbers(
+        self, job: Job, tallies: Sequence[Sequence[PairSums]], totals: Floats, draws: Job | None
+    ) -> dict[str, Floats]:
+        width = job.engine.n_outputs
+        estimate = stacked([own[0].ratio for own in tallies], width)
+        variance = stacked([own[0].variance for own in tallies], width)
+        drawn = (
+            stacked([own[1].ratio for own in tallies], draws.engine.n_outputs) if draws else None
+        )
+        weights = [own[0].mass / (total or 1) for own, total in zip(tallies, totals, strict=True)]
+        interval = self._interval(job, estimate, variance, drawn)
+        return {"estimate": estimate, **interval, "weight": stacked(weights)}

@@ -1,0 +1,1 @@
+"""Break-downs and Shapley values, which split one prediction among the variables."""

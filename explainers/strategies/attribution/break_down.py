@@ -1,0 +1,183 @@
+"""The break-down: fix an observation's variables one after another, largest effect first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import PositiveInt
+
+from explainers.core.job import Job
+from explainers.core.strategy import JointStrategy, register_strategy
+from explainers.data.arrays import Bools, Floats, Ints, weighted_quantiles
+from explainers.data.names import listing, resolve
+from explainers.data.options import Names
+from explainers.engines import progress
+from explainers.results import BreakDownResult, Result
+from explainers.stats.ranking import magnitudes, ranked
+from explainers.strategies.attribution.game import (
+    FEWER,
+    Game,
+    MatchingGame,
+    Step,
+    as_sets,
+    step_columns,
+    unasked,
+    variable_names,
+)
+
+_PERCENTILES = np.linspace(0, 1, 101)
+
+
+@dataclass
+class Search:
+    """The order found for the free variables, and what finding it has already shown.
+
+    Attributes
+    ----------
+    paths : list
+        The steps for each observation.
+    baselines : list of ndarray of shape (n_outputs,)
+        One per model.
+    first_values : list of ndarray of shape (n_observations, n_outputs), or None
+        One per model: v of each path's first step.
+    parts : list of dict
+        One per model: further tables.
+    """
+
+    paths: list[list[Step]]
+    baselines: list[Floats]
+    first_values: list[Floats] | None = None
+    parts: list[dict[str, pd.DataFrame]] = field(default_factory=list)
+
+
+@register_strategy
+class BreakDown(JointStrategy):
+    """Split a prediction into the steps from the mean prediction to it.
+
+    Parameters
+    ----------
+    order : list, optional
+        The first steps, or all. A tuple in it is one joint step. The other variables follow by
+        falling absolute single effect.
+    variables : list, optional
+        Give only these a step of their own; all others share the last.
+    reference : {"data", "matching"}
+        Overwrite the fixed variables in all rows, or keep only the rows that already match.
+    keep_distributions : bool
+        Also keep the spread of the rows' predictions after each step.
+    n_rows : int or None
+    """
+
+    type: ClassVar[str] = "break_down"
+    method: ClassVar[str] = "predict_parts"
+
+    order: Names = ()
+    variables: Names | None = None
+    reference: Literal["data", "matching"] = "data"
+    keep_distributions: bool = False
+    n_rows: PositiveInt | None = 10_000
+
+    @property
+    def needs_only_means(self) -> bool:
+        return self.reference == "data" and not self.keep_distributions
+
+    def _search_size(self, n_free: int) -> int:
+        """Count the sets of variables that are tried for one observation."""
+        return n_free
+
+    def compute_together(self, jobs: Sequence[Job]) -> Result:
+        names = variable_names(jobs)
+        games = [self._game(job, names) for job in jobs]
+        given = self._given_steps(names)
+        ordered = {i for step in given for i in step}
+        rest = tuple(i for i in unasked(jobs, names, self.variables) if i not in ordered)
+        free = [i for i in range(len(names)) if i not in ordered and i not in rest]
+        n_steps, n_tried = len(given) + len(free) + bool(rest), self._search_size(len(free))
+        per_step = len(_PERCENTILES) if self.keep_distributions else 1
+        n_table_rows = len(jobs[0].observations) * max(n_steps * per_step, n_tried)
+        jobs[0].require_room(n_table_rows, "These break-downs", FEWER)
+        with progress.part(n_tried / (n_tried + n_steps * (1 + self.keep_distributions))):
+            search = self._search(games, free)
+        paths = [[*given, *path, *([rest] if rest else [])] for path in search.paths]
+        steps = [step for path in paths for step in path]
+        lengths = np.array([len(path) for path in paths])
+        which, ends = np.arange(len(paths)).repeat(lengths), np.cumsum(lengths)
+        sets = np.vstack([np.logical_or.accumulate(as_sets(path, len(names))) for path in paths])
+        is_first = np.isin(np.arange(len(steps)), ends - lengths)
+        keys = step_columns(games, which, steps, rest)
+        results = []
+        for number, game in progress.each(enumerate(games)):
+            baseline = search.baselines[number]
+            cumulative = np.empty((len(steps), len(baseline)))
+            unknown = np.ones(len(steps), dtype=bool)
+            if search.first_values is not None and not given:
+                cumulative[is_first], unknown = search.first_values[number], ~is_first
+            if unknown.any():
+                with progress.part(0.5 if self.keep_distributions else 1):
+                    cumulative[unknown] = game.values(which[unknown], sets[unknown])
+            before = np.where(is_first[:, None], baseline, np.roll(cumulative, 1, axis=0))
+            numbers = {
+                "contribution": cumulative - before,
+                "cumulative": cumulative,
+                "baseline": baseline,
+                "prediction": cumulative[ends - 1][which],
+            }
+            parts = search.parts[number] if search.parts else {}
+            if self.keep_distributions:
+                parts["distributions"] = _distributions(
+                    game, which, sets, is_first, keys["variable"]
+                )
+            results.append(game.job.result(game.job.table(keys, numbers), BreakDownResult, **parts))
+        return BreakDownResult.concat(results)
+
+    def _game(self, job: Job, names: Sequence[str]) -> Game:
+        return (MatchingGame if self.reference == "matching" else Game)(job, names)
+
+    def _given_steps(self, names: list[str]) -> list[Step]:
+        groups = [item if isinstance(item, tuple) else (item,) for item in self.order]
+        steps = [tuple(sorted(names.index(resolve(name, names)) for name in g)) for g in groups]
+        used = pd.Index([names[i] for step in steps for i in step])
+        if used.has_duplicates:
+            raise ValueError(f"order names {listing(used[used.duplicated()])} more than once.")
+        return [step for step in steps if step]
+
+    def _search(self, games: Sequence[Game], free: list[int]) -> Search:
+        count, size = len(games[0].job.observations), len(free)
+        singles = as_sets([(), *[(i,) for i in free] * count], len(games[0].names))
+        which = np.append(0, np.arange(count).repeat(size))
+        values = [game.values(which, singles) for game in progress.each(games)]
+        baselines = [value[0] for value in values]
+        if not free:
+            return Search([[]] * count, baselines)
+        by_observation = [value[1:].reshape(count, size, -1) for value in values]
+        orders = []
+        for own in zip(*by_observation, strict=True):
+            floor = max(game.job.noise_floor(v) for game, v in zip(games, own, strict=True))
+            orders.append(ranked(magnitudes(np.hstack(own) - np.hstack(baselines)), floor))
+        firsts = [value[np.arange(count), np.array(orders)[:, 0]] for value in by_observation]
+        return Search([[(free[i],) for i in order] for order in orders], baselines, firsts)
+
+
+def _distributions(
+    game: Game, which: Ints, sets: Bools, is_first: Bools, variables: list[str]
+) -> pd.DataFrame:
+    starts = np.flatnonzero(is_first)
+    which, sets = np.insert(which, starts, which[starts]), np.insert(sets, starts, False, axis=0)
+    names = np.insert(np.array(variables, dtype=object), starts, "all data")
+    percentiles = []
+    for predictions, weights in game.by_row(which, sets):
+        for rows, own in zip(
+            predictions, np.broadcast_to(weights, predictions.shape[:2]), strict=True
+        ):
+            by_output = [weighted_quantiles(x, own[own > 0], _PERCENTILES) for x in rows[own > 0].T]
+            percentiles.append(np.column_stack(by_output))
+    each = np.arange(len(which)).repeat(len(_PERCENTILES))
+    keys = {
+        "observation": [game.job.observations.ids[i] for i in which[each]],
+        "step": (np.arange(len(which)) - np.searchsorted(which, which))[each],
+        "variable": names[each],
+        "quantile": np.tile(_PERCENTILES, len(which)),
+    }
+    return game.job.table(keys, {"prediction": np.vstack(percentiles)})

@@ -1,0 +1,1 @@
+"""Rankings of the variables, by permutation importance and by interaction strength."""

@@ -1,0 +1,120 @@
+"""Friedman and Popescu's H: how much of an effect is not the sum of its parts."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from math import comb
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, PositiveInt
+
+from explainers.core.job import Job
+from explainers.core.strategy import JointStrategy, register_strategy
+from explainers.data.arrays import Floats, slices
+from explainers.data.options import Names
+from explainers.engines import progress
+from explainers.results import InteractionsResult, Result
+from explainers.stats.ranking import magnitudes, ranked
+from explainers.strategies.attribution.game import unasked, variable_names
+
+MAX_ROWS = 3000
+
+
+@register_strategy
+class InteractionStrength(JointStrategy):
+    """H for each variable with all the others, and for pairs.
+
+    ``h_unnormalized`` is the root mean square of the interaction, in the output's units. ``h``
+    divides it by that of the joint effect, and so can be large where both are tiny.
+
+    Parameters
+    ----------
+    variables : list, optional
+    max_candidates : int
+        Pairs are formed among this many variables, those that interact most.
+    n_rows : int or None
+        Each row is crossed with every other, so the limit is 3,000.
+    """
+
+    type: ClassVar[str] = "interactions"
+    method: ClassVar[str] = "model_parts"
+
+    variables: Names | None = None
+    max_candidates: int = Field(8, ge=2, le=100)
+    n_rows: PositiveInt | None = 300
+
+    def compute_together(self, jobs: Sequence[Job]) -> Result:
+        if len(jobs[0].sample) > MAX_ROWS:
+            raise ValueError(
+                f"H crosses every row with every other, so its limit is {MAX_ROWS:,} rows, not "
+                f"{len(jobs[0].sample):,}. Lower n_rows."
+            )
+        every = variable_names(jobs)
+        rest = unasked(jobs, every, self.variables)
+        names = [name for position, name in enumerate(every) if position not in rest]
+        n_pairs = comb(min(len(names), self.max_candidates), 2)
+        with progress.part(len(names) / (len(names) + n_pairs)):
+            models = [_Dependences(job, names) for job in progress.each(jobs)]
+        scores = magnitudes(np.hstack([model.overall[:, 1] for model in models]))
+        order = ranked(scores, max(model.floor for model in models))
+        pairs = list(combinations(sorted(names[i] for i in order[: self.max_candidates]), 2))
+        strengths = [model.of_pairs(pairs) for model in progress.each(models)]
+        scores = magnitudes(np.hstack([own[:, 1] for own in strengths]))
+        by_strength = ranked(scores, max(model.floor for model in models))
+        members = [*((names[i],) for i in order), *(pairs[i] for i in by_strength)]
+        keys = {"variable": list(map(":".join, members)), "members": members}
+        results = []
+        for job, model, own in zip(jobs, models, strengths, strict=True):
+            if len(names) > self.max_candidates:
+                job.notes.append(
+                    f"Pairs are among the {self.max_candidates} variables that interact most."
+                )
+            values = np.concatenate([model.overall[order], own[by_strength]])
+            table = job.table(keys, {"h": values[:, 0], "h_unnormalized": values[:, 1]})
+            results.append(job.result(table, InteractionsResult))
+        return InteractionsResult.concat(results)
+
+
+class _Dependences:
+    """One model's partial dependences at the sampled rows' own values."""
+
+    def __init__(self, job: Job, names: Sequence[str]) -> None:
+        self._job, self._variables = job, job.dataset.schema.variables
+        with progress.part(0):
+            predictions, rows = job.engine.predict(), np.arange(len(job.sample))
+        self.floor = job.noise_floor(predictions)
+        self._singles: dict[str, Floats] = {}
+        self.overall = np.zeros((len(names), 2, job.engine.n_outputs))
+        for position, name in progress.each(enumerate(names)):
+            if name in self._variables:
+                (swept,) = job.engine.sweep([self._values(name)], rows)
+                # Crossing values with rows also gives the dependence on all the other variables.
+                others = np.tensordot(job.sample.weights, swept.curves, axes=1)
+                self._singles[name] = swept.mean
+                self.overall[position] = self._strength(predictions, swept.mean + others)
+
+    def _values(self, *names: str) -> pd.DataFrame:
+        columns = [column for name in names for column in self._variables[name].columns]
+        return self._job.sample.frame[columns]
+
+    def _strength(self, joint: Floats, parts: Floats) -> Floats:
+        weights = self._job.sample.weights
+        size, gap = (np.sqrt(weights @ (x - weights @ x) ** 2) for x in (joint, joint - parts))
+        gap = np.where(gap > self.floor, gap, 0)
+        return np.array([gap / np.maximum(size, self.floor or 1.0), gap])
+
+    def of_pairs(self, pairs: Sequence[tuple[str, str]]) -> Floats:
+        """Return H and its numerator, as (n_pairs, 2, n_outputs)."""
+        own = [pair for pair in pairs if set(pair) <= set(self._singles)]
+        strengths = np.zeros((len(pairs), *self.overall.shape[1:]))
+        # The grids of one sweep are held as whole rows, so a few go at a time.
+        swept = [
+            answer
+            for some in progress.each(slices(len(own), 32))
+            for answer in self._job.engine.sweep([self._values(*pair) for pair in own[some]])
+        ]
+        for (first, second), joint in zip(own, swept, strict=True):
+            parts = self._singles[first] + self._singles[second]
+            strengths[pairs.index((first, second))] = self._strength(joint.mean, parts)
+        return strengths

@@ -1,0 +1,133 @@
+"""Permutation importance: how much the loss rises once an input is shuffled."""
+
+from collections.abc import Callable
+from itertools import groupby
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from explainers.core.job import Job
+from explainers.core.scoring import ALL_CLASSES, with_observed
+from explainers.core.strategy import Strategy, register_strategy
+from explainers.data.arrays import Floats, Ints, slices
+from explainers.data.options import Names
+from explainers.engines import Assignment, progress
+from explainers.results import ImportanceResult, Result
+from explainers.stats.losses import Loss, loss_for, takes_weights
+from explainers.stats.metrics import CLASS_METRICS, joint_metrics, metrics_for, unscorable
+from explainers.stats.ranking import ranked
+from explainers.stats.sampler import Request
+
+_ROWS_AT_ONCE = 2**21
+
+
+@register_strategy
+class PermutationImportance(Strategy):
+    """The rise in loss when a variable's values are dealt to other rows, on the response scale.
+
+    A variable group is shuffled as one.
+
+    Parameters
+    ----------
+    variables : list, optional
+    loss : str, callable or scorer, optional
+        A metric of ``model_performance``, a scikit-learn scorer or its name, or
+        ``loss(y, predictions)``, which with unequal weights also gets ``sample_weight``. A metric
+        that is higher for better predictions is turned around, and one of classes gets the
+        predicted classes. By default 1 - AUC for a class, log loss for several, deviance for
+        counts, pinball loss for quantiles, and else RMSE.
+    n_repeats : int
+        At most 1,000.
+    n_rows : int or None
+    """
+
+    type: ClassVar[str] = "permutation"
+    method: ClassVar[str] = "model_parts"
+    needs_response: ClassVar[bool] = True
+
+    variables: Names | None = None
+    loss: str | Callable[..., Any] | None = None
+    n_repeats: int = Field(5, ge=1, le=1000)
+    n_rows: PositiveInt | None = 2000
+
+    def request(self, cheap_rows: int, n_total: int) -> Request:
+        return Request(self.n_rows, needs_y=True, as_counts=True)
+
+    def compute(self, job: Job) -> Result:
+        scored, observed = with_observed(job)
+        is_joint = job.model.predictor.target.are_classes and len(job.outputs) > 1
+        weights, schema = scored.sample.weights, job.dataset.schema
+        by_output = self._losses(job, observed, weights, is_joint)
+        engine = scored.classes if by_output[0].on_classes else scored.engine
+
+        with progress.part(0):
+            unshuffled = engine.predict()
+
+        def losses(predicted: Floats, weights: Floats) -> Floats:
+            parts = (
+                [(observed, predicted)] if is_joint else zip(observed.T, predicted.T, strict=True)
+            )
+            own = zip(by_output, parts, strict=True)
+            return np.array([loss.compute(*part, weights) for loss, part in own])
+
+        baseline, expansions = losses(unshuffled, weights), scored.sample.expansions
+
+        def rise(predicted: Floats, donors: Ints) -> Floats:
+            if expansions.max() == 1:
+                return losses(predicted, weights) - baseline
+            # Rare values are handed out as often as they were drawn, so such rows count for less.
+            paired = weights * expansions[donors]
+            return losses(predicted, paired) - losses(unshuffled, paired)
+
+        names, n_rows = sorted(job.own_names(self.variables)), len(weights)
+        tasks = [(name, repeat) for name in names for repeat in range(self.n_repeats)]
+        columns = {name: [name] for name in schema.columns}
+        columns |= {name: list(variable.columns) for name, variable in schema.variables.items()}
+        shares, found = weights / expansions / (weights / expansions).sum(), []
+        for some in progress.each(slices(len(tasks), _ROWS_AT_ONCE // n_rows)):
+            assignments = []
+            for name, group in groupby(tasks[some], key=lambda task: task[0]):
+                picks = np.concatenate([_deal(shares, job.rng("shuffle", *task)) for task in group])
+                rows = np.arange(len(picks)) % n_rows
+                assignments.append(Assignment(rows, scored.sample.frame[columns[name]], picks))
+            with progress.part(0.8):
+                answers = np.concatenate(engine.assign(assignments)).reshape(-1, *observed.shape)
+            donors = np.concatenate([own.picks for own in assignments]).reshape(-1, n_rows)
+            found += [rise(*own) for own in progress.each(zip(answers, donors, strict=True))]
+        rises = np.reshape(found, (len(names), self.n_repeats, len(baseline)))
+        importance = rises.mean(axis=1)
+        order = ranked(importance.mean(axis=1), 1e-12 * np.abs(baseline).max())
+        spread = rises.std(axis=1, ddof=1) if self.n_repeats > 1 else importance * np.nan
+        numbers = {"importance": importance[order], "std": spread[order], "baseline_loss": baseline}
+        table = job.table(
+            {"variable": [names[i] for i in order], "loss": [by_output[0].name] * len(names)},
+            numbers,
+        )
+        if is_joint:
+            table = table.iloc[: len(names)].assign(output=ALL_CLASSES)
+        return job.result(table, ImportanceResult)
+
+    def _losses(self, job: Job, observed: Floats, weights: Floats, is_joint: bool) -> list[Loss]:
+        target = job.model.predictor.target
+        is_weighted = not job.dataset.has_counts and np.ptp(job.dataset.weights) > 0
+        if callable(self.loss) and is_weighted and not takes_weights(self.loss):
+            raise ValueError("The explainer has weights, so loss must take sample_weight.")
+        if is_joint:
+            return [loss_for(self.loss, joint_metrics(target), target, observed, weights)]
+        losses = []
+        for position, own in zip(target.chosen, observed.T, strict=True):
+            known = metrics_for(target, position, own)
+            if not known and not callable(self.loss):
+                raise unscorable(target, job.model.label)
+            known = known | (CLASS_METRICS if target.kind.endswith("score") else {})
+            losses.append(loss_for(self.loss, known, target, own, weights))
+        return losses
+
+
+def _deal(weights: Floats, rng: np.random.Generator) -> Ints:
+    """Draw a donor for each row by weight. With equal weights this is a permutation."""
+    points = (np.arange(len(weights)) + rng.uniform(0.001, 0.999)) / len(weights)
+    return rng.permutation(
+        np.minimum(np.searchsorted(np.cumsum(weights), points), len(weights) - 1)
+    )

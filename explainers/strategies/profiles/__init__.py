@@ -1,0 +1,1 @@
+"""Partial, accumulated, conditional and ceteris paribus profiles."""

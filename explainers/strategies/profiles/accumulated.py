@@ -1,0 +1,155 @@
+"""Accumulated local effects (Apley and Zhu): move each row only within its own bin."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from explainers.core.job import Job
+from explainers.core.strategy import register_strategy
+from explainers.data.arrays import Floats, Ints, slices
+from explainers.data.grids import Grid, Spacing, default_grid
+from explainers.engines import Assignment, progress
+from explainers.engines.replacements import join
+from explainers.strategies.profiles.base import MeanProfile
+
+#: A step that no row lies in is taken by this many of the nearest.
+_STAND_INS = 10
+_DEFAULT_POINTS = 21
+_ROWS_AT_ONCE = 2**20
+
+
+@register_strategy
+class AccumulatedLocalEffects(MeanProfile):
+    """The sum of mean changes across bins, each over the rows in it; see `MeanProfile`.
+
+    The curve's mean over the data is the mean prediction. Unordered levels are visited in order
+    of the similarity of their rows. "Missing" is a step away from the middle of the grid.
+    """
+
+    type: ClassVar[str] = "accumulated"
+    spacing: ClassVar[Spacing] = "observed curve"
+
+    grid_points: int = Field(_DEFAULT_POINTS, ge=2, le=10_000)
+
+    def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
+        with progress.part(0):
+            mean = job.sample.weights @ job.engine.predict()
+        curves: list[Floats] = []
+        for some in progress.each(slices(len(grids), _ROWS_AT_ONCE // len(job.sample))):
+            covering = [_covering(job, grid) for grid in grids[some]]
+            walks = [_Walk(job, whole) for whole, _ in covering]
+            answers = job.engine.assign([walk.assignment for walk in walks])
+            for walk, answer, (_, shown) in zip(walks, answers, covering, strict=True):
+                curves.append(walk.curve(answer)[shown] + mean)
+        return curves
+
+
+def _covering(job: Job, grid: Grid) -> tuple[Grid, Ints]:
+    """Extend a grid to the rows that lie off it; also return where its own points then stand.
+
+    The curve is centred over all rows, so it must be known at all of them.
+    """
+    axis, line = grid.axis, grid.positions[~np.isnan(grid.positions)]
+    positions = axis.positions(job.sample.frame)
+    if axis.has_levels:
+        extra = np.setdiff1d(positions[~np.isnan(positions)], line)
+    else:
+        points = default_grid(axis, axis, _DEFAULT_POINTS, "observed curve", False).positions
+        extra = points[(points < line.min(initial=np.inf)) | (points > line.max(initial=-np.inf))]
+    if np.isnan(positions).any() and not grid.is_missing.any():
+        extra = np.append(extra, np.nan)
+    if not len(extra):
+        return grid, np.arange(len(grid))
+    added = axis.frame(extra)
+    frame = pd.DataFrame({name: join([grid.frame[name], added[name]]) for name in grid.frame})
+    order = np.arange(len(frame)) if axis.has_levels else np.argsort(axis.positions(frame))
+    return Grid.of(axis, frame.take(order).reset_index(drop=True)), np.argsort(order)[: len(grid)]
+
+
+class _Walk:
+    """The steps along one grid, each from a point that an earlier step reached."""
+
+    def __init__(self, job: Job, grid: Grid) -> None:
+        self._grid, self._weights = grid, job.sample.weights
+        self._positions = grid.axis.positions(job.sample.frame)
+        self._cells = grid.nearest(self._positions)
+        members: list[Ints]
+        if grid.axis.has_levels:
+            order = self._level_order(job)
+            self._steps = np.column_stack([order[:-1], order[1:]])
+            by_cell = np.argsort(self._cells, kind="stable")
+            inside = np.split(by_cell, np.searchsorted(self._cells[by_cell], np.arange(len(grid))))[
+                1:
+            ]
+            members = [np.append(inside[start], inside[end]) for start, end in self._steps]
+            members = [rows if len(rows) else np.arange(len(self._cells)) for rows in members]
+        else:
+            self._steps, members = self._bins()
+        self._step_of = np.arange(len(members)).repeat([len(rows) for rows in members])
+        self._rows = np.concatenate([np.arange(0), *members])
+        ends = self._steps[self._step_of].T.ravel()
+        self.assignment = Assignment(np.tile(self._rows, 2), grid.frame, ends)
+
+    def _bins(self) -> tuple[Ints, list[Ints]]:
+        line = np.flatnonzero(~self._grid.is_missing).tolist()
+        edges, positions = self._grid.positions[line], self._positions
+        steps: list[tuple[int, int]] = []
+        members: list[Ints] = []
+        for low, high in pairwise(line):
+            above = positions >= edges[low] if low == 0 else positions > edges[low]
+            rows = np.flatnonzero(above & (positions <= edges[high]))
+            if not len(rows):
+                rows = np.argsort(np.abs(positions - edges[low : high + 1].mean()))[:_STAND_INS]
+            steps.append((low, high))
+            members.append(rows)
+        for gap in np.flatnonzero(self._grid.is_missing).tolist() if len(line) else ():
+            rows = np.flatnonzero(np.isnan(positions))
+            steps.append((len(line) // 2, gap))
+            members.append(rows if len(rows) else np.arange(len(positions)))
+        return np.array(steps, dtype=int).reshape(-1, 2), members
+
+    def _level_order(self, job: Job) -> Ints:
+        """Line levels up along the direction in which their rows' other inputs differ most."""
+        grid = self._grid
+        by_label = np.argsort([str(label) for label in grid.labels], kind="stable")
+        others = job.features.matrix[:, job.features.besides(grid.axis)]
+        if grid.kind == "ordered":
+            return np.argsort(grid.positions, kind="stable")
+        if not others.shape[1]:
+            return by_label
+        weighted = np.column_stack([others, np.ones(len(others))]) * self._weights[:, None]
+        sums = np.zeros((len(grid) + 1, weighted.shape[1]))
+        np.add.at(sums, self._cells, weighted)
+        mass = sums[by_label, -1:]
+        centres = sums[by_label, :-1] / np.maximum(mass, np.finfo(float).tiny)
+        scores = centres @ np.linalg.svd(centres * np.sqrt(mass), full_matrices=False)[2][0]
+        scores = np.round(scores * np.sign(scores[np.argmax(np.abs(scores) > 1e-9)]), 9)
+        return by_label[np.argsort(scores, kind="stable")]
+
+    def curve(self, predictions: Floats) -> Floats:
+        """Accumulate the mean changes, and centre them over the rows."""
+        before, after = np.split(predictions, 2)
+        curve = np.zeros((len(self._grid), predictions.shape[1]))
+        bounds = np.searchsorted(self._step_of, np.arange(len(self._steps) + 1))
+        for (start, end), own in zip(self._steps, map(slice, bounds[:-1], bounds[1:]), strict=True):
+            weights = self._weights[self._rows[own]]
+            curve[end] = curve[start] + weights @ (after[own] - before[own]) / weights.sum()
+        shares = self._shares()
+        return np.asarray(curve - (shares @ curve / shares.sum() if shares.any() else 0))
+
+    def _shares(self) -> Floats:
+        """Spread each row's weight over the points that its place on the curve lies between."""
+        grid, cells, weights = self._grid, self._cells, self._weights
+        line = grid.positions[~grid.is_missing]
+        on_line = ~np.isnan(self._positions) & (not grid.axis.has_levels and len(line) > 0)
+        placed = (cells >= 0) & ~on_line
+        shares = np.bincount(cells[placed], weights[placed], len(grid)).astype(float)
+        if on_line.any():
+            place = np.interp(self._positions[on_line], line, np.arange(len(line)))
+            np.add.at(shares, np.floor(place).astype(int), weights[on_line] * (1 - place % 1))
+            np.add.at(shares, np.ceil(place).astype(int), weights[on_line] * (place % 1))
+        return shares

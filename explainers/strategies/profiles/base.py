@@ -1,0 +1,241 @@
+"""What the profiles share: their options, their grids and their table."""
+
+from abc import abstractmethod
+from collections.abc import Hashable, Sequence
+from statistics import NormalDist
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from explainers.core.groups import split_rows
+from explainers.core.job import Job
+from explainers.core.strategy import Strategy
+from explainers.data.arrays import Floats, objects
+from explainers.data.axes import Axis
+from explainers.data.grids import Grid, Spacing, Surface, bulk_of, default_grid, given_grid
+from explainers.data.names import listing
+from explainers.data.options import Names, Values
+from explainers.data.sample import sampling_variance
+from explainers.engines import progress
+from explainers.results import ProfileResult, Result
+from explainers.strategies.profiles.support import support_of
+
+
+def half_width(level: float) -> float:
+    """Return how many standard errors a two-sided interval reaches."""
+    return NormalDist().inv_cdf((1 + level) / 2)
+
+
+class GridStrategy(Strategy):
+    """A method that visits points along each input.
+
+    Parameters
+    ----------
+    variables : list, optional
+        By default, all.
+    grid_points : int
+        The most points along a number or date.
+    grid : dict, optional
+        Your own points, by variable. Without ``variables``, all variables are still profiled.
+    n_rows : int or None
+    """
+
+    method: ClassVar[str] = "model_profile"
+    spacing: ClassVar[Spacing] = "curve"
+
+    variables: Names | None = None
+    grid_points: int = Field(51, ge=2, le=10_000)
+    grid: dict[Hashable, Values] | None = None
+
+    def _given_points(self, job: Job) -> dict[str | None, Sequence[Any]]:
+        return {job.own_name(name): values for name, values in (self.grid or {}).items()}
+
+    def _grids_along(self, job: Job, axes: Sequence[Axis], most: int | None = None) -> list[Grid]:
+        """Return a grid per axis. With ``most`` points, as for a surface, a line has no gap."""
+        given, size, grids = (
+            self._given_points(job),
+            min(self.grid_points, most or self.grid_points),
+            [],
+        )
+        for axis in axes:
+            if axis.name in given:
+                grid = given_grid(axis, given[axis.name])
+                job.model.require_known_values(grid.frame)
+            elif axis.objection:
+                raise ValueError(f"No default grid: {axis.objection}")
+            else:
+                with_missing = most is None or axis.has_levels
+                grid = default_grid(axis, job.guide(axis), size, self.spacing, with_missing)
+            job.notes.extend([grid.note] if grid.note else [])
+            grids.append(grid)
+        return grids
+
+    def _grids(self, job: Job) -> list[Grid]:
+        return self._grids_along(job, self._axes(job))
+
+    def _axes(self, job: Job) -> list[Axis]:
+        """Return the axes that were asked for; by default, all that a grid can show."""
+        axes, given = job.axes(self.variables), self._given_points(job)
+        kept = [axis for axis in axes if axis.name in given or not axis.objection]
+        if self.variables is not None or not kept:
+            return axes
+        job.notes.extend(f"Left out: {axis.objection}" for axis in axes if axis not in kept)
+        return kept
+
+    def _axes_table(self, job: Job, grids: Sequence[Grid]) -> pd.DataFrame:
+        """Record what a plot cannot tell: numbers from numbered levels, and where to stop."""
+        given = self._given_points(job)
+
+        def bulk(grid: Grid) -> Any:
+            if isinstance(grid, Surface):
+                return tuple(map(bulk, grid.sides))
+            return (None, None) if grid.name in given else bulk_of(job.guide(grid.axis))
+
+        columns = {"variable": [grid.name for grid in grids], "kind": [grid.kind for grid in grids]}
+        return pd.DataFrame({"label": job.model.label, **columns, "bulk": list(map(bulk, grids))})
+
+
+def point_keys(names: Sequence[str], labels: Sequence[Any]) -> dict[str, Any]:
+    """Return the columns ``variable`` and ``value`` for each variable's points in turn."""
+    variables = objects(names).repeat([len(own) for own in labels])
+    return {"variable": variables, "value": np.concatenate([objects([]), *labels])}
+
+
+def stacked(parts: Sequence[Floats], width: int = 1) -> Floats:
+    """Stack each variable's rows. A compared model may take none of the variables asked for."""
+    return np.vstack([np.empty((0, width)), *(part.reshape(len(part), width) for part in parts)])
+
+
+def in_groups(tables: Sequence[pd.DataFrame], labels: Sequence[Any]) -> pd.DataFrame:
+    """Join one table per group, with a ``group`` column unless there are no groups."""
+    if labels[0] is None:
+        return tables[0]
+    joined = pd.concat(tables, ignore_index=True)
+    groups = objects(labels).repeat([len(table) for table in tables])
+    joined.insert(
+        joined.columns.get_loc("variable") + 1, "group", pd.Series(groups).infer_objects()
+    )
+    return joined
+
+
+class MeanProfile(GridStrategy):
+    """A profile that averages over rows; `GridStrategy` has the other options.
+
+    Parameters
+    ----------
+    groups : str, optional
+        A column of the data: one curve for each of its levels, or of its quartiles.
+    center : bool
+        Shift each curve to start at zero.
+    support : bool
+        Also give the share of rows for which each point is plausible, given their other inputs.
+    intervals : bool, optional
+        Bands from the model's draws. By default they are drawn if the explainer was given
+        ``draws``; True also uses a statsmodels fit's own.
+    level : float
+        The coverage of the bands.
+    """
+
+    groups: Hashable | None = None
+    center: bool = False
+    support: bool = False
+    intervals: bool | None = None
+    level: float = Field(0.95, gt=0, lt=1)
+
+    @abstractmethod
+    def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
+        """Return each grid's curve, with shape (n_points, n_outputs)."""
+
+    def _means_and_parts(
+        self, job: Job, grids: Sequence[Grid]
+    ) -> tuple[list[Floats], dict[str, pd.DataFrame]]:
+        return self._means(job, grids), {}
+
+    def compute(self, job: Job) -> Result:
+        grids, groups = self._grids(job), split_rows(job, self.groups)
+        n_points = sum(map(len, grids))
+        job.require_room(n_points * len(groups), "These profiles", "Use fewer points or groups.")
+        keys = point_keys([grid.name for grid in grids], [grid.labels for grid in grids])
+        with progress.part(0.5 * self.support):
+            plausible = self._support(job, grids) if self.support else {}
+        tables, parts = [], []
+        for label, rows in progress.each(groups, [len(rows) for _, rows in groups]):
+            part = job.within(rows)
+            with progress.part(0.05 if self._has_bands(job) else 1):
+                means, further = self._means_and_parts(part, grids)
+            numbers = {"estimate": self._stacked(means, len(job.outputs))}
+            numbers |= self._bands(part, grids, numbers["estimate"])
+            if self.support:
+                numbers["support"] = plausible.get(label, np.full((n_points, 1), np.nan))
+            shares = [
+                grid.shares if label is None else grid.shares_in(part.sample) for grid in grids
+            ]
+            tables.append(job.table(keys, numbers | {"share": stacked(shares)}))
+            parts.append(further)
+        labels = [label for label, _ in groups]
+        table = in_groups(tables, labels)
+        self._note_support(job, table)
+        joined = {name: in_groups([own[name] for own in parts], labels) for name in parts[0]}
+        axes = self._axes_table(job, grids)
+        return job.result(table, ProfileResult, axes=axes, **joined, **self._context(job))
+
+    def _support(self, job: Job, grids: Sequence[Grid]) -> dict[Any, Floats]:
+        counted = job.counted()
+        groups = split_rows(counted, self.groups)
+        by_grid = support_of(counted, grids, [rows for _, rows in groups])
+        return {label: stacked([own[i] for own in by_grid]) for i, (label, _) in enumerate(groups)}
+
+    def _has_bands(self, job: Job) -> bool:
+        return bool(job.model.draws) if self.intervals is None else self.intervals
+
+    def _context(self, job: Job) -> dict[str, pd.DataFrame]:
+        """Return further tables that do not depend on the groups."""
+        return {}
+
+    def _centred(self, curve: Floats) -> Floats:
+        if not self.center or not len(curve):
+            return curve
+        first = np.isfinite(curve).argmax(axis=0)
+        return np.asarray(curve - np.take_along_axis(curve, first[None], axis=0))
+
+    def _stacked(self, curves: Sequence[Floats], width: int) -> Floats:
+        return stacked([self._centred(curve) for curve in curves], width)
+
+    def _bands(self, job: Job, grids: Sequence[Grid], estimate: Floats) -> dict[str, Floats]:
+        if not self._has_bands(job):
+            return {}
+        if job.draws is None:
+            job.notes.append("No bands: the model has no draws. Pass draws= to the Explainer.")
+            return {}
+        with progress.part(0.6 if job.sample.is_random else 1):
+            drawn = self._stacked(self._means(job.draws, grids), job.draws.engine.n_outputs)
+        others = [
+            self._stacked(self._means(job.on(job.sample.reweighted(own)), grids), len(job.outputs))
+            for own in progress.each(job.sample.replicates.T[1:])
+        ]
+        variance = sampling_variance(np.stack([estimate, *others], axis=-1))
+        reach = half_width(self.level) * np.sqrt(np.square(job.spread(drawn)) + variance)
+        is_share = job.model.predictor.quantity == "probability" and not self.center
+        bounds = (0, 1) if is_share else (-np.inf, np.inf)
+        sampled = ", and of the sample's" * job.sample.is_random
+        job.notes.append(f"Bands cover {self.level:.0%} of the model's uncertainty{sampled}.")
+        return {
+            "lower": np.clip(estimate - reach, *bounds),
+            "upper": np.clip(estimate + reach, *bounds),
+        }
+
+    def _note_support(self, job: Job, table: pd.DataFrame) -> None:
+        if self.groups is not None:
+            job.notes.append("Each group's curve is taken over that group's rows alone.")
+        if self.center:
+            job.notes.append("Each curve is shifted to start at zero.")
+        if self.support:
+            typical = (table["support"] * table["share"]).groupby(table["variable"], sort=False)
+            mean = typical.sum(min_count=1) / table["share"].groupby(table["variable"]).sum()
+            if len(low := mean.index[mean < 0.5]):
+                job.notes.append(
+                    f"Low support for {listing(low, 6)}: prefer 'accumulated' or 'apc'."
+                )
+            job.notes.append("A curve fades where few rows could plausibly take that value.")

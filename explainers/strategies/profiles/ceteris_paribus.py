@@ -1,0 +1,67 @@
+"""Ceteris paribus: one observation's prediction along each input, all else as it is."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from explainers.core.job import Job
+from explainers.core.strategy import register_strategy
+from explainers.data.arrays import objects
+from explainers.engines import progress
+from explainers.results import ProfileResult, Result
+from explainers.stats.sampler import Request
+from explainers.strategies.attribution.game import FEWER
+from explainers.strategies.profiles.base import GridStrategy, stacked
+
+
+@register_strategy
+class CeterisParibus(GridStrategy):
+    """Each observation's own curves; `GridStrategy` has the options.
+
+    A curve also passes through the observation's own value, marked in the column ``observed``.
+    """
+
+    type: ClassVar[str] = "ceteris_paribus"
+    method: ClassVar[str] = "predict_profile"
+
+    def request(self, cheap_rows: int, n_total: int) -> Request | None:
+        return None
+
+    def compute(self, job: Job) -> Result:
+        grids, observations = self._grids(job), job.observations
+        n_points = sum(len(grid) + 1 for grid in grids)
+        job.require_room(len(observations) * n_points, "These profiles", FEWER)
+        job = replace(job, options=job.options | {"n_rows": None})
+        with progress.part(0.5):
+            swept = job.engine.sweep([grid.frame for grid in grids], np.arange(len(observations)))
+        with progress.part(0):
+            predictions = job.engine.predict()
+        keys: dict[str, list[object]] = {"observation": [], "variable": [], "value": []}
+        estimates, observed, shares = [], [], []
+        for grid, (_, curves) in progress.each(zip(grids, swept, strict=True)):
+            labels, own_shares = grid.axis.labels(observations.frame), grid.shares
+            positions = grid.axis.positions(observations.frame)
+            texts = np.array([str(label) for label in grid.labels])
+            for i, name in enumerate(observations.ids):
+                is_own = (grid.positions == positions[i]) | (texts == str(labels[i]))
+                at = (
+                    len(grid)
+                    if grid.axis.has_levels
+                    else np.searchsorted(grid.positions, positions[i])
+                )
+                new = [] if is_own.any() else [at]
+                values = np.insert(grid.labels, new, objects([labels[i]]))
+                keys["observation"] += [name] * len(values)
+                keys["variable"] += [grid.name] * len(values)
+                keys["value"] += list(values)
+                estimates.append(np.insert(curves[:, i], new, predictions[i], axis=0))
+                observed.append(np.insert(is_own, new, True))
+                shares.append(np.insert(own_shares, new, 0))
+        numbers = {
+            "estimate": stacked(estimates, len(job.outputs)),
+            "observed": stacked(observed).astype(bool),
+            "share": stacked(shares),
+        }
+        axes = self._axes_table(job, grids)
+        return job.result(job.table(keys, numbers), ProfileResult, axes=axes)

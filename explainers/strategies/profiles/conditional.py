@@ -1,0 +1,61 @@
+"""Conditional dependence: the mean prediction among the rows near each value."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+
+from explainers.core.job import Job
+from explainers.core.strategy import register_strategy
+from explainers.data.arrays import Floats
+from explainers.data.axes import FEW_VALUES
+from explainers.data.grids import Grid
+from explainers.strategies.profiles.base import MeanProfile
+
+
+@register_strategy
+class ConditionalDependence(MeanProfile):
+    """How predictions go with an input, with nothing held constant; see `MeanProfile`.
+
+    Parameters
+    ----------
+    span : float
+        The width of "near": a Gaussian kernel's standard deviation, as a share of the rows.
+        Levels, and numbers with few values, are matched exactly.
+    n_rows : int or None
+        More than for other profiles, since each row is predicted once and counts at few points.
+    """
+
+    type: ClassVar[str] = "conditional"
+
+    span: PositiveFloat = 0.03
+    n_rows: PositiveInt | None = 10_000
+
+    def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
+        job.notes.append("Other inputs are not held constant: this is association, not effect.")
+        weighted = np.column_stack([job.engine.predict(), np.ones(len(job.sample))])
+        weighted *= job.sample.weights[:, None]
+        totals = [np.array([near @ weighted for near in self._nearness(job, g)]) for g in grids]
+        if not all(own[:, -1].all() for own in totals):
+            job.notes.append("A point is left empty where none of the rows used lies.")
+        with np.errstate(invalid="ignore"):
+            return [own[:, :-1] / own[:, -1:] for own in totals]
+
+    def _nearness(self, job: Job, grid: Grid) -> Iterator[Floats]:
+        """Yield, for each point, how much each row counts."""
+        positions = grid.axis.positions(job.sample.frame)
+        present = np.isfinite(positions)
+        values, which = np.unique(positions[present], return_inverse=True)
+        is_discrete = grid.axis.has_levels or len(values) <= FEW_VALUES
+        shares = np.bincount(which, job.sample.weights[present])
+        middles = (np.cumsum(shares) - shares / 2) / (shares.sum() or 1)
+        for point, is_missing in zip(grid.positions, grid.is_missing, strict=True):
+            if is_missing or is_discrete or not values[0] <= point <= values[-1]:
+                yield (np.isnan(positions) if is_missing else positions == point).astype(float)
+                continue
+            rank, near = np.interp(point, values, middles), np.zeros(len(positions))
+            # Toward either end the kernel narrows, or it would reach only inward.
+            distances = (middles - rank) / min(self.span, rank / 3, (1 - rank) / 3)
+            near[present] = np.exp((np.square(distances).min() - np.square(distances)) / 2)[which]
+            yield near

@@ -1,0 +1,106 @@
+"""Partial dependence: give every row each value in turn, and average."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import NonNegativeInt
+
+from explainers.core.groups import split_rows
+from explainers.core.job import Job
+from explainers.core.strategy import register_strategy
+from explainers.data.arrays import Floats, Ints, objects
+from explainers.data.curve_inputs import CurveInputs
+from explainers.data.grids import Grid, Surface
+from explainers.data.options import Names
+from explainers.data.random_streams import sample_rows
+from explainers.strategies.profiles.base import MeanProfile, point_keys
+
+MAX_CURVE_VALUES = 50_000_000
+_SURFACE_POINTS = 21
+
+
+@register_strategy
+class PartialDependence(MeanProfile):
+    """The mean prediction when one input is set for all rows; `MeanProfile` has more options.
+
+    Parameters
+    ----------
+    variables : list, optional
+        A tuple of two names in it asks for their surface, with at most 21 default points a side.
+    n_curves : int or None
+        How many rows' own curves to keep in ``.curves``; None keeps all.
+    keep_inputs : list, optional
+        Variables whose values in those rows stay with the result when it is pickled. In the
+        process that computed it, ``plot(color_by=...)`` takes any variable without this.
+    """
+
+    type: ClassVar[str] = "partial"
+
+    n_curves: NonNegativeInt | None = 100
+    keep_inputs: Names = ()
+
+    @property
+    def needs_only_means(self) -> bool:
+        return self.n_curves is not None and not (self.support or self.intervals)
+
+    def _grids(self, job: Job) -> list[Grid]:
+        if not self.variables:
+            return super()._grids(job)
+        asked = dict.fromkeys(self.variables)
+        singles = [item for item in asked if not isinstance(item, tuple)]
+        grids = self._grids_along(job, job.axes(singles)) if singles else []
+        for pair in (item for item in asked if isinstance(item, tuple)):
+            names = [job.own_name(name) for name in pair]
+            if len(pair) != 2 or pair[0] == pair[1]:
+                raise ValueError(f"A surface needs two different variables, not {pair!r}.")
+            if None not in names:
+                axes = [job.dataset.axes.one(name) for name in names]
+                first, second = self._grids_along(job, axes, _SURFACE_POINTS)
+                grids.append(Surface.across(first, second, job.sample))
+        return grids
+
+    def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
+        return [swept.mean for swept in job.engine.sweep([grid.frame for grid in grids])]
+
+    def _kept(self, job: Job) -> Ints:
+        return sample_rows(job.sample.weights, self.n_curves, job.rng("curves"))[0]
+
+    def _means_and_parts(
+        self, job: Job, grids: Sequence[Grid]
+    ) -> tuple[list[Floats], dict[str, pd.DataFrame]]:
+        kept = self._kept(job)
+        n_values = len(kept) * sum(map(len, grids)) * len(job.outputs)
+        if n_values > MAX_CURVE_VALUES:
+            raise ValueError(
+                f"The individual curves would hold {n_values:,} values, and the limit is "
+                f"{MAX_CURVE_VALUES:,}. Lower n_curves."
+            )
+        swept = job.engine.sweep([grid.frame for grid in grids], kept)
+        lines = [(g, s) for g, s in zip(grids, swept, strict=True) if not isinstance(g, Surface)]
+        means = [own.mean for own in swept]
+        if not lines or not len(kept):
+            return means, {}
+        curves = np.concatenate([self._centred(own.curves) for _, own in lines])
+        keys = point_keys([grid.name for grid, _ in lines], [grid.labels for grid, _ in lines])
+        by_point = objects(iter(curves.swapaxes(1, 2).reshape(-1, len(kept))))
+        numbers = {
+            "row": objects([job.sample.positions[kept]]),
+            "estimate": by_point.reshape(len(curves), -1),
+        }
+        return means, {"curves": job.table(keys, numbers)}
+
+    def _context(self, job: Job) -> dict[str, pd.DataFrame]:
+        """Keep the inputs of the rows whose curves are kept, by which a plot can colour them."""
+        kept = np.concatenate(
+            [rows[self._kept(job.within(rows))] for _, rows in split_rows(job, self.groups)]
+        )
+        if not len(kept):
+            return {}
+        frame = job.sample.frame.take(kept).set_axis(job.sample.positions[kept])
+        axes = job.axes(self.keep_inputs) if self.keep_inputs else []
+        inputs = objects(
+            [CurveInputs(frame, [name for axis in axes for name in axis.column_names])]
+        )
+        return {"inputs": pd.DataFrame({"label": job.model.label, "frame": inputs})}

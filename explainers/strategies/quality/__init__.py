@@ -1,0 +1,1 @@
+"""Predictions against ``y``: performance and diagnostics."""

@@ -1,0 +1,176 @@
+"""Observed against predicted means, along each input."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from explainers.core.job import Job
+from explainers.core.scoring import with_observed
+from explainers.core.strategy import register_strategy
+from explainers.data.arrays import Floats, Ints, Objects, weighted_quantiles
+from explainers.data.grids import Grid, Spacing
+from explainers.data.sample import Sample
+from explainers.engines import progress
+from explainers.results import DiagnosticsResult, Result
+from explainers.stats.residual_variance import own_variance, pooled_squares
+from explainers.strategies.profiles.base import GridStrategy, half_width, point_keys, stacked
+
+_ENOUGH_ROWS = 50
+
+
+@register_strategy
+class Diagnostics(GridStrategy):
+    """Means among the rows nearest to each grid point; `GridStrategy` has the options.
+
+    ``residual`` is ``observed`` less ``estimate``, and ``n`` counts the rows. ``std_error`` is that
+    of the residual if the model is right: from the model's own variance where it has one.
+    ``observed`` then lies between ``lower`` and ``upper`` with the chance ``level``.
+    """
+
+    type: ClassVar[str] = "diagnostics"
+    method: ClassVar[str] = "model_diagnostics"
+    needs_response: ClassVar[bool] = True
+    spacing: ClassVar[Spacing] = "bins"
+
+    grid_points: int = Field(12, ge=2, le=10_000)
+    level: float = Field(0.95, gt=0, lt=1)
+    n_rows: PositiveInt | None = 100_000
+
+    def compute(self, job: Job) -> Result:
+        scored, observed = with_observed(job)
+        target = job.model.predictor.target
+        if target.kind in ("score", "label score", "ranking", "hazard"):
+            raise ValueError(
+                "Diagnostics need probabilities, or predictions on the scale of y, and this model "
+                "gives only scores. Use model_profile() to see how they change."
+            )
+        with progress.part(0.7):
+            predicted, sample = scored.engine.predict(), scored.sample
+        grids, residuals = self._grids(job), observed - predicted
+        variances = [
+            self._variance(scored, *own) for own in zip(observed.T, predicted.T, strict=True)
+        ]
+        records, labels = [], []
+        for grid in progress.each(grids):
+            positions = grid.axis.positions(sample.frame)
+            bins = _Bins(grid.nearest(positions), len(grid), sample)
+            estimate = bins.means(predicted)
+            if target.kind == "quantile":
+                residual, error = bins.quantiles(residuals, map(target.quantile, target.chosen))
+            else:
+                residual = bins.means(residuals)
+                errors = map(bins.error, residuals.T, predicted.T, variances)
+                error = np.column_stack(list(errors))
+            record = {"estimate": estimate, "observed": estimate + residual, "residual": residual}
+            record |= self._expected_range(target.kind, estimate, error, bins, variances)
+            records.append(record | {"std_error": error, "share": bins.mass, "n": bins.sizes})
+            labels.append(_centres(grid, bins.cells, positions, sample.weights))
+        by_output = ("estimate", "observed", "residual", "std_error", "lower", "upper")
+        widths = dict.fromkeys(by_output, len(job.outputs))
+        numbers = {
+            name: stacked([own[name] for own in records], width)
+            for name, width in (widths | {"share": 1, "n": 1}).items()
+        }
+        table = job.table(point_keys([grid.name for grid in grids], labels), numbers)
+        table = table[table["share"] > 0].astype({"n": int}).reset_index(drop=True)
+        return job.result(table, DiagnosticsResult, axes=self._axes_table(job, grids))
+
+    def _expected_range(
+        self, kind: str, estimate: Floats, error: Floats, bins: "_Bins", variances: list[Any]
+    ) -> dict[str, Floats]:
+        z = half_width(self.level)
+        lower, upper = estimate - z * error, estimate + z * error
+        if kind == "mean and variance" or any(own is None for own in variances):
+            return {"lower": lower, "upper": upper}
+        # One event where a tenth was expected is three errors off, and no surprise. Cornish and
+        # Fisher's term for skew moves the far end out by about half an event.
+        is_count = kind == "count"
+        skew = 1.0 if is_count else 1 - 2 * estimate
+        shift = skew * (z**2 - 1) / 6 / np.maximum(bins.effective_sizes(), 1)[:, None]
+        ends = lower + np.minimum(shift, 0), upper + np.maximum(shift, 0)
+        return {
+            "lower": np.maximum(ends[0], 0),
+            "upper": np.minimum(ends[1], np.inf if is_count else 1),
+        }
+
+    def _variance(self, job: Job, observed: Floats, predicted: Floats) -> Floats | None:
+        target = job.model.predictor.target
+        if target.kind == "mean and variance":
+            other = job.model.changed(target=replace(target, chosen=(1,)))
+            return other.choice().engine(job.sample).predict()[:, 0]
+        return own_variance(target.kind, observed, predicted, job.sample)
+
+
+def _centres(grid: Grid, cells: Ints, positions: Floats, weights: Floats) -> Objects:
+    """Place each cell at its rows' mean, which in a long tail is far from the grid point."""
+    if grid.axis.has_levels or len(grid.axis.distribution.positions) <= len(grid):
+        return grid.labels
+    inside = cells >= 0
+    mass, total = (
+        np.bincount(cells[inside], (weights * x)[inside], len(grid)) for x in (1, positions)
+    )
+    return grid.axis.labels_at(total / np.where(mass > 0, mass, np.nan))
+
+
+class _Bins:
+    """The rows nearest to each point of a grid."""
+
+    def __init__(self, cells: Ints, n_cells: int, sample: Sample) -> None:
+        self.cells, self._n_cells, self._sample = cells, n_cells, sample
+        self.mass = self._sums(sample.weights)
+        self.sizes = np.round(self._sums(sample.draw.counts))
+        self._divisor = np.where(self.mass > 0, self.mass, np.nan)
+        #: What each row's variance adds to that of a weighted sum.
+        self._squares = sample.weights**2 / sample.draw.counts
+
+    def _sums(self, values: Floats) -> Floats:
+        # The last cell gathers the rows that are off the grid.
+        size = self._n_cells + 1
+        return np.bincount(self.cells % size, values, size)[:-1].astype(float)
+
+    def effective_sizes(self) -> Floats:
+        return self.mass**2 / np.maximum(self._sums(self._squares), np.finfo(float).tiny)
+
+    def means(self, values: Floats) -> Floats:
+        weighted = values.T * self._sample.weights
+        return np.column_stack([self._sums(own) / self._divisor for own in weighted])
+
+    def error(self, residuals: Floats, predicted: Floats, variances: Floats | None) -> Floats:
+        """Return the standard error of each bin's mean residual."""
+        chances = self._sample.draw.chances
+        if variances is None:
+            centred = residuals - np.append(self.means(residuals[:, None]), 0)[self.cells]
+            sizes = np.append(self.effective_sizes(), 1)[self.cells]
+            own = centred**2 * sizes / np.maximum(sizes - 1, 1e-9)
+            pooled = pooled_squares(residuals, predicted, self._sample)
+            # A few rows cannot show their own spread, so they borrow that of similar predictions.
+            trust = np.clip((sizes - 1) / _ENOUGH_ROWS, 0, 1) ** 2
+            variances = trust * own + (1 - trust) * pooled
+        elif self._follows(residuals**2, variances):
+            variances = chances * variances + (1 - chances) * residuals**2
+        return np.asarray(np.sqrt(self._sums(self._squares * variances)) / self._divisor)
+
+    def _follows(self, squares: Floats, variances: Floats) -> bool:
+        """Tell whether the sample took surprising rows, such as rare events, more often."""
+        unsure = self._squares * (1 - self._sample.draw.chances)
+        return bool(unsure @ squares < 0.5 * (unsure @ variances))
+
+    def quantiles(self, residuals: Floats, levels: Iterable[float]) -> tuple[Floats, Floats]:
+        """Return each bin's quantile of the residuals, and its standard error."""
+        found = np.full((2, self._n_cells, residuals.shape[1]), np.nan)
+        weights, sizes = self._sample.weights, self.effective_sizes()
+        for output, level in enumerate(levels):
+            for cell in np.flatnonzero(self.mass):
+                rows, reach = self.cells == cell, 2 * np.sqrt(level * (1 - level) / sizes[cell])
+                shares = np.clip(level + np.array([-reach, reach]), 0, 1)
+                # A small bin takes the residuals' density from all rows.
+                near = rows if sizes[cell] * min(level, 1 - level) > 10 else slice(None)
+                low, high = weighted_quantiles(residuals[near, output], weights[near], shares)
+                middle = weighted_quantiles(
+                    residuals[rows, output], weights[rows], np.array([level])
+                )
+                found[:, cell, output] = middle[0], (high - low) / 4
+        return found[0], found[1]
