@@ -1,6 +1,6 @@
 """What a strategy is given: one model, its rows, and the means to build a result."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -218,3 +218,19 @@ class Job:
             notes=tuple(dict.fromkeys(notes)),
         )
         return kind({"result": table, **parts}, {self.model.label: info})
+
+
+def jobs_for(
+    name: str,
+    options: dict[str, Any],
+    models: Sequence[BoundModel],
+    engines: Sequence[Engine],
+    observations: Sequence[Observations | None],
+) -> list[Job]:
+    """Return one job for each model of a call to the strategy ``name``."""
+    peers = tuple(model.dataset for model in models)
+    shared: list[tuple[Features, NeighborForests]] = []
+    return [
+        Job(model, engine, name, options, peers, rows, shared)
+        for model, engine, rows in zip(models, engines, observations, strict=True)
+    ]
