@@ -15,7 +15,7 @@ from explainers.plots.layout.style import Style
 
 #: Up to this many observations get a selector unasked, and more a summary.
 _FEW = 12
-MAX_SELECTED = 100
+MAX_OBSERVATIONS = 100
 _KINDS = ("waterfall", "bars", "violins", "effects", "beeswarm", "importance")
 _METHODS = {
     "break_down": "Break-down",
@@ -35,9 +35,9 @@ def attribution_chart(tables: Mapping[str, pd.DataFrame], style: Style) -> Chart
     kind = style.choose_kind(_KINDS, _default_kind(tables))
     if kind in ("beeswarm", "importance"):
         return summary_chart(method, table, style, with_swarm=kind == "beeswarm")
-    if (count := table["observation"].nunique()) > MAX_SELECTED:
+    if (count := table["observation"].nunique()) > MAX_OBSERVATIONS:
         raise ValueError(
-            f"kind={kind!r} draws each observation, so its limit is {MAX_SELECTED}, not {count:,}. "
+            f"kind={kind!r} draws each observation, so its limit is {MAX_OBSERVATIONS}, not {count:,}. "
             "Use kind='beeswarm', or explain fewer."
         )
     source, remedy = _NEEDS.get(kind, ("result", ""))

@@ -1,8 +1,6 @@
 """Charts and their tables as one HTML file that needs no network."""
 
 import os
-import tempfile
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from explainers.data.cells import is_missing
+from explainers.data.files import write_file
 from explainers.plots.layout.chart import NARROW, WIDE, Chart
 from explainers.plots.layout.formatting import number, value_text
 from explainers.plots.layout.style import Style
@@ -38,53 +37,11 @@ class Section:
     selects: str | None = None
 
 
-def _is_stream(target: Path) -> bool:
-    """Tell a pipe or a device, which must be written to, from a file, which is replaced."""
-    return target.exists() and not target.is_file() and not target.is_dir()
-
-
-def require_writable(path: str | os.PathLike[str]) -> Path:
-    """Refuse a path that cannot be written, before any work is done for it."""
-    target = Path(path).expanduser()
-    if target.is_dir():
-        raise IsADirectoryError(f"{str(target)!r} is a folder. Name a file, such as 'report.html'.")
-    if _is_stream(target):
-        return target
-    folder = target.resolve().parent
-    if not folder.is_dir():
-        raise FileNotFoundError(f"The folder {str(folder)!r} does not exist. Create it first.")
-    try:
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise PermissionError(
-            f"Cannot write in the folder {str(folder)!r}: {error.strerror}. Choose another."
-        ) from None
-    return target
-
-
-def write_text(path: str | os.PathLike[str], text: str) -> Path:
-    """Write a file beside its place and then move it there, so a failure harms no old file."""
-    target = require_writable(path)
-    if _is_stream(target):
-        target.write_text(text, encoding="utf-8")
-        return target
-    place = target.resolve()
-    draft = place.with_name(f".{uuid.uuid4().hex}{place.suffix}")
-    try:
-        draft.write_text(text, encoding="utf-8")
-        if place.exists():
-            draft.chmod(place.stat().st_mode)
-        draft.replace(place)
-    finally:
-        draft.unlink(missing_ok=True)
-    return target
-
-
 def write_page(
     path: str | os.PathLike[str], title: str, sections: Sequence[Section], lead: Sequence[str] = ()
 ) -> Path:
     """Write the sections as one page."""
-    return write_text(path, _render(title, sections, lead))
+    return write_file(path, _render(title, sections, lead))
 
 
 def _render(title: str, sections: Sequence[Section], lead: Sequence[str]) -> str:
