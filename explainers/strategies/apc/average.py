@@ -1,7 +1,7 @@
 """Average predictive comparisons (Gelman and Pardoe, 2007)."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from typing import ClassVar
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -58,23 +58,28 @@ class _Group:
 
 @register_strategy
 class AveragePredictiveComparison(PairStrategy):
-    """How the prediction changes with each input, among changes that the data supports.
-
-    `PairStrategy` has the options for neighbors, groups and intervals.
+    """How the prediction changes with each input, among changes that the data supports (APC).
 
     Parameters
     ----------
     variables : list, optional
-        By default those in ``transition``, or else all.
+        The inputs to compare. By default those in ``transition``, or else all.
     transition : dict, optional
-        ``{variable: (start, end)}`` fixes that jump for every row; ``impact`` is the mean change.
+        ``{variable: (start, end)}`` compares these two values in every row, in place of the
+        values of neighbors. ``impact`` is then the mean change in the prediction.
+
+    Examples
+    --------
+    >>> apc = explainer.model_profile("apc", variables="bmi")
+    >>> round(float(apc.result["apc"].iloc[0]), 1)  # a linear model's coefficient
+    5.6
     """
 
     type: ClassVar[str] = "apc"
     method: ClassVar[str] = "model_profile"
 
     variables: Names | None = None
-    transition: dict[Hashable, Values] | None = None
+    transition: Mapping[Any, Values] | None = None
 
     def compute(self, job: Job) -> Result:
         fixed = self._transitions(job)
@@ -122,7 +127,7 @@ class AveragePredictiveComparison(PairStrategy):
             if (name := job.own_name(given)) is not None:
                 axis = job.dataset.axes.one(name)
                 frame = fixed[axis.name] = axis.conform(ends)
-                job.model.require_known_values(frame)
+                job.model.require_accepted(frame)
                 if len(ends) != 2 or frame.duplicated().any() or frame.isna().any(axis=None):
                     raise ValueError(
                         f"transition[{given!r}] must be two different values, not {ends!r}."

@@ -80,22 +80,28 @@ class _Bins:
 
 @register_strategy
 class ComparisonCurve(PairStrategy, GridStrategy):
-    """The mean change per unit along an input; see `PairStrategy` and `GridStrategy`.
+    """The average predictive comparison along an input: the mean change per unit at each point.
 
     By default the points lie midway between the input's quantiles.
 
     Parameters
     ----------
     locate : {"through", "midpoint", "start", "within"}
-        Which jumps count at a point: those that pass through it, are centred in its bin, start
-        in its bin, or stay within its bin.
+        Which pairs count at a point: those whose two values lie on either side of it, whose
+        midpoint is in its bin, that start in its bin, or that have both values in its bin.
+
+    Examples
+    --------
+    >>> slopes = explainer.model_profile("apc_curve", variables="bmi")
+    >>> round(float(slopes.result["estimate"].mean()), 1)
+    5.6
     """
 
     type: ClassVar[str] = "apc_curve"
     spacing: ClassVar[Spacing] = "bins"
 
     locate: Literal["through", "midpoint", "start", "within"] = "through"
-    grid_points: int = Field(21, ge=2, le=1000)
+    grid_points: int = Field(default=21, ge=2, le=1000)
     n_rows: PositiveInt | None = 2000
 
     def compute(self, job: Job) -> Result:

@@ -76,30 +76,31 @@ def pair_sums_sizes(job: Job, draws: Job | None, n_groups: int, n_slots: int) ->
 
 
 class PairStrategy(Strategy):
-    """A method that compares each row with itself under a neighbor's value of one input.
+    """A method that predicts each row with its own value of an input, and with a neighbor's.
 
     Parameters
     ----------
     neighbors : {"forest", "mahalanobis"}
-        Rows that share a leaf in a forest which predicts the input from the others; or Gelman
-        and Pardoe's weights ``1 / (1 + d**2)`` on all pairs, of at most 10,000 rows.
+        How similar rows are paired. "forest" pairs rows that share a leaf in a forest which
+        predicts the input from the others. "mahalanobis" takes all pairs of at most 10,000 rows,
+        with Gelman and Pardoe's weights ``1 / (1 + d**2)``.
     normalize : bool
-        For Mahalanobis weights: make each starting row's sum to one, leaving the row itself out.
+        With "mahalanobis": scale each row's weights to sum to one, leaving out the row itself.
     n_neighbors : int, optional
-        For Mahalanobis weights: keep only the nearest, of at most 50,000 rows.
+        With "mahalanobis": keep only this many nearest neighbors, which allows 50,000 rows.
     groups : str, optional
         A column of the data: estimate within each of its levels, or of its quartiles.
     level : float
-        The coverage of the intervals.
+        The confidence level of the intervals.
     intervals : bool
-        Whether to add the spread over the model's draws to the sampling error.
+        Whether the intervals add the spread over the model's draws to the sampling error.
     """
 
     neighbors: Literal["forest", "mahalanobis"] = "forest"
     normalize: bool = False
     n_neighbors: PositiveInt | None = None
     groups: Hashable | None = None
-    level: float = Field(0.95, gt=0, lt=1)
+    level: float = Field(default=0.95, gt=0, lt=1)
     intervals: bool = True
     n_rows: PositiveInt | None = 2000
 

@@ -54,20 +54,29 @@ class Search:
 
 @register_strategy
 class BreakDown(JointStrategy):
-    """Split a prediction into the steps from the mean prediction to it.
+    """Split a prediction into steps that lead from the mean prediction to it.
+
+    Each step fixes one more variable at the observation's value in the background rows (the
+    explainer's data). Its contribution is the change in their mean prediction.
 
     Parameters
     ----------
-    order : list, optional
-        The first steps, or all. A tuple in it is one joint step. The other variables follow by
-        falling absolute single effect.
+    order : list
+        The variables to fix first, in this order. A tuple of names is one joint step. The other
+        variables follow, the one with the largest absolute effect on its own first.
     variables : list, optional
-        Give only these a step of their own; all others share the last.
+        The variables that get a step of their own; all others share the last step.
     reference : {"data", "matching"}
-        Overwrite the fixed variables in all rows, or keep only the rows that already match.
+        How a variable is fixed: "data" overwrites it in all background rows, and "matching"
+        keeps only the rows that already have the observation's value.
     keep_distributions : bool
-        Also keep the spread of the rows' predictions after each step.
-    n_rows : int or None
+        Also keep percentiles of the rows' predictions after each step, in ``.distributions``.
+
+    Examples
+    --------
+    >>> steps = explainer.predict_parts(X.iloc[0], "break_down")
+    >>> steps.result["variable"].iloc[0]
+    's1'
     """
 
     type: ClassVar[str] = "break_down"

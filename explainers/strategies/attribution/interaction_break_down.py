@@ -33,28 +33,35 @@ class _Weighed(NamedTuple):
 
 @register_strategy
 class InteractionBreakDown(BreakDown):
-    """A break-down whose steps may be pairs or triples; `BreakDown` has the other options.
+    """A break-down in which two or three variables that interact can take one step together.
 
     Parameters
     ----------
     interaction_preference : float
-        How much a net interaction counts against a single effect in the ranking.
+        The factor on an interaction's net effect when it is ranked against the effects of single
+        variables. Larger values give more joint steps, and 0 gives none.
     max_order : {1, 2, 3}
-        The most variables in a step.
+        The largest number of variables in one step.
     max_candidates : int
-        Past this many variables, pairs are sought among those that move the rows' predictions
-        most. Triples are sought among at most 20.
+        With more variables than this, pairs are searched only among this many: those that change
+        the rows' predictions most. Triples are searched among at most 20.
     bootstrap : int
-        The number of resamples of the rows, from which ``.effects`` gets ``std_error`` and
-        ``selection_rate``. Where the model has draws, it also gets both over those.
+        The number of bootstrap resamples of the background rows, from which ``.effects`` gets
+        ``std_error`` and ``selection_rate``. If the model has draws, it gets both over those too.
+
+    Examples
+    --------
+    >>> steps = explainer.predict_parts(X.iloc[0], "break_down_interactions")
+    >>> len(steps.effects)  # 10 variables and their 45 pairs
+    55
     """
 
     type: ClassVar[str] = "break_down_interactions"
 
-    interaction_preference: float = Field(1.0, ge=0, allow_inf_nan=False)
-    max_order: int = Field(2, ge=1, le=3)
-    max_candidates: int = Field(60, ge=2)
-    bootstrap: int = Field(0, ge=0, le=100_000)
+    interaction_preference: float = Field(default=1.0, ge=0, allow_inf_nan=False)
+    max_order: int = Field(default=2, ge=1, le=3)
+    max_candidates: int = Field(default=60, ge=2)
+    bootstrap: int = Field(default=0, ge=0, le=100_000)
 
     @property
     def needs_only_means(self) -> bool:

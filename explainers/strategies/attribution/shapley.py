@@ -34,23 +34,30 @@ _CELLS_AT_ONCE = 2**22
 
 @register_strategy
 class Shapley(JointStrategy):
-    """Split a prediction fairly, whatever the order.
+    """Shapley (SHAP) values: each variable's contribution, averaged over all orders.
 
-    The values are exact where the output is a sum of trees or terms, or where there are at most
-    eight variables. Otherwise each row of the data walks to the observation in random orders of
-    its own, each also backwards. ``std_error`` covers those orders, and any sample of the rows.
+    The values are exact if the output is a sum of trees or terms, or if there are at most eight
+    variables. Otherwise each background row gets its own random orders, in antithetic pairs (an
+    order and its reverse). ``std_error`` covers the sampling of orders and of background rows.
 
     Parameters
     ----------
     exact : bool, optional
-        True enumerates up to 16 variables where there is no structure; False always samples.
+        True always gives exact values, if need be by evaluating every coalition of up to 16
+        variables. False always samples orders.
     tolerance : float
-        Sampling stops once the orders' errors are below this share of the contributions' range.
+        Sampling stops once the standard errors due to the orders are below this share of the
+        range of the contributions.
     max_rounds : int
-        Or after this many rounds, each of two orders per row and their reverses.
+        The most rounds of sampling. A round takes two orders per row, and their reverses.
     variables : list, optional
-        Give only these a row of their own, and sum the others.
-    n_rows : int or None
+        The variables that get a row of their own; all others are summed in one row.
+
+    Examples
+    --------
+    >>> shap = explainer.predict_parts(X.head(3), "shap")
+    >>> len(shap.result)  # 3 observations by 10 variables
+    30
     """
 
     type: ClassVar[str] = "shap"
@@ -58,7 +65,7 @@ class Shapley(JointStrategy):
 
     exact: bool | None = None
     tolerance: NonNegativeFloat = 0.01
-    max_rounds: int = Field(25, ge=1, le=10_000)
+    max_rounds: int = Field(default=25, ge=1, le=10_000)
     variables: Names | None = None
 
     @property

@@ -23,7 +23,7 @@ MAX_ROWS = 3000
 
 @register_strategy
 class InteractionStrength(JointStrategy):
-    """H for each variable with all the others, and for pairs.
+    """Friedman's H statistic, for each variable with all the others and for pairs of variables.
 
     ``h_unnormalized`` is the root mean square of the interaction, in the output's units. ``h``
     divides it by that of the joint effect, and so can be large where both are tiny.
@@ -31,17 +31,24 @@ class InteractionStrength(JointStrategy):
     Parameters
     ----------
     variables : list, optional
+        The variables to rank and to form pairs from. By default, all.
     max_candidates : int
         Pairs are formed among this many variables, those that interact most.
     n_rows : int or None
-        Each row is crossed with every other, so the limit is 3,000.
+        The most rows of the data to use. The time grows with its square, so the limit is 3,000.
+
+    Examples
+    --------
+    >>> strengths = explainer.model_parts("interactions", variables=["bmi", "bp"])
+    >>> float(strengths.result["h"].max())  # a linear model has no interactions
+    0.0
     """
 
     type: ClassVar[str] = "interactions"
     method: ClassVar[str] = "model_parts"
 
     variables: Names | None = None
-    max_candidates: int = Field(8, ge=2, le=100)
+    max_candidates: int = Field(default=8, ge=2, le=100)
     n_rows: PositiveInt | None = 300
 
     def compute_together(self, jobs: Sequence[Job]) -> Result:

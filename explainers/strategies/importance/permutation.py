@@ -24,22 +24,28 @@ _ROWS_AT_ONCE = 2**21
 
 @register_strategy
 class PermutationImportance(Strategy):
-    """The rise in loss when a variable's values are dealt to other rows, on the response scale.
+    """The increase in loss when a variable's values are shuffled, on the response scale.
 
-    A variable group is shuffled as one.
+    The columns of a variable group are shuffled together.
 
     Parameters
     ----------
     variables : list, optional
+        The variables to shuffle, one at a time. By default, all.
     loss : str, callable or scorer, optional
         A metric of ``model_performance``, a scikit-learn scorer or its name, or
-        ``loss(y, predictions)``, which with unequal weights also gets ``sample_weight``. A metric
-        that is higher for better predictions is turned around, and one of classes gets the
-        predicted classes. By default 1 - AUC for a class, log loss for several, deviance for
-        counts, pinball loss for quantiles, and else RMSE.
+        ``loss(y, predictions)``, which with unequal weights also gets ``sample_weight``. A score
+        for which higher is better becomes 1 - score (or -score, if its best is not 1). A metric
+        such as accuracy gets the predicted classes. By default 1 - AUC for one class, log loss
+        for several, deviance for counts, pinball loss for quantiles, and otherwise RMSE.
     n_repeats : int
-        At most 1,000.
-    n_rows : int or None
+        How many times each variable is shuffled, at most 1,000.
+
+    Examples
+    --------
+    >>> importance = explainer.model_parts("permutation", variables=["age", "bmi"])
+    >>> importance.result["variable"].tolist()
+    ['bmi', 'age']
     """
 
     type: ClassVar[str] = "permutation"
@@ -48,7 +54,7 @@ class PermutationImportance(Strategy):
 
     variables: Names | None = None
     loss: str | Callable[..., Any] | None = None
-    n_repeats: int = Field(5, ge=1, le=1000)
+    n_repeats: int = Field(default=5, ge=1, le=1000)
     n_rows: PositiveInt | None = 2000
 
     def request(self, cheap_rows: int, n_total: int) -> Request:

@@ -24,16 +24,23 @@ _ROWS_AT_ONCE = 2**20
 
 @register_strategy
 class AccumulatedLocalEffects(MeanProfile):
-    """The sum of mean changes across bins, each over the rows in it; see `MeanProfile`.
+    """Accumulated local effects (ALE): a profile that suits correlated inputs.
 
-    The curve's mean over the data is the mean prediction. Unordered levels are visited in order
-    of the similarity of their rows. "Missing" is a step away from the middle of the grid.
+    The change in prediction across each bin is averaged over the rows in that bin, and these means
+    are added up. The curve's mean over the data is the mean prediction. Unordered levels are
+    ordered by the similarity of their rows. Missing values are compared with the middle grid point.
+
+    Examples
+    --------
+    >>> profile = explainer.model_profile("accumulated", variables="bmi", grid={"bmi": [20, 30]})
+    >>> round(float(profile.result["estimate"].diff().iloc[1]))
+    56
     """
 
     type: ClassVar[str] = "accumulated"
     spacing: ClassVar[Spacing] = "observed curve"
 
-    grid_points: int = Field(_DEFAULT_POINTS, ge=2, le=10_000)
+    grid_points: int = Field(default=_DEFAULT_POINTS, ge=2, le=10_000)
 
     def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
         with progress.part(0):

@@ -1,7 +1,7 @@
 """What the profiles share: their options, their grids and their table."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from statistics import NormalDist
 from typing import Any, ClassVar
 
@@ -29,25 +29,24 @@ def half_width(level: float) -> float:
 
 
 class GridStrategy(Strategy):
-    """A method that visits points along each input.
+    """A method that evaluates the model on a grid of values of each variable.
 
     Parameters
     ----------
     variables : list, optional
-        By default, all.
+        The variables to show. By default, all.
     grid_points : int
-        The most points along a number or date.
+        The largest number of points in the default grid of a number or date.
     grid : dict, optional
-        Your own points, by variable. Without ``variables``, all variables are still profiled.
-    n_rows : int or None
+        Your own points, as ``{variable: values}``. Other variables keep their default grid.
     """
 
     method: ClassVar[str] = "model_profile"
     spacing: ClassVar[Spacing] = "curve"
 
     variables: Names | None = None
-    grid_points: int = Field(51, ge=2, le=10_000)
-    grid: dict[Hashable, Values] | None = None
+    grid_points: int = Field(default=51, ge=2, le=10_000)
+    grid: Mapping[Any, Values] | None = None
 
     def _given_points(self, job: Job) -> dict[str | None, Sequence[Any]]:
         return {job.own_name(name): values for name, values in (self.grid or {}).items()}
@@ -62,7 +61,7 @@ class GridStrategy(Strategy):
         for axis in axes:
             if axis.name in given:
                 grid = given_grid(axis, given[axis.name])
-                job.model.require_known_values(grid.frame)
+                job.model.require_accepted(grid.frame)
             elif axis.objection:
                 raise ValueError(f"No default grid: {axis.objection}")
             else:
@@ -121,7 +120,7 @@ def in_groups(tables: Sequence[pd.DataFrame], labels: Sequence[Any]) -> pd.DataF
 
 
 class MeanProfile(GridStrategy):
-    """A profile that averages over rows; `GridStrategy` has the other options.
+    """A profile that averages over rows.
 
     Parameters
     ----------
@@ -132,17 +131,17 @@ class MeanProfile(GridStrategy):
     support : bool
         Also give the share of rows for which each point is plausible, given their other inputs.
     intervals : bool, optional
-        Bands from the model's draws. By default they are drawn if the explainer was given
-        ``draws``; True also uses a statsmodels fit's own.
+        Whether to add uncertainty bands from the model's draws. By default they are added if the
+        explainer was given ``draws``; True also uses draws from a statsmodels fit.
     level : float
-        The coverage of the bands.
+        The confidence level of the bands.
     """
 
     groups: Hashable | None = None
     center: bool = False
     support: bool = False
     intervals: bool | None = None
-    level: float = Field(0.95, gt=0, lt=1)
+    level: float = Field(default=0.95, gt=0, lt=1)
 
     @abstractmethod
     def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:

@@ -17,9 +17,20 @@ from explainers.strategies.profiles.base import GridStrategy, stacked
 
 @register_strategy
 class CeterisParibus(GridStrategy):
-    """Each observation's own curves; `GridStrategy` has the options.
+    """Each observation's ICE curves: its prediction as one input varies and the others stay.
 
     A curve also passes through the observation's own value, marked in the column ``observed``.
+
+    Parameters
+    ----------
+    n_rows : int or None
+        Has no effect, since only the observations are predicted.
+
+    Examples
+    --------
+    >>> curves = explainer.predict_profile(X.iloc[0], "ceteris_paribus", variables="bmi")
+    >>> float(curves.result.query("observed")["value"].iloc[0])
+    32.1
     """
 
     type: ClassVar[str] = "ceteris_paribus"

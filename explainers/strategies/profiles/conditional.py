@@ -16,20 +16,25 @@ from explainers.strategies.profiles.base import MeanProfile
 
 @register_strategy
 class ConditionalDependence(MeanProfile):
-    """How predictions go with an input, with nothing held constant; see `MeanProfile`.
+    """The mean prediction among the rows near each value of an input, with nothing held constant.
 
     Parameters
     ----------
     span : float
         The width of "near": a Gaussian kernel's standard deviation, as a share of the rows.
-        Levels, and numbers with few values, are matched exactly.
-    n_rows : int or None
-        More than for other profiles, since each row is predicted once and counts at few points.
+        Levels, and numbers with few distinct values, are matched exactly.
+
+    Examples
+    --------
+    >>> profile = explainer.model_profile("conditional", variables="sex")
+    >>> profile.result["estimate"].round().tolist()
+    [149.0, 156.0]
     """
 
     type: ClassVar[str] = "conditional"
 
     span: PositiveFloat = 0.03
+    # More than for other profiles: each row is predicted once, and counts at few points.
     n_rows: PositiveInt | None = 10_000
 
     def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:

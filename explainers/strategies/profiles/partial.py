@@ -23,17 +23,24 @@ _SURFACE_POINTS = 21
 
 @register_strategy
 class PartialDependence(MeanProfile):
-    """The mean prediction when one input is set for all rows; `MeanProfile` has more options.
+    """Partial dependence (PDP): the mean prediction when all rows get the same value of an input.
 
     Parameters
     ----------
     variables : list, optional
-        A tuple of two names in it asks for their surface, with at most 21 default points a side.
+        The variables to show. By default, all. A tuple of two names asks for their two-way
+        surface, whose default grid has at most 21 points a side.
     n_curves : int or None
-        How many rows' own curves to keep in ``.curves``; None keeps all.
-    keep_inputs : list, optional
-        Variables whose values in those rows stay with the result when it is pickled. In the
-        process that computed it, ``plot(color_by=...)`` takes any variable without this.
+        The number of rows whose individual (ICE) curves are kept in ``.curves``; None keeps all.
+    keep_inputs : list
+        Variables whose values in those rows stay with the result when it is saved or pickled. In
+        the process that computed it, ``plot(color_by=...)`` takes any variable without this.
+
+    Examples
+    --------
+    >>> profile = explainer.model_profile("partial", variables="bmi", grid={"bmi": [20, 30]})
+    >>> profile.result["estimate"].round().tolist()
+    [116.0, 172.0]
     """
 
     type: ClassVar[str] = "partial"

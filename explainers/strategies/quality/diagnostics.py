@@ -23,11 +23,21 @@ _ENOUGH_ROWS = 50
 
 @register_strategy
 class Diagnostics(GridStrategy):
-    """Means among the rows nearest to each grid point; `GridStrategy` has the options.
+    """Mean observed and predicted values among the rows nearest to each grid point of an input.
 
-    ``residual`` is ``observed`` less ``estimate``, and ``n`` counts the rows. ``std_error`` is that
-    of the residual if the model is right: from the model's own variance where it has one.
-    ``observed`` then lies between ``lower`` and ``upper`` with the chance ``level``.
+    ``residual`` is ``observed`` minus ``estimate``, and ``n`` counts the rows. ``std_error`` is the
+    residual's standard error if the model is right, from the variance that it implies, if any.
+
+    Parameters
+    ----------
+    level : float
+        The probability that ``observed`` is between ``lower`` and ``upper`` if the model is right.
+
+    Examples
+    --------
+    >>> diagnostics = explainer.model_diagnostics(variables="sex")
+    >>> diagnostics.result["n"].tolist()
+    [235, 207]
     """
 
     type: ClassVar[str] = "diagnostics"
@@ -35,8 +45,8 @@ class Diagnostics(GridStrategy):
     needs_response: ClassVar[bool] = True
     spacing: ClassVar[Spacing] = "bins"
 
-    grid_points: int = Field(12, ge=2, le=10_000)
-    level: float = Field(0.95, gt=0, lt=1)
+    grid_points: int = Field(default=12, ge=2, le=10_000)
+    level: float = Field(default=0.95, gt=0, lt=1)
     n_rows: PositiveInt | None = 100_000
 
     def compute(self, job: Job) -> Result:

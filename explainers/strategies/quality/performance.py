@@ -22,13 +22,15 @@ _CALIBRATION_BINS = 10
 
 @register_strategy
 class Performance(Strategy):
-    """Weighted metrics and curves, on the response scale.
+    """Weighted metrics, and ROC, calibration and residual curves, on the response scale.
 
-    Classes are predicted as the model itself does, or from the explainer's ``cutoff``.
+    Classes are predicted as the model itself predicts them, or from the explainer's ``cutoff``.
 
-    Parameters
-    ----------
-    n_rows : int or None
+    Examples
+    --------
+    >>> performance = explainer.model_performance()
+    >>> round(float(performance.result.set_index("metric").loc["r2", "value"]), 2)
+    0.52
     """
 
     type: ClassVar[str] = "performance"
