@@ -130,9 +130,31 @@ def every_method(explainer, observations):
     }
 
 
+SIDE_TABLES = ("effects", "distributions", "curves", "contrasts")
+
+
+def tables_of(result):
+    """The main table and each side table that the result has, by name."""
+    tables = {"result": result.result}
+    for name in SIDE_TABLES:
+        # The property raises an AttributeError when the options did not ask for that table.
+        if (table := getattr(result, name, None)) is not None:
+            tables[name] = table
+    return tables
+
+
 def assert_same_numbers(first, second, tolerance=1e-9):
-    """Two results agree in every computed column, whatever the order of their variables."""
-    ours, theirs = (r.result.sort_values("variable", kind="stable") for r in (first, second))
-    assert list(ours["variable"]) == list(theirs["variable"])
-    numbers = [name for name in ours.select_dtypes("float") if name not in ("value", "output")]
-    np.testing.assert_allclose(ours[numbers], theirs[numbers], rtol=tolerance, atol=tolerance)
+    """Two results agree in the computed columns of every table, in any order of variables."""
+    first_tables, second_tables = tables_of(first), tables_of(second)
+    assert list(first_tables) == list(second_tables)
+    for name, actual in first_tables.items():
+        expected = second_tables[name]
+        if "variable" in actual:
+            actual, expected = (
+                t.sort_values("variable", kind="stable") for t in (actual, expected)
+            )
+            assert list(actual["variable"]) == list(expected["variable"]), name
+        numbers = [x for x in actual.select_dtypes("float") if x not in ("value", "output")]
+        np.testing.assert_allclose(
+            actual[numbers], expected[numbers], tolerance, tolerance, err_msg=f"{name}: {numbers}"
+        )

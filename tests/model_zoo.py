@@ -260,7 +260,7 @@ XGBOOST = {
         fit=HELD_OUT | {"verbose": False},
     ),
     "dart": lambda: xgb(xgboost.XGBRegressor, GAPS, VALUE, same, booster="dart", rate_drop=0.5),
-    "own gap marker": lambda: xgb(xgboost.XGBRegressor, NUMBERS, VALUE, same, missing=0),
+    "custom missing value": lambda: xgb(xgboost.XGBRegressor, NUMBERS, VALUE, same, missing=0),
     "forest": lambda: xgb(xgboost.XGBRFClassifier, GAPS.to_numpy(), BINARY, xgb_margin),
     "vector leaves": lambda: xgb(
         xgboost.XGBRegressor, GAPS, TWO_TARGETS, same, multi_strategy="multi_output_tree"

@@ -28,20 +28,24 @@ class _Source(NamedTuple):
 _Sources = list[_Source | None]
 
 
-def label_columns(model: Any, rows: pd.DataFrame) -> list[Hashable]:
+def label_columns(
+    model: Any, rows: pd.DataFrame, last_step: Any = None, last_labels: Sequence[int] = ()
+) -> list[Hashable]:
     """List the columns of ``rows`` that reach encoders or categorical splits, and nothing else.
 
-    In an ensemble, it is enough that one member takes a column so.
+    In an ensemble, one member that treats a column as categorical is enough. ``last_labels`` are
+    the positions of the categorical inputs of a ``last_step`` that has a third-party adapter.
     """
-    found = _Uses(rows).only_labels(model, [_Source(column) for column in rows])
-    return [column for column in rows if column in found]
+    uses = _Uses(rows, last_step, last_labels)
+    categorical = uses.only_labels(model, [_Source(column) for column in rows])
+    return [column for column in rows if column in categorical]
 
 
 class _Uses:
-    """Follows raw columns through a model, and notes how each is used."""
+    """Follows raw columns through a model, and notes whether each is used as labels or numbers."""
 
-    def __init__(self, rows: pd.DataFrame) -> None:
-        self._rows = rows
+    def __init__(self, rows: pd.DataFrame, last: Any = None, labels: Sequence[int] = ()) -> None:
+        self._rows, self._last_step, self._last_labels = rows, last, labels
         self._labels: set[Hashable] = set()
         self._numbers: set[Hashable] = set()
 
@@ -115,6 +119,8 @@ class _Uses:
 
     def _declared(self, step: Any) -> dict[int, Sequence[Hashable] | None]:
         """Read which inputs a step takes as labels, with their levels where it records them."""
+        if step is self._last_step:
+            return dict.fromkeys(self._last_labels)
         if isinstance(step, _ENCODERS):
             return dict(enumerate(step.categories_))
         if booster := booster_adapter(step):

@@ -1,5 +1,7 @@
-"""A scikit-learn model as users hold it: searches around pipelines around an estimator."""
+"""The adapter for a scikit-learn estimator, alone or inside pipelines and parameter searches."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,22 +15,29 @@ from explainers.model import (
     Encoding,
     Floats,
     LinearTerms,
+    ParameterDraws,
     TreeEnsemble,
     UnreadableModel,
+    adapter_for,
     read_table,
 )
 
+from ..callable import CallableAdapter, GenericAdapter
 from ..conventions import first_accepted, not_fitted, snapshot
+from ..estimator import EstimatorAdapter
 from .final_step import FinalStep
 from .fitted_input import FittedInput
 from .members import booster_adapter, steps_of
 
-#: A pipeline's output can be very wide, so its last step is shown fewer rows.
-_SHOWN_CELLS = 2**21
+#: A pipeline's output can be very wide, so the last step's `Context` gets at most this many cells.
+_CONTEXT_CELLS = 2**21
 
 
 class SklearnAdapter(Adapter):
-    """Holds the model as it was when wrapped, so that a later refit changes nothing."""
+    """Applies the transformers, and leaves the last step to the adapter that is registered for it.
+
+    It holds a copy of the model, so that a later refit changes nothing.
+    """
 
     name = "sklearn"
     priority = -20
@@ -38,20 +47,28 @@ class SklearnAdapter(Adapter):
         from .sources import used_columns
 
         super().__init__(model, context)
-        *self._steps, last = steps_of(model)
-        final_type = booster_adapter(last) or FinalStep
+        *steps, last = steps_of(model)
         _require_fitted(last)
-        self._steps, last = snapshot(self._steps), snapshot(last)
-        if self._steps:
+        self._steps, final_context = snapshot(steps), context
+        if steps:
             self._input = FittedInput(self._steps[0], context)
             self._all_columns = self._input.names or context.columns_by_position(self._input.count)
             self.columns = used_columns(self._steps[0], self._all_columns)
-            self._final = final = final_type(last, self._context_after_steps(context))
-        else:
-            self._final = final = final_type(last, context)
-            self.columns = self._all_columns = list(final.columns)
+            final_context = self._context_after_steps(context)
+        self._final = final = _last_step_adapter(model, last)(snapshot(last), final_context)
+        inputs = list(final.columns or final_context.columns_by_position())
+        if not steps:
+            self.columns = self._all_columns = inputs
+        # Built-in adapters take the transformers' output as it is. Others need their own columns.
+        self._is_builtin = isinstance(final, EstimatorAdapter)
+        located = final_context.locate(inputs)
+        received = list(final_context.data) if steps and not self._is_builtin else located
+        self._n_received, position_of = len(received), {x: i for i, x in enumerate(received)}
+        #: For each input of the last step, its position among the columns that reach that step.
+        self._positions = {x: position_of[label] for x, label in zip(inputs, located, strict=True)}
         rows = context.rows_for(self.columns).reindex(columns=self._all_columns)
-        self.level_columns = label_columns(model, rows)
+        labels = [self._positions[name] for name in final.level_columns]
+        self.level_columns = label_columns(model, rows, None if self._is_builtin else last, labels)
         self.label, self.outputs, self.link = final.label, final.outputs, final.link
         self.precision, self.target_transform = final.precision, final.target_transform
 
@@ -64,17 +81,13 @@ class SklearnAdapter(Adapter):
             self._input.container = container
             return self._through_steps(context.rows_for(self.columns).copy())
 
-        passed = first_accepted(partial(attempt, own) for own in self._input.containers)
-        if hasattr(passed, "columns"):
-            return Context(
-                *read_table(passed, "the pipeline's output"), n_offsets=context.n_offsets
-            )
-        passed = passed[: max(2, _SHOWN_CELLS // passed.shape[1])]
-        frame = pd.DataFrame(passed.toarray() if hasattr(passed, "toarray") else passed)
-        container = Container("numpy", example=np.empty(0, passed.dtype))
-        return Context(
-            frame.infer_objects().add_prefix("x"), container, n_offsets=context.n_offsets
-        )
+        output = first_accepted(partial(attempt, container) for container in self._input.containers)
+        if hasattr(output, "columns"):
+            frame, container = read_table(output, "the pipeline's output")
+        else:
+            frame = _as_frame(output[: max(2, _CONTEXT_CELLS // output.shape[1])]).add_prefix("x")
+            container = Container("numpy", example=np.empty(0, output.dtype))
+        return Context(frame, container, n_offsets=context.n_offsets)
 
     def _through_steps(self, frame: pd.DataFrame) -> Any:
         rows = self._input.convert(frame)
@@ -83,11 +96,27 @@ class SklearnAdapter(Adapter):
         return rows
 
     def _transform(self, frame: pd.DataFrame) -> Any:
-        rows = self._through_steps(frame) if self._steps else frame
-        is_foreign = hasattr(rows, "columns") and not isinstance(rows, pd.DataFrame)
-        return read_table(rows, "the pipeline's output")[0] if is_foreign else rows
+        """Turn raw rows into the input of the last step's adapter."""
+        if not self._steps:
+            return frame
+        rows = self._through_steps(frame)
+        if hasattr(rows, "columns") and not isinstance(rows, pd.DataFrame):
+            rows = read_table(rows, "the pipeline's output")[0]
+        if self._is_builtin:
+            return rows
+        selected = _as_frame(rows).take(list(self._positions.values()), axis=1)
+        return selected.set_axis(list(self._positions), axis=1)
+
+    def _call_final(self, function: Callable[..., Any], frame: pd.DataFrame, *others: Any) -> Any:
+        return function(self._transform(frame), *others)
 
     def own_predictions(self, model: Any, rows: Any) -> Any:
+        if not self._is_builtin:
+            # A third-party adapter can call only the last step, and not the whole pipeline.
+            *steps, model = steps_of(model)
+            for step in steps:
+                rows = step.transform(rows)
+            rows = getattr(rows, "iloc", rows)[:, list(self._positions.values())]
         return self._final.own_predictions(model, rows)
 
     def decide(self, frame: pd.DataFrame) -> Any:
@@ -99,25 +128,42 @@ class SklearnAdapter(Adapter):
     def margin(self, frame: pd.DataFrame) -> Any:
         return self._final.margin(self._transform(frame))
 
+    def parameter_draws(self, count: int, rng: np.random.Generator) -> ParameterDraws | None:
+        draws = self._final.parameter_draws(count, rng)
+        return None if draws is None else partial(self._call_final, draws)
+
     def encoding(self) -> Encoding:
         from .sources import trace
 
         final = self._final.encoding()
         if not self._steps:
             return final
-        sources = trace(self._steps, self._all_columns)
-        if len(sources) != len(final.sources):
+        traced = trace(self._steps, self._all_columns)
+        if len(traced) != self._n_received:
             raise UnreadableModel("the pipeline's columns could not be traced to their sources")
-        return Encoding(sources, self._encode)
-
-    def _encode(self, frame: pd.DataFrame) -> Floats:
-        return self._final.encode(self._transform(frame))
+        sources = [None if x is None else traced[self._positions[x]] for x in final.sources]
+        return Encoding(sources, partial(self._call_final, final.transform))
 
     def evaluate(self, encoded: Floats) -> Any:
         return self._final.evaluate(encoded)
 
     def form(self) -> LinearTerms | TreeEnsemble:
         return self._final.form()
+
+
+def _last_step_adapter(model: Any, last: Any) -> type[Adapter]:
+    """Look the last step up in the registry. `FinalStep` replaces the general-purpose adapters."""
+    # A bare estimator has been through the registry already, and asking again could recurse.
+    if last is not model:
+        with suppress(TypeError):
+            adapter = adapter_for(last)
+            if adapter not in (SklearnAdapter, GenericAdapter, CallableAdapter):
+                return adapter
+    return booster_adapter(last) or FinalStep
+
+
+def _as_frame(rows: Any) -> pd.DataFrame:
+    return pd.DataFrame(rows.toarray() if hasattr(rows, "toarray") else rows).infer_objects()
 
 
 def _require_fitted(model: Any) -> None:
