@@ -102,8 +102,8 @@ def test_unpruned_trees_on_300_variables_give_exact_shapley_values():
     )
     assert not exact["std_error"].any()
     assert exact["prediction"].iloc[0] == pytest.approx(model.predict(data)[0])
-    gaps = (exact["contribution"] - sampled["contribution"]).abs()
-    assert (gaps <= 4 * sampled["std_error"].reindex(gaps.index) + 0.003).all()
+    differences = (exact["contribution"] - sampled["contribution"]).abs()
+    assert (differences <= 4 * sampled["std_error"].reindex(differences.index) + 0.003).all()
 
 
 def test_a_tree_that_is_one_long_chain_is_served():
@@ -121,17 +121,17 @@ def test_a_tree_that_is_one_long_chain_is_served():
     ["other function", "sklearn forest", "lightgbm native with exposure", "statsmodels mixed"],
 )
 def test_blocks_windows_and_chunks_change_no_answer(name, monkeypatch):
-    own = case(name)
-    keywords = own.keywords | {
+    example = case(name)
+    keywords = example.keywords | {
         "weights": FRAME.t.to_numpy(),
-        "scale": "response" if own.margin is None else "link",
+        "scale": "response" if example.margin is None else "link",
     }
-    whole = every_method(Explainer(own.model, own.data, **keywords), own.data.iloc[:2])
+    whole = every_method(Explainer(example.model, example.data, **keywords), example.data.iloc[:2])
     monkeypatch.setattr("explainers.engines.selection.Choice.engine", in_small_blocks)
     monkeypatch.setattr("explainers.engines.stacking.WINDOW_ROWS", 700)
     monkeypatch.setattr("explainers.engines.black_box.CALL_ROWS", 300)
     for method, result in every_method(
-        Explainer(own.model, own.data, **keywords), own.data.iloc[:2]
+        Explainer(example.model, example.data, **keywords), example.data.iloc[:2]
     ).items():
         assert_same_numbers(result, whole[method])
 

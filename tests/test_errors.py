@@ -104,7 +104,7 @@ def test_wrapping_refuses(model, data, keywords, message):
         (lambda e: e.predict_parts(ROW, order=["age", "age"]), "'age' more than once"),
         (lambda e: e.predict_parts(ROW, n_rows=0), "n_rows=0 is not valid"),
         (lambda e: e.predict_parts(ROW, "break_down_interactions", max_order=4), "max_order=4"),
-        (lambda e: e.predict_parts(ROW, "break_down_interactions", bootstrap=True), "such as 200"),
+        (lambda e: e.predict_parts(ROW, "break_down_interactions", bootstrap=True), "try 200"),
         (lambda e: e.predict_parts(ROW).effects, "break_down_interactions"),
         (lambda e: e.predict_parts(ROW).plot(maxvars=3), "Did you mean 'max_vars'"),
         (lambda e: e.predict_parts(ROW).plot(kind="violins"), "keep_distributions=True"),

@@ -134,7 +134,7 @@ class TestNewLevels:
             explainer.model_profile(grid={"sex": ["other"]})
 
 
-def test_a_gap_that_the_model_refuses_is_refused_by_every_engine():
+def test_a_missing_value_that_the_model_refuses_is_refused_by_every_engine():
     numbers = PEOPLE[["age", "fare"]]
     explainer = Explainer(LinearRegression().fit(numbers, OUTCOME), numbers)
     with pytest.raises(ValueError, match="Column 'age' got nan, which it never holds"):
@@ -305,13 +305,15 @@ def test_any_column_names_give_the_same_results(names):
         Explainer(lambda d, n=n: d[n[0]] * d[n[1]] + d[n[2]], rows)
         for n, rows in (("pqr", clean), (names, data))
     ]
-    theirs, ours = (
+    reference, actual = (
         every_method(e, rows.iloc[0]) for e, rows in zip(explainers, (clean, data), strict=True)
     )
-    for method, result in ours.items():
+    for method, result in actual.items():
         assert result.plot().data
         if not method.startswith("apc"):
-            sums = [r.result.select_dtypes("float").abs().sum() for r in (result, theirs[method])]
+            sums = [
+                r.result.select_dtypes("float").abs().sum() for r in (result, reference[method])
+            ]
             np.testing.assert_allclose(*sums)
 
 
@@ -320,11 +322,14 @@ def test_polars_and_arrow_tables_give_the_same_results(convert):
     X, y = credit()
     X, y = X.dropna().head(300).reset_index(drop=True), y.head(300)
     model = pipeline(LogisticRegression(), X).fit(X, y)
-    theirs, ours = Explainer(model, X, y), Explainer(model, convert(X.assign(Status=y)), "Status")
-    expected = every_method(theirs, X.head(2))
-    for method, result in every_method(ours, convert(X.head(2))).items():
+    reference, actual = (
+        Explainer(model, X, y),
+        Explainer(model, convert(X.assign(Status=y)), "Status"),
+    )
+    expected = every_method(reference, X.head(2))
+    for method, result in every_method(actual, convert(X.head(2))).items():
         assert_same_numbers(result, expected[method])
-    assert_same_numbers(ours.model_parts(), theirs.model_parts())
+    assert_same_numbers(actual.model_parts(), reference.model_parts())
 
 
 FUNCTIONS = {

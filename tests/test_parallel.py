@@ -32,9 +32,10 @@ def many_chunks(monkeypatch):
 
 @pytest.mark.parametrize("name", ["other function", "sklearn network", "sklearn forest"])
 def test_the_number_of_jobs_changes_no_digit(name):
-    own = case(name)
+    example = case(name)
     alone, shared = (
-        every_method(Explainer(own.model, own.data[:80], n_jobs=n), own.data[:3]) for n in (1, 3)
+        every_method(Explainer(example.model, example.data[:80], n_jobs=n), example.data[:3])
+        for n in (1, 3)
     )
     for method, result in shared.items():
         pd.testing.assert_frame_equal(result.result, alone[method].result, check_exact=True)

@@ -134,8 +134,8 @@ def test_no_engine_rounds_a_value_to_a_polars_dtype(model, engine):
     data = pl.DataFrame({"price": prices, "flag": np.arange(24) % 2 == 0})
     explainer = Explainer(model.fit(data, np.sin(np.arange(24))), data, engine=engine)
     table = explainer.predict_profile(data[0], variables="price", grid={"price": [1.04]}).result
-    own = model.predict(pl.DataFrame({"price": [0.0, 1.04], "flag": True}))
-    np.testing.assert_allclose(table["estimate"], own)
+    expected = model.predict(pl.DataFrame({"price": [0.0, 1.04], "flag": True}))
+    np.testing.assert_allclose(table["estimate"], expected)
 
 
 @pytest.mark.parametrize("container", ["arrow", "polars", "pandas on arrow", "objects"])
@@ -251,8 +251,8 @@ def as_read(column, text):
     ],
 )
 def test_text_with_one_meaning_is_read_as_meant(column, text, meant):
-    found = as_read(column, text)
-    assert (found.item() if isinstance(found, np.generic) else found) == meant
+    parsed = as_read(column, text)
+    assert (parsed.item() if isinstance(parsed, np.generic) else parsed) == meant
 
 
 @pytest.mark.parametrize(

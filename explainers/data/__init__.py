@@ -1,1 +1,1 @@
-"""The user's table: its schema, observations, samples, grids and neighbors."""
+"""The user's table: its schema, observations, background samples and grids."""

@@ -44,21 +44,21 @@ def _array(values: pd.Series, kind: Any) -> Any:
     if kind is not None and array.type != kind:
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             cast = array.cast(kind)
-            # Without a word, Arrow rounds a float to a decimal, and makes True of 0.5.
+            # Arrow silently rounds a float to a decimal, and turns 0.5 into True.
             if not pa.types.is_floating(array.type) or cast.cast(array.type).equals(array):
                 return cast
     return array
 
 
 def to_polars(frame: pd.DataFrame, types: dict[str, Any], dtypes: dict[str, Any]) -> Any:
-    """Build a polars frame, also with the categories, enums and objects that Arrow cannot name."""
+    """Build a polars frame, restoring the categories, enums and objects that Arrow loses."""
     import polars as pl
 
-    held = [name for name in frame if dtypes.get(name) == pl.Object]
-    table = to_arrow(frame.assign(**dict.fromkeys(held, 0)) if held else frame, types)
+    objects = [name for name in frame if dtypes.get(name) == pl.Object]
+    table = to_arrow(frame.assign(**dict.fromkeys(objects, 0)) if objects else frame, types)
     built: Any = pl.from_arrow(table)
     for name, dtype in dtypes.items():
-        if name in held:
+        if name in objects:
             built = built.with_columns(pl.Series(name, frame[name].tolist(), dtype=pl.Object))
         elif name in built and dtype in (pl.Enum, pl.Categorical) and built[name].dtype != dtype:
             # An enum refuses a new level, which then stays a category.

@@ -1,4 +1,4 @@
-"""An input as a line of positions, so that profiles and comparisons treat every kind alike."""
+"""Axes: each input mapped to numeric positions, so that all kinds of column are treated alike."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
@@ -27,12 +27,12 @@ class Distribution(NamedTuple):
     """Where the data lies along an axis."""
 
     positions: Floats  #: distinct and increasing
-    shares: Floats  #: of all rows, gaps included
-    gaps: float
+    shares: Floats  #: of all rows, including those with a missing value
+    missing_share: float
 
 
 class Axis:
-    """One column. Along it, a number counts units, a date days, and a level has its rank.
+    """One column as numeric positions: a number is itself, a date is in days, a level its rank.
 
     Attributes
     ----------
@@ -41,8 +41,8 @@ class Axis:
     kind : {"number", "date", "ordered", "unordered"}
     """
 
-    def __init__(self, name: str, columns: Sequence[Column], owner: "Axes") -> None:
-        self.name, self.columns, self._owner = name, columns, owner
+    def __init__(self, name: str, columns: Sequence[Column], axes: "Axes") -> None:
+        self.name, self.columns, self._axes = name, columns, axes
         self.kind: Literal["number", "date", "ordered", "unordered"] = "unordered"
         column = columns[0]
         if len(columns) == 1 and column.kind != "levels":
@@ -52,16 +52,16 @@ class Axis:
 
     @property
     def has_levels(self) -> bool:
-        """Whether the axis has no positions between its values."""
+        """Whether the axis is categorical, and so has no positions between its values."""
         return self.kind in ("ordered", "unordered")
 
     @property
     def column_names(self) -> list[str]:
-        """The columns that move with the axis."""
+        """The columns that change when a row moves along the axis."""
         return [column.name for column in self.columns]
 
     def positions(self, frame: pd.DataFrame) -> Floats:
-        """Place a conformed frame's rows on the axis; gaps and unknown levels are NaN."""
+        """Return each row's position on the axis; missing values and unknown levels are NaN."""
         return self.columns[0].to_numbers(frame[self.name])
 
     def frame(self, positions: Floats) -> pd.DataFrame:
@@ -69,7 +69,7 @@ class Axis:
         return self.columns[0].from_numbers(positions).to_frame(self.name)
 
     def conform(self, values: Iterable[Any]) -> pd.DataFrame:
-        """Return the axis's columns for values as a user typed them."""
+        """Convert values as a user typed them to a frame with the data's dtypes."""
         return self.columns[0].conform(values).to_frame(self.name)
 
     def labels(self, frame: pd.DataFrame) -> Objects:
@@ -82,7 +82,7 @@ class Axis:
 
     @cached_property
     def objection(self) -> str | None:
-        """Why the axis's most frequent levels would say nothing about it, if that is so."""
+        """Why the axis gets no default grid (it holds ids, or dates as text), or else None."""
         column = self.columns[0]
         if len(self.columns) > 1 or not isinstance(column, LevelColumn):
             return None
@@ -90,8 +90,8 @@ class Axis:
             return None
         if all(map(looks_like_a_date, column.levels[:: len(column.levels) // 20])):
             return (
-                f"{self.name!r} holds dates as text. Make them dates with pandas.to_datetime, and "
-                "have the model take those, or pass grid=."
+                f"{self.name!r} holds dates as text. Convert them with pandas.to_datetime and "
+                "have the model accept dates, or pass grid=."
             )
         sizes = np.bincount(factorize(column.values)[0] + 1)[1:]
         if sizes.max() <= 3 and len(sizes) >= 0.9 * sizes.sum():
@@ -104,18 +104,17 @@ class Axis:
     @cached_property
     def distribution(self) -> Distribution:
         """The weighted distribution of the data."""
-        rows, weights = self._owner.every_row if self.has_levels else self._owner.some_rows
+        rows, weights = self._axes.all_rows if self.has_levels else self._axes.sampled_rows
         data = pd.DataFrame({column.name: column.values for column in self.columns}, copy=False)
-        everywhere = self.positions(data)
-        if len(rows) < len(self._owner.every_row[0]):
-            rows, weights = self._owner.with_tails(everywhere)
-        positions = everywhere[rows]
+        all_positions = self.positions(data)
+        if len(rows) < len(self._axes.all_rows[0]):
+            rows, weights = self._axes.sampled_rows_with_tails(all_positions)
+        positions = all_positions[rows]
         present = np.isfinite(positions)
         distinct, which = np.unique(positions[present], return_inverse=True)
         shares = np.bincount(which, weights[present], len(distinct)) / weights.sum()
-        return Distribution(
-            distinct, shares, float(weights[np.isnan(positions)].sum() / weights.sum())
-        )
+        missing_share = float(weights[np.isnan(positions)].sum() / weights.sum())
+        return Distribution(distinct, shares, missing_share)
 
 
 class GroupAxis(Axis):
@@ -167,24 +166,23 @@ class Axes:
 
     def __init__(self, schema: Schema, weights: Floats) -> None:
         self._schema, self._weights = schema, weights
-        self._by_name = {
-            name: Axis(name, [column], self) for name, column in schema.columns.items()
-        }
+        columns = schema.columns
+        self._by_name = {name: Axis(name, [columns[name]], self) for name in columns}
         self._of_variable: dict[str, list[Axis]] = {}
 
     @cached_property
-    def every_row(self) -> tuple[Ints, Floats]:
-        """The rows that count, and their weights."""
+    def all_rows(self) -> tuple[Ints, Floats]:
+        """The rows of positive weight, and their weights."""
         return sample_rows(self._weights, None, random_stream(0))
 
     @cached_property
-    def some_rows(self) -> tuple[Ints, Floats]:
+    def sampled_rows(self) -> tuple[Ints, Floats]:
         """Enough rows to show a number's distribution, and their weights."""
         return sample_rows(self._weights, _DISTRIBUTION_ROWS, random_stream(0, "distribution"))
 
-    def with_tails(self, positions: Floats) -> tuple[Ints, Floats]:
-        """Return `some_rows`, and all that lie beyond the bulk of them or are rare gaps."""
-        rows, weights = self.some_rows
+    def sampled_rows_with_tails(self, positions: Floats) -> tuple[Ints, Floats]:
+        """Return `sampled_rows` plus all rows in the far tails, or with a rare missing value."""
+        rows, weights = self.sampled_rows
         sampled = positions[rows]
         present = sampled[np.isfinite(sampled)]
         low, high = np.quantile(present, [1e-3, 1 - 1e-3]) if len(present) else (np.inf, -np.inf)

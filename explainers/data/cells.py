@@ -11,11 +11,11 @@ from explainers.data.arrays import Bools, Floats, Ints, objects
 #: Every integer up to this size is also a float64.
 EXACT_INTEGERS = 2**53
 
-#: polars and Arrow tell null from NaN, and numpy has only NaN. So each is held as a NaN with a bit
-#: of its own, which survives copying and float32. A plain NaN is a missing value of either kind.
+#: polars and Arrow distinguish null from NaN, but numpy has only NaN. So each is stored as a NaN
+#: with a marker bit, which survives copying and float32. An unmarked NaN may be either kind.
 NULL, NAN = np.array([0x7FFC << 48, 0x7FFA << 48], dtype=np.uint64).view(np.float64).tolist()
 
-#: A zero that a sparse matrix stores. XGBoost tells it from an absent cell, which is held as 0.0.
+#: An explicit zero in a sparse matrix. XGBoost treats it unlike an absent cell, stored as 0.0.
 STORED_ZERO = -0.0
 
 
@@ -25,7 +25,7 @@ def is_missing(value: Any) -> bool:
 
 
 def marked(values: Floats, marker: float) -> Bools:
-    """Tell which floats are this very `NULL` or `NAN`."""
+    """Tell which floats have exactly the bits of ``marker``, which is `NULL` or `NAN`."""
     bits = np.asarray(values, dtype=np.float64).view(np.uint64)
     return np.asarray(bits == np.float64(marker).view(np.uint64))
 
@@ -43,7 +43,7 @@ def hashable(cell: Any) -> Hashable:
 
 
 def factorize(values: pd.Series) -> tuple[Ints, Any]:
-    """Code a column's distinct values from zero, and missing ones as -1, whatever it holds."""
+    """Factorize as pandas does, with -1 for missing values, but also for unhashable cells."""
     try:
         codes, distinct = pd.factorize(values)
     except (TypeError, NotImplementedError):
@@ -52,7 +52,7 @@ def factorize(values: pd.Series) -> tuple[Ints, Any]:
 
 
 def exact_codes(values: pd.Series) -> Ints:
-    """Code from zero whatever a model could tell apart: None and NaN, 1 and 1.0, 0.0 and -0.0."""
+    """Factorize, keeping apart what a model might: None and NaN, 1 and 1.0, 0.0 and -0.0."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind == "f":
         return np.asarray(pd.factorize(values.to_numpy().view(f"i{values.dtype.itemsize}"))[0])
     codes = factorize(values)[0] + 1

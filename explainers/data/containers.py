@@ -1,4 +1,4 @@
-"""Reading any table into pandas, and handing rows back just as they came."""
+"""Converting any kind of table to pandas, and converting rows back to the original kind."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -28,7 +28,7 @@ class Container:
     example : array or sparse matrix, optional
         An empty one of the user's class and dtype.
     source : Container, optional
-        Set where this is not the user's container, but one that is made from it.
+        The user's container, if this one was made from it by `converted`.
     """
 
     kind: Literal["pandas", "numpy", "sparse", "polars", "arrow"]
@@ -39,7 +39,7 @@ class Container:
 
     @property
     def has_names(self) -> bool:
-        """Whether the columns have names of the user's own."""
+        """Whether the user's table has column names."""
         return self.kind not in ("numpy", "sparse")
 
     def converted(self, kind: Any) -> "Container":
@@ -66,13 +66,12 @@ class Container:
 
 
 def to_array(frame: pd.DataFrame) -> Any:
-    """Convert to a writable array: numeric with NaN gaps where every column is, else of objects."""
+    """Convert to a writable array: numeric if every column is (NaN if missing), else objects."""
     if not all(pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes):
         return frame.to_numpy(dtype=object, copy=True)
     kinds = {dtype.kind for dtype in frame.dtypes}
-    if all(isinstance(dtype, np.dtype) for dtype in frame.dtypes) and (
-        "b" not in kinds or len(kinds) == 1
-    ):
+    are_numpy = all(isinstance(dtype, np.dtype) for dtype in frame.dtypes)
+    if are_numpy and ("b" not in kinds or len(kinds) == 1):
         return frame.to_numpy(copy=True)
     return frame.to_numpy(dtype=float, na_value=np.nan, copy=True)
 
@@ -91,7 +90,7 @@ def read_table(table: Any, what: str) -> tuple[pd.DataFrame, Container]:
     """Read a table, where possible without a copy. An array's columns are ``x0``, ``x1``, ..."""
     if isinstance(table, pd.DataFrame):
         sparse = {str(n): t for n, t in table.dtypes.items() if isinstance(t, pd.SparseDtype)}
-        _require_room(len(table), len(sparse), what)
+        _check_sparse_size(len(table), len(sparse), what)
         frame, container = _dense(table), Container("pandas", sparse)
     elif hasattr(table, "tocoo"):
         frame, container = _read_sparse(table, what)
@@ -122,12 +121,11 @@ def _read_array(array: Any, what: str) -> pd.DataFrame:
         )
     names = [f"x{i}" for i in range(array.shape[1])]
     # Left to itself, pandas 3 would infer text and turn None into NaN.
-    return pd.DataFrame(
-        array, columns=names, dtype=object if array.dtype == object else None, copy=False
-    )
+    dtype = object if array.dtype == object else None
+    return pd.DataFrame(array, columns=names, dtype=dtype, copy=False)
 
 
-def _require_room(n_rows: int, n_columns: int, what: str) -> None:
+def _check_sparse_size(n_rows: int, n_columns: int, what: str) -> None:
     if n_rows * n_columns > MAX_SPARSE_CELLS or n_columns > MAX_SPARSE_COLUMNS:
         raise ValueError(
             f"{what} is sparse with {n_rows:,} rows and {n_columns:,} columns, and the limits are "
@@ -138,7 +136,7 @@ def _require_room(n_rows: int, n_columns: int, what: str) -> None:
 
 def _read_sparse(matrix: Any, what: str) -> tuple[pd.DataFrame, Container]:
     matrix = matrix.reshape(1, -1) if matrix.ndim == 1 else matrix
-    _require_room(matrix.shape[0], matrix.shape[1], what)
+    _check_sparse_size(matrix.shape[0], matrix.shape[1], what)
     rows = matrix.tocsr(copy=True)
     rows.sum_duplicates()
     cells = rows.tocoo()
@@ -157,8 +155,8 @@ def _to_sparse(array: Any, example: Any) -> Any:
     with np.errstate(invalid="ignore"):
         if (values.astype(example.dtype) == values).all():
             values = values.astype(example.dtype)
-    places = rows.astype(np.int32), columns.astype(np.int32)
-    return type(example)((values, places), shape=array.shape)
+    indices = rows.astype(np.int32), columns.astype(np.int32)
+    return type(example)((values, indices), shape=array.shape)
 
 
 def _dense(frame: pd.DataFrame) -> pd.DataFrame:

@@ -39,9 +39,9 @@ class Dataset:
     inputs : tuple of str
         The columns that predictions depend on.
     codes : tuple of str
-        Those that the model takes as labels, even if they hold numbers.
+        The inputs that the model treats as categorical, even if they hold numbers.
     is_snapshot : bool
-        Whether ``table`` is a private copy, so that what is derived from it may be kept.
+        Whether ``table`` is a private copy, so that what is derived from it may be cached.
     """
 
     table: pd.DataFrame
@@ -71,12 +71,12 @@ class Dataset:
 
     @cached_property
     def axes(self) -> Axes:
-        """The ways in which a profile or comparison can move the inputs."""
+        """The axes along which profiles and predictive comparisons vary the inputs."""
         return Axes(self.schema, self.weights)
 
     @cached_property
     def probe_rows(self) -> Ints:
-        """Where the rows stand that a model is tried on: each level, gap and extreme is in them."""
+        """The rows that a model is checked on. They cover levels, missing values and extremes."""
         return probe_rows(self._input_frame(), self.weights > 0, self.codes)
 
     def _input_frame(self) -> pd.DataFrame:
@@ -90,9 +90,9 @@ class Dataset:
     @property
     def has_y(self) -> Bools:
         """Which rows have a target."""
-        return (
-            np.zeros(len(self), bool) if self.y is None else self.y.notna().to_numpy().all(axis=1)
-        )
+        if self.y is None:
+            return np.zeros(len(self), bool)
+        return np.asarray(self.y.notna().to_numpy().all(axis=1))
 
     def sample(self, draw: Draw) -> Sample:
         """Return the inputs of the drawn rows."""
@@ -111,9 +111,9 @@ class Dataset:
 
     def with_y(self, y: pd.DataFrame) -> "Dataset":
         """Replace the target, and keep what is known about the inputs."""
-        twin = copy.copy(self)
-        vars(twin)["y"] = y
-        return twin
+        dataset = copy.copy(self)
+        vars(dataset)["y"] = y
+        return dataset
 
     def take(self, positions: Ints) -> "Dataset":
         """Keep only the given rows."""
@@ -149,23 +149,23 @@ def read_dataset(data: Any, y: Any, weights: Any) -> tuple[Dataset, list[str]]:
         if not pd.api.types.is_list_like(given):
             given = [given]
         elif not _names_columns(given, table):
-            return _read_alongside(given, role, len(table), index)
+            return _read_per_row(given, role, len(table), index)
         names = [resolve(name, table.columns, f"{role} column") for name in given]
         used.extend(names)
         return with_plain_numbers(table[names].copy())
 
     target = None if y is None else read(y, "y")
-    row_weights = np.ones(len(table)) if weights is None else _check(read(weights, "weights"))
+    row_weights = np.ones(len(table)) if weights is None else _as_weights(read(weights, "weights"))
     return Dataset(table, labels, frame.index, container, target, row_weights, is_snapshot), used
 
 
 def _names_columns(given: Any, table: pd.DataFrame) -> bool:
-    """Tell a list of target columns from a list of target values."""
+    """Tell whether a list holds column names rather than one value per row."""
     is_short_list = isinstance(given, list) and 0 < len(given) != len(table)
     return is_short_list and all(isinstance(name, str) and name in table for name in given)
 
 
-def _read_alongside(given: Any, role: str, n_rows: int, index: pd.Index | None) -> pd.DataFrame:
+def _read_per_row(given: Any, role: str, n_rows: int, index: pd.Index | None) -> pd.DataFrame:
     is_pandas = isinstance(given, pd.Series | pd.DataFrame)
     if is_pandas or isinstance(given, np.ndarray | list | tuple | pd.Index | pd.Categorical):
         values = pd.DataFrame(given)
@@ -181,13 +181,13 @@ def _read_alongside(given: Any, role: str, n_rows: int, index: pd.Index | None) 
         )
     if is_pandas and index is not None and not values.index.equals(index):
         raise ValueError(
-            f"The index of {role} differs from that of data, so its rows may be other rows. "
+            f"The index of {role} differs from that of data, so their rows may not match. "
             f"Align it with {role}.loc[data.index], or pass {role}.to_numpy() to go by position."
         )
     return with_plain_numbers(values.reset_index(drop=True).copy())
 
 
-def _check(weights: pd.DataFrame) -> Floats:
+def _as_weights(weights: pd.DataFrame) -> Floats:
     if weights.shape[1] != 1 or not pd.api.types.is_numeric_dtype(weights.dtypes.iloc[0]):
         raise ValueError("weights must be one number per row.")
     values: Floats = weights.iloc[:, 0].to_numpy(dtype=float, na_value=np.nan)
@@ -195,5 +195,5 @@ def _check(weights: pd.DataFrame) -> Floats:
     if n_bad:
         raise ValueError(f"weights must be finite and not negative, but {n_bad:,} are not.")
     if not values.any():
-        raise ValueError("weights are all zero. At least one row must count.")
+        raise ValueError("weights are all zero. At least one must be positive.")
     return values

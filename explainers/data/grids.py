@@ -1,4 +1,4 @@
-"""Choosing the points along an axis, and saying how much of the data lies at each."""
+"""Grids: the points at which a profile is evaluated, and the share of the data near each."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -11,12 +11,12 @@ from explainers.data.arrays import Floats, Objects, objects, weighted_quantiles
 from explainers.data.axes import FEW_VALUES, MAX_LEVELS, Axis, Distribution
 from explainers.data.sample import Sample
 
-#: Points for a line; the same at values that occur; or the edges of bins with equally many rows.
+#: Points for a smooth curve, the same but only at observed values, or edges of equal-count bins.
 Spacing: TypeAlias = Literal["curve", "observed curve", "bins"]
 
 MAX_SURFACE_POINTS = 100_000
-#: A grid of fewer points has none to spare for the tails.
-_TAILED_GRID = 12
+#: A grid needs at least this many points before some are placed in the tails.
+_MIN_SIZE_FOR_TAILS = 12
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Grid:
 
     @classmethod
     def of(cls, axis: Axis, frame: pd.DataFrame) -> "Grid":
-        """Describe conformed points."""
+        """Make a grid from points that already have the data's dtypes."""
         return cls(axis, frame, axis.positions(frame), axis.labels(frame), None)
 
     @property
@@ -62,9 +62,9 @@ class Grid:
 
     @property
     def shares(self) -> Floats:
-        """The share of the data at each point or, on a line, nearer to it than to any other."""
-        positions, shares, gaps = self.axis.distribution
-        result = np.where(self.is_missing, gaps, 0.0)
+        """The share of the data at each level or, for numbers, nearest to each point."""
+        positions, shares, missing_share = self.axis.distribution
+        result = np.where(self.is_missing, missing_share, 0.0)
         nearest = self.nearest(positions)
         return result + np.bincount(nearest[nearest >= 0], shares[nearest >= 0], len(self))
 
@@ -75,13 +75,13 @@ class Grid:
 
     def nearest(self, positions: Floats) -> Any:
         """Return the point that each position belongs to, or -1 if it is off the grid."""
-        placed = np.flatnonzero(~np.isnan(self.positions))
-        placed = placed[np.argsort(self.positions[placed])]
-        points, nearest = self.positions[placed], np.full(len(positions), -1)
+        on_grid = np.flatnonzero(~np.isnan(self.positions))
+        on_grid = on_grid[np.argsort(self.positions[on_grid])]
+        points, nearest = self.positions[on_grid], np.full(len(positions), -1)
         if len(points):
             cell = np.searchsorted((points[1:] + points[:-1]) / 2, positions)
-            reach = 0 if self.axis.has_levels else np.diff(points).max(initial=0) / 2
-            nearest = np.where(np.abs(positions - points[cell]) <= reach, placed[cell], -1)
+            max_distance = 0 if self.axis.has_levels else np.diff(points).max(initial=0) / 2
+            nearest = np.where(np.abs(positions - points[cell]) <= max_distance, on_grid[cell], -1)
         if self.is_missing.any():
             nearest[np.isnan(positions)] = np.argmax(self.is_missing)
         return nearest
@@ -100,15 +100,14 @@ class Surface(Grid):
         if len(first) * len(second) > MAX_SURFACE_POINTS:
             raise ValueError(
                 f"The surface of {first.name!r} and {second.name!r} has {len(first):,} by "
-                f"{len(second):,} points, and the limit is {MAX_SURFACE_POINTS:,}. Use fewer."
+                f"{len(second):,} points; the limit is {MAX_SURFACE_POINTS:,}. Use smaller grids."
             )
         rows, columns = np.divmod(np.arange(len(first) * len(second)), len(second))
         sides = [first.frame.take(rows), second.frame.take(columns)]
         frame = pd.concat([side.reset_index(drop=True) for side in sides], axis=1)
         labels = objects(zip(first.labels[rows], second.labels[columns], strict=True))
-        surface = cls(
-            first.axis, frame, first.positions[rows], labels, None, (first, second), rows * 0.0
-        )
+        positions = first.positions[rows]
+        surface = cls(first.axis, frame, positions, labels, None, (first, second), rows * 0.0)
         return replace(surface, cell_shares=surface.shares_in(sample))
 
     @property
@@ -125,9 +124,9 @@ class Surface(Grid):
 
     def shares_in(self, sample: Sample) -> Floats:
         near = np.array([side.nearest(side.axis.positions(sample.frame)) for side in self.sides])
-        placed = (near >= 0).all(axis=0)
-        cells = (near[0] * len(self.sides[1]) + near[1])[placed]
-        return np.bincount(cells, sample.weights[placed], len(self)).astype(float)
+        on_grid = (near >= 0).all(axis=0)
+        cells = (near[0] * len(self.sides[1]) + near[1])[on_grid]
+        return np.bincount(cells, sample.weights[on_grid], len(self)).astype(float)
 
 
 def given_grid(axis: Axis, values: Iterable[Any]) -> Grid:
@@ -142,7 +141,7 @@ def given_grid(axis: Axis, values: Iterable[Any]) -> Grid:
 
 
 def default_grid(axis: Axis, guide: Axis, size: int, spacing: Spacing, with_missing: bool) -> Grid:
-    """Follow the data of ``guide``: the axis itself, or its twin in the first compared model."""
+    """Choose points from the data of ``guide``: this axis, or the first compared model's."""
     note = None
     if axis.has_levels or guide.kind != axis.kind:
         guide = axis
@@ -151,11 +150,11 @@ def default_grid(axis: Axis, guide: Axis, size: int, spacing: Spacing, with_miss
         if len(positions) < (n_levels := len(axis.distribution.positions)):
             note = f"{axis.name}: the {MAX_LEVELS} most frequent of {n_levels:,} levels are shown."
     else:
-        is_date = axis.kind == "date" and spacing == "curve"
-        positions = _spread(guide.distribution, size, "observed curve" if is_date else spacing)
-    if (with_missing and axis.distribution.gaps > 0) or not len(positions):
+        spacing = "observed curve" if axis.kind == "date" and spacing == "curve" else spacing
+        positions = _numeric_points(guide.distribution, size, spacing)
+    if (with_missing and axis.distribution.missing_share > 0) or not len(positions):
         positions = np.append(positions, np.nan)
-    # Each column counts its positions from an origin of its own, so twins share values.
+    # Positions are relative to each column's origin, so convert between axes through the values.
     frame = guide.frame(positions)
     frame = frame if guide is axis else axis.conform(frame[axis.name])
     return replace(Grid.of(axis, frame), note=note)
@@ -167,59 +166,58 @@ def most_frequent(distribution: Distribution, count: int) -> Floats:
     return distribution.positions[np.sort(ranked[:count])]
 
 
-def _spread(distribution: Distribution, size: int, spacing: Spacing) -> Floats:
+def _numeric_points(distribution: Distribution, size: int, spacing: Spacing) -> Floats:
     values, shares, _ = distribution
     if len(values) <= size:
         return values
     steps = np.linspace(0, 1, size)
     is_skewed = _is_skewed(values, shares)
-    if is_skewed and spacing != "bins" and size >= _TAILED_GRID:
-        return _into_the_tails(values, shares, size, spacing == "observed curve")
+    if is_skewed and spacing != "bins" and size >= _MIN_SIZE_FOR_TAILS:
+        return _points_with_tails(values, shares, size, spacing == "observed curve")
     if is_skewed or spacing != "curve":
         points = np.unique(weighted_quantiles(values, shares, steps))
         if len(points) <= size // 2:
-            # One value holds most rows, so the quantiles of the others would never show.
-            spare = np.linspace(0, len(values) - 1, size - len(points) + 2).round().astype(int)
-            points = np.union1d(points, values[spare])
+            # One value holds most rows, so quantiles would miss the other values.
+            by_rank = np.linspace(0, len(values) - 1, size - len(points) + 2).round().astype(int)
+            points = np.union1d(points, values[by_rank])
         return points
     points = np.linspace(values[0], values[-1], size)
     return np.unique(points.round() + 0.0) if (values == values.round()).all() else points
 
 
-def _into_the_tails(values: Floats, shares: Floats, size: int, only_observed: bool) -> Floats:
-    """Spend half of the points on quantiles, and half on ever longer steps out to the ends."""
+def _points_with_tails(values: Floats, shares: Floats, size: int, only_observed: bool) -> Floats:
+    """Place half of the points at quantiles, and half at growing steps into the tails."""
     below = (np.cumsum(shares) - shares / 2) / shares.sum()
-    # A value that holds many rows would take many points, all the same.
+    # Without a cap, a very frequent value would get many identical points.
     capped = np.minimum(shares / shares.sum(), 1 / size)
     ranks = np.cumsum(capped) - capped / 2
     low, middle, high = np.interp([0.25, 0.5, 0.75], ranks / ranks[-1], values)
     unit = (high - low) / 2
     measures = [ranks, np.log(below / (1 - below)), np.arcsinh((values - middle) / unit)]
-    scaled = [
-        share * (x - x[0]) / np.ptp(x) for x, share in zip(measures, (0.5, 0.15, 0.35), strict=True)
-    ]
-    steps, reached = np.linspace(0, 1, size), sum(scaled)
-    nearest = values[np.round(np.interp(steps, reached, np.arange(len(values)))).astype(int)]
+    weighted = zip(measures, (0.5, 0.15, 0.35), strict=True)
+    blended = sum(share * (x - x[0]) / np.ptp(x) for x, share in weighted)
+    steps = np.linspace(0, 1, size)
+    nearest = values[np.round(np.interp(steps, blended, np.arange(len(values)))).astype(int)]
     if only_observed:
         return np.unique(nearest)
     # Where no row lies near a step, as before a lone extreme value, the line still needs a point.
-    points = middle + unit * np.sinh(np.interp(steps, reached, measures[2]))
-    is_far = np.abs(np.interp(nearest, values, reached) - steps) > 0.5 / size
+    points = middle + unit * np.sinh(np.interp(steps, blended, measures[2]))
+    is_far = np.abs(np.interp(nearest, values, blended) - steps) > 0.5 / size
     points = np.where(is_far, points, nearest)
     return np.unique(points.round() + 0.0 if (values == values.round()).all() else points)
 
 
 def bulk_of(axis: Axis) -> tuple[Any, Any]:
-    """Return the values at which a plot should stop, or None where it need not stop short."""
+    """Return plot limits that cut off far outliers; None for a side that has none."""
     values, shares, _ = axis.distribution
     if axis.has_levels or len(values) <= FEW_VALUES:
         return None, None
-    # Of few rows, one alone is more than half a percent.
+    # In small data, a single row is more than half a percent and must still count as a tail.
     tail = max(0.005, 1.5 * shares.min() / shares.sum())
     low, high = weighted_quantiles(values, shares, np.array([tail, 1 - tail]))
     span = high - low
     ends = axis.labels_at(np.clip([low - span / 2, high + span / 2], values[0], values[-1]))
-    is_far = [span > 0 and gap > 1.5 * span for gap in (low - values[0], values[-1] - high)]
+    is_far = [span > 0 and beyond > 1.5 * span for beyond in (low - values[0], values[-1] - high)]
     return ends[0] if is_far[0] else None, ends[1] if is_far[1] else None
 
 

@@ -13,7 +13,7 @@ def plain(value: object) -> object:
 
 
 def spelling(value: object) -> str:
-    """Reduce a name or level to what survives letter case, padding and ``8.0`` for ``8``."""
+    """Normalize a name or level, ignoring letter case, outer spaces and ``8.0`` versus ``8``."""
     value = plain(value)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
@@ -38,9 +38,9 @@ def suggestion(given: object, known: Iterable[object]) -> str:
     return "".join(f" Did you mean {name}?" for name in _nearest(given, known))
 
 
-def misspelling(wanted: object, spare: Iterable[object]) -> str:
-    """Point to the spare name that may be the ``wanted`` one, if there is such."""
-    return "".join(f" Is it there as {name}?" for name in _nearest(wanted, spare))
+def misspelling(wanted: object, unused: Iterable[object]) -> str:
+    """Return `` Is it there as ...?`` if an unused name is close to ``wanted``."""
+    return "".join(f" Is it there as {name}?" for name in _nearest(wanted, unused))
 
 
 def unknown(what: str, given: object, known: Sequence[object]) -> ValueError:
@@ -51,12 +51,12 @@ def unknown(what: str, given: object, known: Sequence[object]) -> ValueError:
 
 
 def position_of(given: object, known: Sequence[object]) -> int | None:
-    """Find ``given`` as typed or, failing that, as the only name with its spelling."""
+    """Find ``given`` exactly or, failing that, as the only name with the same `spelling`."""
     if given in known:
         return known.index(given)
     wanted = spelling(given)
-    alike = [position for position, name in enumerate(known) if spelling(name) == wanted]
-    return alike[0] if len(alike) == 1 else None
+    matches = [position for position, name in enumerate(known) if spelling(name) == wanted]
+    return matches[0] if len(matches) == 1 else None
 
 
 def resolve(given: object, known: Iterable[str], what: str = "variable") -> str:
@@ -71,7 +71,7 @@ def resolve(given: object, known: Iterable[str], what: str = "variable") -> str:
 
 
 def distinct(labels: Iterable[str]) -> list[str]:
-    """Add numbers to repeated labels, so that two models named alike stay two models."""
+    """Make labels unique by numbering the repeats: "lm", "lm (2)"."""
     wanted = list(labels)
     result: list[str] = []
     for label in wanted:

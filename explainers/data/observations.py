@@ -39,15 +39,15 @@ def read_observations(given: Any, schema: Schema, layout: Sequence[str]) -> Obse
     if not len(index):
         raise ValueError("There are no observations: pass at least one row.")
     labels = list(columns)
-    found = {name: _find(name, labels, schema) for name in schema.columns}
-    missing = [name for name, position in found.items() if position is None]
+    positions = {name: _find(name, labels, schema) for name in schema.columns}
+    missing = [name for name, position in positions.items() if position is None]
     if missing:
-        spare = [label for label in labels if label not in schema.columns]
-        hint = misspelling(missing[0], spare)
+        unused = [label for label in labels if label not in schema.columns]
+        hint = misspelling(missing[0], unused)
         raise ValueError(f"The observations lack the column {listing(missing)}.{hint}")
     conformed = {
         name: schema.columns[name].conform(columns[labels[position]])
-        for name, position in found.items()
+        for name, position in positions.items()
         if position is not None
     }
     ids = list(index) if index.is_unique else list(range(len(index)))
@@ -56,7 +56,7 @@ def read_observations(given: Any, schema: Schema, layout: Sequence[str]) -> Obse
 
 def _find(name: str, labels: list[str], schema: Schema) -> int | None:
     position = position_of(name, labels)
-    # "AGE" may stand in for "age" only if it is not an input in its own right.
+    # "AGE" matches "age" only if "AGE" is not an input itself.
     taken = position is not None and labels[position] != name and labels[position] in schema.columns
     return None if taken else position
 
@@ -85,7 +85,7 @@ def _named_columns(given: Any, schema: Schema) -> tuple[dict[str, Any], pd.Index
 
 
 def _is_one_cell(value: Any, column: Column | None) -> bool:
-    """Tell one value from a column of them, also where a value is itself a list or a tuple."""
+    """Tell whether this is one value, not a column of them; a value may itself be a list."""
     if not pd.api.types.is_list_like(value):
         return True
     return column is not None and _depth(value) <= _depth(column.example)

@@ -1,4 +1,4 @@
-"""The rows that one call works on, and the error that comes from their being a sample."""
+"""The background: the sample of rows that means are taken over, and its sampling error."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,10 +9,10 @@ import pandas as pd
 
 from explainers.data.arrays import Floats, Ints
 
-#: How often a sample is weighted anew to find its error. With the weights themselves, that makes
-#: twelve, which the tree kernel takes in three vector instructions.
+#: The number of replicate weightings, from which the sampling error is estimated. With the actual
+#: weights that makes twelve, which the tree kernel handles in three vector instructions.
 N_REPLICATES = 11
-#: Student's 97.5% quantile at that many degrees of freedom, over the normal's.
+#: The 97.5% quantile of Student's t with that many degrees of freedom, divided by the normal one.
 _WIDENING = 2.200985 / 1.959964
 #: A replicate moves each weight by only this share of itself (Fay's method), so none is zero.
 _STEP = 0.4
@@ -22,15 +22,15 @@ class Draw(NamedTuple):
     """Which rows were chosen, and how. Each field has an entry per chosen row."""
 
     positions: Ints  #: in the data; a row may come more than once
-    weights: Floats  #: its own weight over its chance
-    chances: Floats
-    counts: Floats  #: the observations that it is by itself: a weight that is a count, or else 1
-    swings: Floats  #: by replicate, relative changes of its weight that vary as other draws would
-    halves: Ints  #: 2k and 2k + 1 for two rows whose difference shows the error; -1 for none
+    weights: Floats  #: the row's weight in the data, divided by its inclusion probability
+    chances: Floats  #: inclusion probabilities
+    counts: Floats  #: how many observations the row is: its frequency weight, or else 1
+    swings: Floats  #: the relative change of the weight in each replicate, which mimics a new draw
+    halves: Ints  #: 2k and 2k + 1 for the two rows drawn from stratum k; -1 for an unpaired row
 
     @classmethod
     def certain(cls, positions: Ints, weights: Floats, counts: Floats | None = None) -> "Draw":
-        """Describe rows that were all taken."""
+        """Describe rows that were all included, so that there is no sampling error."""
         ones = np.ones(len(positions))
         swings, halves = np.empty((len(positions), 0)), np.full(len(positions), -1)
         return cls(positions, weights, ones, ones if counts is None else counts, swings, halves)
@@ -41,7 +41,7 @@ class Draw(NamedTuple):
 
 
 class Clusters(NamedTuple):
-    """Groups of rows whose signed sums of influences, once squared, add up to a variance."""
+    """Groups of rows. Their signed sums of influence values, squared, add up to a variance."""
 
     size: int
     numbers: Ints
@@ -50,7 +50,7 @@ class Clusters(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    """The rows that one call works on.
+    """The background: the rows of the data that one call takes its means over.
 
     Attributes
     ----------
@@ -70,7 +70,7 @@ class Sample:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, draw: Draw | None = None) -> "Sample":
-        """Join conformed rows to how they were drawn; by default, all with equal weights."""
+        """Make a sample from rows and how they were drawn; by default, with equal weights."""
         draw = draw or Draw.certain(np.arange(len(frame)), np.ones(len(frame)))
         return cls(frame, draw.weights / draw.weights.sum(), draw)
 
@@ -98,23 +98,22 @@ class Sample:
         return replace(self, weights=weights / weights.sum())
 
     def clusters(self, count: int) -> "Clusters":
-        """Deal the rows among ``count`` clusters, in such a way as to allow for the strata."""
+        """Form ``count`` clusters; the two rows of a stratum share one, with opposite signs."""
         halves = self.draw.halves
         numbers = pd.factorize(np.where(halves < 0, -1 - np.arange(len(halves)), halves // 2))[0]
-        return Clusters(
-            count, numbers % count, np.where((halves >= 0) & (halves % 2 == 1), -1.0, 1.0)
-        )
+        signs = np.where((halves >= 0) & (halves % 2 == 1), -1.0, 1.0)
+        return Clusters(count, numbers % count, signs)
 
     def random_swing(self, rng: np.random.Generator) -> Floats:
-        """Return one more relative change of the weights, as another draw would bring."""
+        """Return random relative changes of the weights, which mimic drawing a new sample."""
         mixture = rng.standard_normal(self.draw.swings.shape[1]) * _WIDENING / np.sqrt(N_REPLICATES)
         return np.asarray(self.draw.swings @ mixture)
 
     @cached_property
     def replicates(self) -> Floats:
         """The weights and, if the rows are random, their replicates: (n_rows, 1 or 12)."""
-        others = self.weights[:, None] * np.maximum(1 + _STEP * self.draw.swings, 0.01)
-        return np.column_stack([self.weights, others / others.sum(axis=0)])
+        perturbed = self.weights[:, None] * np.maximum(1 + _STEP * self.draw.swings, 0.01)
+        return np.column_stack([self.weights, perturbed / perturbed.sum(axis=0)])
 
 
 def sampling_variance(estimates: Floats) -> Floats:

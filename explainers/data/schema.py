@@ -19,7 +19,7 @@ class Variable:
 
 
 class Schema:
-    """The one description that every frame sent to a model is built from.
+    """The model's input columns and variables; every frame sent to the model follows it.
 
     Attributes
     ----------
@@ -45,11 +45,8 @@ class Schema:
         for name in self.columns:
             variable = group_of.get(name, Variable(name, (name,)))
             self.variables[variable.name] = variable
-        owner = {
-            column: position
-            for position, variable in enumerate(self.variables.values())
-            for column in variable.columns
-        }
+        variables = enumerate(self.variables.values())
+        owner = {column: i for i, variable in variables for column in variable.columns}
         self.owners = np.array([owner[name] for name in self.columns])
 
     def _read_groups(self, groups: Mapping[str, Sequence[Hashable]]) -> dict[str, Variable]:

@@ -1,8 +1,8 @@
-"""Text that stands for a number, a truth value, a date or a duration.
+"""Parsing text that stands for a number, a boolean, a date or a duration.
 
-One rule holds for all: a library's parser reads the text under each convention that a person may
-have had in mind, and the text is taken only if all readings agree. Each function raises a
-ValueError that goes on from "Column 'x' got 'text',".
+The text is parsed under every convention that the user may have meant, and is accepted only if all
+the results agree. Otherwise each function raises a ValueError, whose message completes the sentence
+"Column 'x' got 'text', ...".
 """
 
 import datetime
@@ -18,11 +18,11 @@ import pandas as pd
 from dateutil import parser
 from pydantic import TypeAdapter
 
-#: A part of the date that the text leaves out differs between these.
+#: Text is parsed with both defaults, so that a missing year, month or day makes it ambiguous.
 _DEFAULT_DAYS = (datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 3))
 
 
-def _agreed(readers: Iterable[Callable[[], Any]], expected: str) -> Any:
+def _unambiguous(readers: Iterable[Callable[[], Any]], expected: str) -> Any:
     readings = []
     for read in readers:
         with suppress(ValueError, ArithmeticError):
@@ -38,16 +38,16 @@ def _agreed(readers: Iterable[Callable[[], Any]], expected: str) -> Any:
 
 
 def read_number(text: str) -> Decimal:
-    """Read a number with all its digits. A comma may mark decimals or thousands, so it fails."""
+    """Read a number exactly. A comma is refused, since it may mark decimals or thousands."""
     readers = [] if "snan" in text.lower() else [partial(Decimal, text)]
-    number: Decimal = _agreed(readers, "numbers, written like 1234.5")
+    number: Decimal = _unambiguous(readers, "numbers, written like 1234.5")
     return number
 
 
-def read_truth(text: str) -> bool:
+def read_boolean(text: str) -> bool:
     """Read "true", "yes", "1" and their like."""
     read = partial(TypeAdapter(bool).validate_python, text.strip().removesuffix(".0"))
-    return bool(_agreed([read], "True and False"))
+    return bool(_unambiguous([read], "True and False"))
 
 
 def read_duration(text: str) -> pd.Timedelta:
@@ -57,7 +57,7 @@ def read_duration(text: str) -> pd.Timedelta:
     if re.match(r"-?P", text):
         # pandas misreads fractions in ISO 8601, and months and years have no one length.
         read = partial(TypeAdapter(datetime.timedelta).validate_python, text)
-        return pd.Timedelta(_agreed([] if re.match(r"[^T]*[MY]", text) else [read], expected))
+        return pd.Timedelta(_unambiguous([] if re.match(r"[^T]*[MY]", text) else [read], expected))
 
     def in_words() -> pd.Timedelta:
         # pandas skips whatever stands between digits, and reads a bare number as nanoseconds.
@@ -65,14 +65,14 @@ def read_duration(text: str) -> pd.Timedelta:
             Decimal(number)
         return pd.Timedelta(text)
 
-    return _agreed([in_words] if re.search(r"[A-Za-z:]", text) else [], expected)
+    return _unambiguous([in_words] if re.search(r"[A-Za-z:]", text) else [], expected)
 
 
 def read_time(text: str) -> datetime.time:
     """Read a time of day."""
     read = partial(datetime.time.fromisoformat, text.strip())
-    found: datetime.time = _agreed([read] * (":" in text), "times of day, written like '10:30'")
-    return found
+    time: datetime.time = _unambiguous([read] * (":" in text), "times of day, written like '10:30'")
+    return time
 
 
 class _Century(parser.parserinfo):  # type: ignore[misc]
@@ -93,22 +93,22 @@ def _zone(name: str | None, offset: int | None) -> int | None:
     return offset
 
 
-def _unless_a_zone(word: re.Match[str]) -> str:
+def _drop_zone_name(word: re.Match[str]) -> str:
     info = parser.parserinfo()
     is_known = any(read(word[1]) is not None for read in (info.month, info.weekday, info.ampm))
     return word[0] if is_known or word[1] in ("st", "nd", "rd", "th") else ""
 
 
-def read_moment(text: str) -> pd.Timestamp:
+def read_timestamp(text: str) -> pd.Timestamp:
     """Read a whole date, perhaps with a time and an offset from UTC."""
     text = text.strip()
     year_first = {"yearfirst": True}
     # Nobody writes year, day, month, which the parser would otherwise offer.
     orders = [year_first] if text[:4].isdigit() else [{}, {"dayfirst": True}, year_first]
     # "GMT+2" is ahead of UTC in common use, and behind it to POSIX and the parser.
-    spellings = dict.fromkeys([text, re.sub(r"([A-Za-z]+)\s*(?=[+-]\d)", _unless_a_zone, text)])
+    spellings = dict.fromkeys([text, re.sub(r"([A-Za-z]+)\s*(?=[+-]\d)", _drop_zone_name, text)])
     conventions = product(map(_Century, (2000, 1900)), spellings, _DEFAULT_DAYS, orders)
-    moment = _agreed(
+    timestamp = _unambiguous(
         (
             partial(parser.parser(century).parse, spelling, default, tzinfos=_zone, **order)
             for century, spelling, default, order in conventions
@@ -117,12 +117,13 @@ def read_moment(text: str) -> pd.Timestamp:
         "about the day or the month first",
     )
     named = {parser.parserinfo().weekday(word) for word in re.findall(r"[A-Za-z]+", text)}
-    if named - {None, moment.weekday()}:
-        raise ValueError(f"but {moment.date()} is a {moment:%A}.")
+    if named - {None, timestamp.weekday()}:
+        raise ValueError(f"but {timestamp.date()} is a {timestamp:%A}.")
     # The parser stops at microseconds.
     finer = re.search(r":\d\d[.,]\d{6}(\d{1,3})", text)
     nanoseconds = int(finer[1].ljust(3, "0")) if finer else 0
-    return pd.Timestamp(moment) + pd.Timedelta(nanoseconds) if nanoseconds else pd.Timestamp(moment)
+    timestamp = pd.Timestamp(timestamp)
+    return timestamp + pd.Timedelta(nanoseconds) if nanoseconds else timestamp
 
 
 def looks_like_a_date(text: object) -> bool:

@@ -1,5 +1,5 @@
 """Predictions for rows of the data with some variables overwritten."""
 
-from explainers.engines.engine import Assignment, Engine, Swept
+from explainers.engines.engine import Assignment, Engine, NonFiniteEncodedRows, Swept
 
-__all__ = ["Assignment", "Engine", "Swept"]
+__all__ = ["Assignment", "Engine", "NonFiniteEncodedRows", "Swept"]

@@ -17,33 +17,33 @@ CALL_ROWS = 2**15
 CALL_CELLS = 2**22
 
 
-def _calls(n_rows: int, width: int) -> list[slice]:
+def _chunks(n_rows: int, width: int) -> list[slice]:
     return slices(n_rows, min(CALL_ROWS, CALL_CELLS // width))
 
 
-def _answers(predict: Callable[[Any], Floats], inputs: Iterable[Any], count: int) -> list[Floats]:
-    return list(progress.each(parallel.apply(predict, inputs, count), [1] * count))
+def _predict_all(predict: Callable[[Any], Floats], inputs: Iterable[Any], count: int) -> Floats:
+    return np.concatenate(list(progress.each(parallel.apply(predict, inputs, count), [1] * count)))
 
 
 def predict_frame(predict: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Floats:
     """Predict a frame of any length, a chunk at a time."""
-    calls = _calls(*frame.shape)
-    frames = (frame.iloc[some].reset_index(drop=True) for some in calls)
-    return np.concatenate(_answers(predict, frames, len(calls)))
+    chunks = _chunks(*frame.shape)
+    frames = (frame.iloc[chunk].reset_index(drop=True) for chunk in chunks)
+    return _predict_all(predict, frames, len(chunks))
 
 
 def predict_distinct(
     predict: Callable[[Any], Floats],
     build: Callable[[Altered], Any],
-    pools: AlteredRows,
+    altered_rows: AlteredRows,
     altered: Altered,
     width: int,
 ) -> Floats:
-    """Predict each distinct altered row once; ``build`` makes what ``predict`` takes."""
-    examples, groups = pools.distinct(altered)
-    calls = _calls(len(examples), width)
-    inputs = (build(altered.take(examples[some])) for some in calls)
-    return np.concatenate(_answers(predict, inputs, len(calls)))[groups]
+    """Predict each distinct altered row only once; ``build`` makes the input for ``predict``."""
+    examples, groups = altered_rows.distinct(altered)
+    chunks = _chunks(len(examples), width)
+    inputs = (build(altered.take(examples[chunk])) for chunk in chunks)
+    return _predict_all(predict, inputs, len(chunks))[groups]
 
 
 class BlackBoxEngine(StackingEngine[AlteredRows]):
@@ -52,9 +52,10 @@ class BlackBoxEngine(StackingEngine[AlteredRows]):
     def predict(self) -> Floats:
         return predict_frame(self.predictor.predict, self.sample.frame)
 
-    def prepare(self, donors: pd.DataFrame) -> AlteredRows:
-        return AlteredRows(self.sample.frame, donors)
+    def prepare(self, replacements: pd.DataFrame) -> AlteredRows:
+        return AlteredRows(self.sample.frame, replacements)
 
-    def predict_altered(self, donors: AlteredRows, altered: Altered) -> Floats:
+    def predict_altered(self, replacements: AlteredRows, altered: Altered) -> Floats:
         width = max(len(self.schema.columns), self.n_outputs)
-        return predict_distinct(self.predictor.consume, donors.frame, donors, altered, width)
+        predict, build = self.predictor.consume, replacements.frame
+        return predict_distinct(predict, build, replacements, altered, width)

@@ -1,4 +1,4 @@
-"""The settings in force where a method was called, which a worker does not have by itself."""
+"""The caller's settings, captured so that worker threads and processes can apply them too."""
 
 import decimal
 import sys
@@ -14,7 +14,7 @@ from explainers.data.warning_filters import warnings_ignored
 
 
 def _pandas_options() -> dict[str, Any]:
-    # Read through `get_option`, each deprecated one would warn.
+    # `get_option` would warn about every deprecated option.
     tree: Mapping[str, Any] = vars(pd.options)["d"]
     return {
         f"{group}.{name}": value
@@ -34,7 +34,7 @@ class CallerSettings:
 
     @contextmanager
     def in_thread(self) -> Iterator[None]:
-        """Apply the settings that each thread has of its own."""
+        """Apply the thread-local settings."""
         with ExitStack() as stack:
             stack.enter_context(np.errstate(**self._float_errors))
             stack.enter_context(decimal.localcontext(self._decimals))
@@ -46,7 +46,7 @@ class CallerSettings:
 
     @contextmanager
     def in_process(self) -> Iterator[None]:
-        """Apply those that the threads of a process share."""
+        """Apply the process-wide settings."""
         with ExitStack() as stack:
             for name, value in _pandas_options().items():
                 if self._pandas.get(name, value) != value:

@@ -1,7 +1,7 @@
 """The engine that encodes rows once, and then alters them as arrays of model columns."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -11,24 +11,25 @@ from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 from explainers.engines.altered_rows import AlteredRows
 from explainers.engines.black_box import predict_distinct
+from explainers.engines.engine import NonFiniteEncodedRows
 from explainers.engines.replacements import Altered
 from explainers.engines.stacking import StackingEngine
 from explainers.model import Encoding, UnreadableModel
-from explainers.model.predictor import NonFinitePredictions, Predictor, as_matrix
+from explainers.model.predictor import Predictor, as_matrix
 
 #: Encoded rows are dense, so a very wide (and in practice sparse) encoding is left to the model.
 MAX_MODEL_COLUMNS = 2000
 
 
 class Encoder:
-    """An adapter's encoding in the schema's terms, with offsets as further columns.
+    """Turns rows into the final estimator's numeric columns, with offsets as further columns.
 
     Attributes
     ----------
     n_model_columns : int
         The columns before the offsets. Each later column is added to every margin.
     sources : ndarray of shape (n_encoded_columns,)
-        The position in the schema of the column behind each, or -1 for a constant.
+        For each encoded column, the schema position of its raw column, or -1 for a constant.
     """
 
     def __init__(self, predictor: Predictor, schema: Schema, encoding: Encoding) -> None:
@@ -48,7 +49,7 @@ class Encoder:
             encoded = np.column_stack([encoded, self.predictor.offsets.terms(frame)])
         return np.ascontiguousarray(encoded)
 
-    def spread(self, masks: Bools) -> Bools:
+    def encoded_masks(self, masks: Bools) -> Bools:
         """Turn masks over the schema's columns into masks over the encoded ones."""
         return np.asarray(masks[:, self.sources] & (self.sources >= 0))
 
@@ -56,7 +57,7 @@ class Encoder:
         """Turn margins into outputs, which must be finite."""
         outputs = self.predictor.finish(margins)
         if not np.isfinite(outputs).all():
-            raise NonFinitePredictions
+            raise NonFiniteEncodedRows("The model gave NaN or infinity for some altered rows.")
         return outputs
 
     def finish_changes(self, changes: Floats) -> Floats:
@@ -82,15 +83,15 @@ class EncodedReplacements:
     sample: pd.DataFrame
 
     @cached_property
-    def pools(self) -> AlteredRows:
-        """The raw values, which tell equal rows apart faster than the wider encoded ones."""
+    def altered_rows(self) -> AlteredRows:
+        """The raw values, in which duplicate rows are found faster than in the encoded ones."""
         return AlteredRows(self.sample, self.frame)
 
 
 class EncodedEngine(StackingEngine[EncodedReplacements]):
     """Skips a pipeline's preprocessing, and calls its final estimator on arrays.
 
-    An engine that works from structure raises a bare `NonFinitePredictions`; the call is then
+    An engine that works from structure raises `NonFiniteEncodedRows`; the call is then
     repeated on the black box, whose error shows the rows at fault.
     """
 
@@ -100,26 +101,23 @@ class EncodedEngine(StackingEngine[EncodedReplacements]):
 
     @cached_property
     def matrix(self) -> Floats:
-        """The sample's rows, encoded."""
+        """The background rows, encoded."""
         return self.encoder.encode(self.sample.frame)
 
     def predict(self) -> Floats:
         return self.encoder.predict(self.matrix.copy())
 
-    def prepare(self, donors: pd.DataFrame) -> EncodedReplacements:
-        return EncodedReplacements(self.encoder.encode(donors), donors, self.sample.frame)
+    def prepare(self, replacements: pd.DataFrame) -> EncodedReplacements:
+        return EncodedReplacements(
+            self.encoder.encode(replacements), replacements, self.sample.frame
+        )
 
-    def build(self, donors: EncodedReplacements, altered: Altered) -> Floats:
+    def build(self, replacements: EncodedReplacements, altered: Altered) -> Floats:
         """Build altered rows as model columns."""
-        return altered._replace(masks=self.encoder.spread(altered.masks)).build(
-            self.matrix, donors.matrix
-        )
+        masks = self.encoder.encoded_masks(altered.masks)
+        return altered._replace(masks=masks).build(self.matrix, replacements.matrix)
 
-    def predict_altered(self, donors: EncodedReplacements, altered: Altered) -> Floats:
-        return predict_distinct(
-            self.encoder.predict,
-            lambda some: self.build(donors, some),
-            donors.pools,
-            altered,
-            len(self.encoder.sources),
-        )
+    def predict_altered(self, replacements: EncodedReplacements, altered: Altered) -> Floats:
+        build, rows = partial(self.build, replacements), replacements.altered_rows
+        width = len(self.encoder.sources)
+        return predict_distinct(self.encoder.predict, build, rows, altered, width)

@@ -1,4 +1,4 @@
-"""The questions that every method asks of a model."""
+"""The interface through which every strategy gets predictions from a model."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -9,9 +9,14 @@ import pandas as pd
 from explainers.data.arrays import Bools, Floats, Ints
 from explainers.data.observations import Observations
 from explainers.data.sample import Sample
+from explainers.model.predictor import NonFinitePredictions
 
-#: Up to this many variables, Shapley values are exact whatever `Engine.shapley` returns.
+#: Up to this many variables, Shapley values are exact for any model: all coalitions are evaluated.
 ENUMERATED = 8
+
+
+class NonFiniteEncodedRows(NonFinitePredictions):
+    """Encoded rows gave NaN or infinity. Only the black box can say which raw rows they are."""
 
 
 class Assignment(NamedTuple):
@@ -27,17 +32,18 @@ class Assignment(NamedTuple):
 
 
 class Swept(NamedTuple):
-    """The answer to one sweep."""
+    """The result of one sweep: the partial dependence, and the ICE curves of the kept rows."""
 
     mean: Floats  #: (n_points, n_outputs)
     curves: Floats  #: (n_points, n_kept_rows, n_outputs)
 
 
 class Engine(ABC):
-    """Answers batches of questions about the rows of one sample.
+    """Predicts the background rows, with some of their variables overwritten.
 
-    An engine changes the time, never the answer. Means are weighted and need little memory;
-    answers by row are held whole, so the caller decides how many to ask for at once.
+    The background is `sample`: the rows of the data that weighted means are taken over. Engines
+    differ only in speed, never in their results. Means need little memory, but results by row are
+    held whole, so the caller decides how many to ask for at once.
     """
 
     sample: Sample
@@ -49,14 +55,15 @@ class Engine(ABC):
 
     @abstractmethod
     def fix(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
-        """Return the mean prediction with each set of variables fixed at an observation's values.
+        """Return the mean prediction with each coalition fixed at an observation's values.
 
         Parameters
         ----------
         observations : Observations
         which : ndarray of shape (n_sets,)
-            The observation that each set belongs to, in increasing order.
+            The observation that each coalition belongs to, in increasing order.
         sets : ndarray of shape (n_sets, n_variables)
+            The coalitions: True for each variable that is fixed.
 
         Returns
         -------
@@ -65,17 +72,17 @@ class Engine(ABC):
 
     @abstractmethod
     def fix_rows(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
-        """Answer `fix` by row, with shape (n_sets, n_rows, n_outputs)."""
+        """Do as `fix` without taking the mean, with shape (n_sets, n_rows, n_outputs)."""
 
     @abstractmethod
     def walk(self, observations: Observations, which: Ints, rows: Ints, ranks: Ints) -> Floats:
-        """Turn rows into observations one variable at a time, each in an order of its own.
+        """Predict each step as background rows turn into observations, one variable at a time.
 
         Parameters
         ----------
         observations : Observations
         which, rows : ndarray of shape (n_walks,)
-            Where each walk ends and starts.
+            The observation at which each walk ends, and the background row at which it starts.
         ranks : ndarray of shape (n_walks, n_variables)
             A permutation per walk: after ``k`` steps, variables of rank below ``k`` are fixed.
 
@@ -86,14 +93,14 @@ class Engine(ABC):
 
     @abstractmethod
     def sweep(self, grids: Sequence[pd.DataFrame], keep: Ints | None = None) -> list[Swept]:
-        """Give every row each point of each grid in turn.
+        """Set every background row to each point of each grid in turn, and predict.
 
         Parameters
         ----------
         grids : sequence of DataFrame
             Conformed; a row per point, and only the columns to overwrite.
         keep : ndarray, optional
-            The rows, in increasing order, whose own curves are wanted beside the mean.
+            The rows, in increasing order, whose ICE curves are returned as well as the mean.
         """
 
     @abstractmethod

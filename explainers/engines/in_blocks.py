@@ -1,4 +1,4 @@
-"""A long sample answered one block of rows at a time, so that memory does not grow with it."""
+"""A large background, predicted one block of rows at a time so that memory stays bounded."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -12,10 +12,6 @@ from explainers.engines import progress
 from explainers.engines.engine import Assignment, Engine, Swept
 
 BLOCK_ROWS = 2**14
-
-
-def _sizes(members: Sequence[Ints]) -> list[int]:
-    return [len(own) for own in members]
 
 
 class InBlocks(Engine):
@@ -44,9 +40,8 @@ class InBlocks(Engine):
         return np.concatenate([engine.predict() for _, engine in self._weighted()])
 
     def fix(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
-        means = (
-            share * engine.fix(observations, which, sets) for share, engine in self._weighted()
-        )
+        blocks = self._weighted()
+        means = (share * engine.fix(observations, which, sets) for share, engine in blocks)
         return np.asarray(sum(means))
 
     def fix_rows(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
@@ -56,12 +51,11 @@ class InBlocks(Engine):
     def walk(self, observations: Observations, which: Ints, rows: Ints, ranks: Ints) -> Floats:
         walks = np.empty((len(rows), ranks.shape[1] + 1, self.n_outputs))
         members = self._members(rows)
-        for block, some in progress.each(zip(self._blocks, members, strict=True), _sizes(members)):
-            if len(some):
-                inside = rows[some] - block.start
-                walks[some] = self._engine(block).walk(
-                    observations, which[some], inside, ranks[some]
-                )
+        sizes = list(map(len, members))
+        for block, inside in progress.each(zip(self._blocks, members, strict=True), sizes):
+            if len(inside):
+                engine, starts = self._engine(block), rows[inside] - block.start
+                walks[inside] = engine.walk(observations, which[inside], starts, ranks[inside])
         return walks
 
     def sweep(self, grids: Sequence[pd.DataFrame], keep: Ints | None = None) -> list[Swept]:
@@ -71,27 +65,27 @@ class InBlocks(Engine):
             for size in map(len, grids)
         ]
         parts = zip(self._blocks, self._members(keep), self._weighted(), strict=True)
-        for block, some, (share, engine) in parts:
-            swept = engine.sweep(grids, keep[some] - block.start)
+        for block, inside, (share, engine) in parts:
+            swept = engine.sweep(grids, keep[inside] - block.start)
             for whole, part in zip(answers, swept, strict=True):
                 whole.mean[:] += share * part.mean
-                whole.curves[:, some] = part.curves
+                whole.curves[:, inside] = part.curves
         return answers
 
     def assign(self, assignments: Sequence[Assignment]) -> list[Floats]:
         answers: list[Floats] = [np.empty((len(a.rows), self.n_outputs)) for a in assignments]
         members = [self._members(assignment.rows) for assignment in assignments]
-        sizes = np.sum([[0] * len(self._blocks), *map(_sizes, members)], axis=0).tolist()
-        for block, *inside in progress.each(zip(self._blocks, *members, strict=True), sizes):
-            if not any(map(len, inside)):
+        sizes = [sum(len(by_block[i]) for by_block in members) for i in range(len(self._blocks))]
+        for block, *in_block in progress.each(zip(self._blocks, *members, strict=True), sizes):
+            if not any(map(len, in_block)):
                 continue
             parts = []
-            for (rows, values, picks), some in zip(assignments, inside, strict=True):
-                used, renumbered = np.unique(picks[some], return_inverse=True)
-                parts.append(Assignment(rows[some] - block.start, values.take(used), renumbered))
+            for (rows, values, picks), inside in zip(assignments, in_block, strict=True):
+                used, renumbered = np.unique(picks[inside], return_inverse=True)
+                parts.append(Assignment(rows[inside] - block.start, values.take(used), renumbered))
             predicted = self._engine(block).assign(parts)
-            for answer, some, part in zip(answers, inside, predicted, strict=True):
-                answer[some] = part
+            for answer, inside, part in zip(answers, in_block, predicted, strict=True):
+                answer[inside] = part
         return answers
 
     def shapley(self, observations: Observations, weights: Floats) -> Floats | None:

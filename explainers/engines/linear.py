@@ -22,11 +22,11 @@ _CHUNK_CELLS = 2**20
 
 
 class SplitTerms:
-    """A linear form, with each term split by which of its columns come from a donor.
+    """A linear model, with each term split by which of its columns are replaced.
 
-    A term over k raw columns becomes 2**k pieces, each the product of a part that depends only
-    on the row and a part that depends only on the donor. For any case exactly one piece of each
-    term is live, so the margins of all rows under all cases are one matrix product.
+    A term over k raw columns becomes 2**k pieces. Each piece is the product of a part that depends
+    only on the background row and a part that depends only on the replacement. Each case uses
+    exactly one piece of each term, so the margins of all rows and cases are one matrix product.
     """
 
     def __init__(self, form: LinearTerms, encoder: Encoder) -> None:
@@ -41,38 +41,35 @@ class SplitTerms:
         if sum(2 ** len(columns) for columns in raw) > MAX_PIECES:
             raise UnreadableModel("the model has too many terms of high order")
         pieces = [
-            (term, given, tuple(column for column in raw[term] if column not in given))
+            (term, replaced, tuple(column for column in raw[term] if column not in replaced))
             for term in range(len(factors))
             for size in range(len(raw[term]) + 1)
-            for given in combinations(raw[term], size)
+            for replaced in combinations(raw[term], size)
         ]
-        row_factors = [
-            tuple(column for column in factors[term] if sources[column] not in given)
-            for term, given, _ in pieces
-        ]
-        self._donor_factors = _padded(
-            [tuple(c for c in factors[term] if sources[c] in given) for term, given, _ in pieces]
-        )
+        row_factors, replacement_factors = [], []
+        for term, replaced, _ in pieces:
+            row_factors.append(tuple(c for c in factors[term] if sources[c] not in replaced))
+            replacement_factors.append(tuple(c for c in factors[term] if sources[c] in replaced))
+        self._replacement_factors = _padded(replacement_factors)
         self._row_factors = _padded([columns for columns in row_factors if columns])
         self._reads_row = np.array([bool(columns) for columns in row_factors])
-        self._given = _padded([given for _, given, _ in pieces])
+        self._replaced = _padded([replaced for _, replaced, _ in pieces])
         self._kept = _padded([kept for _, _, kept in pieces])
         self.coefficients = self._weights[[term for term, _, _ in pieces]]
 
     def predict(self, encoded: Floats) -> Floats:
         """Predict encoded rows."""
-        return self.encoder.finish(
-            self.intercept + _products(encoded, self._factors) @ self._weights
-        )
+        margins = self.intercept + _products(encoded, self._factors) @ self._weights
+        return self.encoder.finish(margins)
 
     def row_parts(self, encoded: Floats) -> Floats:
-        """Return each row's part of the pieces that have one."""
+        """Return the part of each piece that depends on the background row, where there is one."""
         return _products(encoded, self._row_factors)
 
-    def margins(self, row_parts: Floats, donors: Floats, masks: Bools) -> Floats:
+    def margins(self, row_parts: Floats, replacements: Floats, masks: Bools) -> Floats:
         """Return each row's margins under each case, as (n_cases, n_rows, n_margins)."""
-        live = _products(masks, self._given) & _products(~masks, self._kept)
-        parts = np.where(live, _products(donors, self._donor_factors), 0.0)
+        is_active = _products(masks, self._replaced) & _products(~masks, self._kept)
+        parts = np.where(is_active, _products(replacements, self._replacement_factors), 0.0)
         reads_row = self._reads_row
         constant = self.intercept + parts[:, ~reads_row] @ self.coefficients[~reads_row]
         scaled = parts[:, None, reads_row] * self.coefficients[reads_row].T
@@ -80,17 +77,17 @@ class SplitTerms:
         return np.asarray(varying.reshape(*constant.shape, -1).swapaxes(1, 2) + constant[:, None])
 
     def shapley(self, mean_row_parts: Floats, observations: Floats, owners: Ints) -> Floats:
-        """Return exact Shapley values of the margins: each term is a small game of its own."""
-        shares = np.zeros((len(self._given), owners.max() + 1))
-        for piece, sides in enumerate(zip(self._given, self._kept, strict=True)):
-            given, kept = (sorted(set(owners[side[side >= 0]])) for side in sides)
-            if not set(given) & set(kept):
-                orders = comb(len(given) + len(kept), len(given))
-                shares[piece, given] = 1 / (orders * max(len(given), 1))
+        """Return exact Shapley values of the margins, as the sum of those of each term."""
+        shares = np.zeros((len(self._replaced), owners.max() + 1))
+        for piece, sides in enumerate(zip(self._replaced, self._kept, strict=True)):
+            replaced, kept = (sorted(set(owners[side[side >= 0]])) for side in sides)
+            if not set(replaced) & set(kept):
+                orders = comb(len(replaced) + len(kept), len(replaced))
+                shares[piece, replaced] = 1 / (orders * max(len(replaced), 1))
                 shares[piece, kept] = -1 / (orders * max(len(kept), 1))
-        worth = _products(observations, self._donor_factors)
-        worth[:, self._reads_row] *= mean_row_parts
-        return np.stack([(worth * column) @ shares for column in self.coefficients.T], axis=-1)
+        values = _products(observations, self._replacement_factors)
+        values[:, self._reads_row] *= mean_row_parts
+        return np.stack([(values * column) @ shares for column in self.coefficients.T], axis=-1)
 
 
 def _padded(groups: list[tuple[int, ...]]) -> Ints:
@@ -108,7 +105,7 @@ def _products(matrix: NDArray[Any], groups: Ints) -> NDArray[Any]:
 
 
 class LinearEngine(EncodedEngine):
-    """Never calls the model: on the link scale a mean does not even visit the rows."""
+    """Predicts from the coefficients. On the link scale, means need only the column means."""
 
     def __init__(self, terms: SplitTerms, schema: Schema, sample: Sample) -> None:
         super().__init__(terms.encoder, schema, sample)
@@ -123,35 +120,38 @@ class LinearEngine(EncodedEngine):
         return self.sample.weights @ self._row_parts
 
     def _outputs(
-        self, parts: Floats, donors: EncodedReplacements, picks: Ints, masks: Bools
+        self, parts: Floats, replacements: EncodedReplacements, picks: Ints, masks: Bools
     ) -> Floats:
         with np.errstate(invalid="ignore"):
-            return self.encoder.finish(self._terms.margins(parts, donors.matrix[picks], masks))
+            margins = self._terms.margins(parts, replacements.matrix[picks], masks)
+            return self.encoder.finish(margins)
 
     def predict(self) -> Floats:
         return self._terms.predict(self.matrix)
 
-    def predict_altered(self, donors: EncodedReplacements, altered: Altered) -> Floats:
+    def predict_altered(self, replacements: EncodedReplacements, altered: Altered) -> Floats:
         chunks = slices(len(altered.rows), _CHUNK_CELLS // len(self._terms.coefficients))
-        outputs = [self._terms.predict(self.build(donors, altered.take(some))) for some in chunks]
-        return np.concatenate(outputs)
+        encoded = (self.build(replacements, altered.take(chunk)) for chunk in chunks)
+        return np.concatenate([self._terms.predict(rows) for rows in encoded])
 
-    def predict_cases(self, donors: EncodedReplacements, picks: Ints, masks: Bools) -> Floats:
-        return self._outputs(self._row_parts, donors, picks, masks)
+    def predict_cases(self, replacements: EncodedReplacements, picks: Ints, masks: Bools) -> Floats:
+        return self._outputs(self._row_parts, replacements, picks, masks)
 
-    def cross(self, donors: EncodedReplacements, picks: Ints, masks: Bools, keep: Ints) -> Swept:
+    def predict_means(
+        self, replacements: EncodedReplacements, picks: Ints, masks: Bools, keep: Ints
+    ) -> Swept:
         if not self.predictor.is_additive:
-            return super().cross(donors, picks, masks, keep)
+            return super().predict_means(replacements, picks, masks, keep)
         parts = np.vstack([self._mean_row_parts, self._row_parts[keep]])
         chunks = slices(len(picks), _CHUNK_CELLS // len(self._terms.coefficients))
-        outputs = np.concatenate(
-            [self._outputs(parts, donors, picks[some], masks[some]) for some in chunks]
-        )
+        by_chunk = [self._outputs(parts, replacements, picks[c], masks[c]) for c in chunks]
+        outputs = np.concatenate(by_chunk)
         return Swept(outputs[:, 0], outputs[:, 1:])
 
     def shapley(self, observations: Observations, weights: Floats) -> Floats | None:
         if not self.predictor.is_additive:
             return None
         encoded, owners = self.prepared(observations).matrix, self.schema.owners
-        margins = [self._terms.shapley(own, encoded, owners) for own in weights.T @ self._row_parts]
+        means = weights.T @ self._row_parts
+        margins = [self._terms.shapley(mean, encoded, owners) for mean in means]
         return np.moveaxis(self.encoder.finish_changes(np.array(margins)), 0, -1)

@@ -30,19 +30,19 @@ class _Model(NamedTuple):
 
 
 class _Reply(Enum):
-    """What a worker says in place of an answer."""
+    """What a worker returns when it cannot predict."""
 
     SEND_THE_MODEL = 1
-    MODEL_DID_NOT_SURVIVE = 2
+    MODEL_IS_BROKEN = 2
 
 
 #: In a worker process: the latest models to arrive, by token.
-_delivered: dict[str, _Model] = {}
-_KEPT_DELIVERIES = 16
+_received: dict[str, _Model] = {}
+_MAX_RECEIVED = 16
 
 
 @dataclass(eq=False)
-class _Parcel:
+class _Payload:
     """A model on its way to a worker, or just the token of one sent before.
 
     It is pickled only if it leaves the process, then only once, and a worker unpacks it once.
@@ -51,73 +51,73 @@ class _Parcel:
     token: str
     model: _Model | None
     rows: Any = None
-    is_enclosed: bool = True
-    packed: bytes | None = None
+    includes_model: bool = True
+    pickled: bytes | None = None
 
     def pack(self) -> None:
-        """Pickle the model with its answers for some rows; no bytes if it cannot be pickled."""
+        """Pickle the model with its predictions for some rows; empty if it cannot be pickled."""
         import cloudpickle
 
         assert self.model is not None
         with self.model.settings.in_thread():
             expected = self.model.predict(self.rows.copy())
         try:
-            self.packed = cloudpickle.dumps((self.model, self.rows, expected))
+            self.pickled = cloudpickle.dumps((self.model, self.rows, expected))
         except Exception:
-            self.packed = b""
+            self.pickled = b""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self.is_enclosed and self.packed is None:
+        if self.includes_model and self.pickled is None:
             self.pack()
-        return _Parcel, (self.token, None, None, self.is_enclosed, self.packed)
+        return _Payload, (self.token, None, None, self.includes_model, self.pickled)
 
     def __sizeof__(self) -> int:
         # dask sends an argument that is large by this measure once, not with every task.
-        return 2**20 if self.is_enclosed else 0
+        return 2**20 if self.includes_model else 0
 
 
-def _predict_remotely(model: _Model, given: Any) -> Floats:
+def _predict_remotely(model: _Model, batch: Any) -> Floats:
     # Arrays arrive read-only, and a model may write to its input.
     with model.settings.in_process(), model.settings.in_thread():
-        return model.predict(given.copy())
+        return model.predict(batch.copy())
 
 
-def _unpack(packed: bytes) -> _Model | None:
+def _unpack(pickled: bytes) -> _Model | None:
     import cloudpickle
 
     try:
-        model, rows, expected = cloudpickle.loads(packed)
-        answered = _predict_remotely(model, rows)
+        model, rows, expected = cloudpickle.loads(pickled)
+        predicted = _predict_remotely(model, rows)
     except Exception:
         return None
-    is_same = np.allclose(answered, expected, rtol=1e-6, atol=1e-6 * np.ptp(expected))
+    is_same = np.allclose(predicted, expected, rtol=1e-6, atol=1e-6 * np.ptp(expected))
     return _Model(*model) if is_same else None
 
 
-def _call(parcel: _Parcel, given: Any) -> Floats | _Reply:
+def _call(payload: _Payload, batch: Any) -> Floats | _Reply:
     """Run in a worker."""
-    if parcel.model is not None:
-        with parcel.model.settings.in_thread():
-            return parcel.model.predict(given)
-    model = _delivered.get(parcel.token)
+    if payload.model is not None:
+        with payload.model.settings.in_thread():
+            return payload.model.predict(batch)
+    model = _received.get(payload.token)
     if model is None:
-        if parcel.packed is None:
+        if payload.pickled is None:
             return _Reply.SEND_THE_MODEL
-        if (model := _unpack(parcel.packed)) is None:
-            return _Reply.MODEL_DID_NOT_SURVIVE
-        _delivered[parcel.token] = model
-        for token in list(_delivered)[:-_KEPT_DELIVERIES]:
-            _delivered.pop(token, None)
-    return _predict_remotely(model, given)
+        if (model := _unpack(payload.pickled)) is None:
+            return _Reply.MODEL_IS_BROKEN
+        _received[payload.token] = model
+        for token in list(_received)[:-_MAX_RECEIVED]:
+            _received.pop(token, None)
+    return _predict_remotely(model, batch)
 
 
 @dataclass
 class _Run:
     n_jobs: int | None
     #: Tokens last for one public call, since the model may change before the next.
-    sent: dict[tuple[int, str], _Parcel] = field(default_factory=dict)
-    #: Set once a model has proved to be another one in another process.
-    stays_here: bool = False
+    sent: dict[tuple[int, str], _Payload] = field(default_factory=dict)
+    #: Set once a model fails to load in another process, or predicts differently there.
+    is_serial: bool = False
 
 
 _run: ContextVar[_Run | None] = ContextVar("run", default=None)
@@ -134,37 +134,39 @@ def workers(n_jobs: int | None) -> Iterator[None]:
 
 
 def apply(method: Any, inputs: Iterable[Any], count: int) -> Iterator[Floats]:
-    """Yield a bound ``method``'s answer to each of the ``count`` inputs, in order."""
+    """Call the bound ``method`` on each of the ``count`` inputs, and yield the results in order."""
     import joblib
 
     run = _run.get() or _Run(None)
-    n_workers = joblib.effective_n_jobs(run.n_jobs) if count > 1 and not run.stays_here else 1
+    n_workers = joblib.effective_n_jobs(run.n_jobs) if count > 1 and not run.is_serial else 1
     if n_workers == 1:
         yield from map(method, inputs)
         return
-    key, inputs, wave = (id(method.__self__), method.__name__), iter(inputs), []
+    key, inputs, batches = (id(method.__self__), method.__name__), iter(inputs), []
     with joblib.Parallel(run.n_jobs, prefer="threads", batch_size=1) as pool:
-        # Inputs are built a wave at a time, which bounds their memory.
-        while wave := list(islice(inputs, 2 * n_workers)):
+        # Only a few inputs are built at a time, which bounds their memory.
+        while batches := list(islice(inputs, 2 * n_workers)):
             if key in run.sent:
-                parcel = replace(run.sent[key], is_enclosed=False, packed=None)
+                payload = replace(run.sent[key], includes_model=False, pickled=None)
             else:
                 model = _Model(method, CallerSettings())
-                parcel = run.sent[key] = _Parcel(uuid.uuid4().hex, model, _some_rows(wave[0]))
-            answers = pool(joblib.delayed(_call)(parcel, given) for given in wave)
+                payload = run.sent[key] = _Payload(
+                    uuid.uuid4().hex, model, _rows_to_check(batches[0])
+                )
+            answers = pool(joblib.delayed(_call)(payload, batch) for batch in batches)
             missed = [i for i, answer in enumerate(answers) if answer is _Reply.SEND_THE_MODEL]
-            again = pool(joblib.delayed(_call)(run.sent[key], wave[i]) for i in missed)
-            for i, answer in zip(missed, again, strict=True):
+            retried = pool(joblib.delayed(_call)(run.sent[key], batches[i]) for i in missed)
+            for i, answer in zip(missed, retried, strict=True):
                 answers[i] = answer
             if any(isinstance(answer, _Reply) for answer in answers):
-                run.stays_here = True
+                run.is_serial = True
                 break
             yield from answers
-    yield from map(method, chain(wave, inputs))
+    yield from map(method, chain(batches, inputs))
 
 
-def _some_rows(given: Any) -> Any:
-    rows = given.take(np.arange(0, len(given), -(-len(given) // _CHECKED_ROWS)), axis=0)
+def _rows_to_check(batch: Any) -> Any:
+    rows = batch.take(np.arange(0, len(batch), -(-len(batch) // _CHECKED_ROWS)), axis=0)
     return rows.reset_index(drop=True) if isinstance(rows, pd.DataFrame) else rows
 
 
@@ -191,7 +193,7 @@ def _n_threads() -> int:
 def on_threads(function: Callable[[Task], Answer], tasks: Sequence[Task]) -> Iterator[Answer]:
     """Run the package's own work, which releases the GIL, on as many threads as are allowed.
 
-    These tasks take milliseconds, and joblib polls for answers only every ten.
+    These tasks take milliseconds, and joblib checks for results only every 10 ms.
     """
     n_threads = min(len(tasks), _n_threads())
     if n_threads <= 1:

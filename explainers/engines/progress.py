@@ -22,7 +22,7 @@ class _Meter:
     title: str
     started: float = field(default_factory=time.monotonic)
     done: float = 0
-    end: float = 1  #: of the innermost span
+    end: float = 1  #: where the innermost span ends
     bar: Any = None
 
     def reach(self, share: float) -> None:
@@ -35,7 +35,7 @@ class _Meter:
             kind = type("Bar", (tqdm,), {"monitor_interval": 0})
             options = {"leave": False, "delay": 1e-9, "smoothing": 0, "miniters": 0}
             self.bar = kind(desc=self.title, total=1.0, bar_format=_FORMAT, **options)
-            # The time left follows from all the time so far, and not only the bar's own.
+            # Estimate the time left from the start of the call, not from when the bar appeared.
             self.bar.start_t -= elapsed
             self.bar.last_print_t -= 1
         if self.bar is not None:
@@ -85,5 +85,5 @@ def each(items: Iterable[Item], sizes: Sequence[float] | None = None) -> Iterato
         with part(size / left if left > size else 1):
             yield next(remaining)
         left -= size
-    # A generator gets to finish.
+    # Exhaust a generator, so that its clean-up code runs.
     yield from remaining

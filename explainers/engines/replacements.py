@@ -1,4 +1,9 @@
-"""The values that overwrite a sample's own, gathered into whole rows."""
+"""Replacements: the values that overwrite columns of the background rows.
+
+The background is the sample of the data that mean predictions are taken over. A replacement is one
+row of new values, such as an observation or a grid point. A case says which columns are
+overwritten, as a coalition does for Shapley values.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,34 +19,39 @@ _CACHED_CELLS = 2**16
 
 
 class Altered(NamedTuple):
-    """Row ``rows[i]`` of a sample, with the columns ``masks[cases[i]]`` from ``donors[i]``."""
+    """A description of altered rows, from which they can be built.
+
+    Altered row ``i`` is background row ``rows[i]``, with the columns ``masks[cases[i]]``
+    overwritten by the values in row ``picks[i]`` of the replacements.
+    """
 
     rows: Ints
-    donors: Ints
+    picks: Ints
     cases: Ints
     masks: Bools  #: (n_cases, n_columns)
 
     def take(self, positions: Ints | slice) -> "Altered":
-        """Keep some of the altered rows, and no more masks than rows."""
+        """Select some of the altered rows; unused masks are dropped if they outnumber the rows."""
         cases, masks = self.cases[positions], self.masks
         if len(masks) > len(cases):
             cases, masks = np.arange(len(cases)), masks[cases]
-        return Altered(self.rows[positions], self.donors[positions], cases, masks)
+        return Altered(self.rows[positions], self.picks[positions], cases, masks)
 
-    def build(self, sample: NDArray[Any], donors: NDArray[Any]) -> NDArray[Any]:
-        """Build the altered rows of a matrix whose columns are those of the masks."""
-        rows: NDArray[Any] = sample.take(self.rows, axis=0)
-        for some in slices(len(rows), _CACHED_CELLS // max(1, rows.shape[1])):
-            given = donors if len(donors) == 1 else donors.take(self.donors[some], axis=0)
-            np.copyto(rows[some], given, where=self.masks.take(self.cases[some], axis=0))
+    def build(self, background: NDArray[Any], replacements: NDArray[Any]) -> NDArray[Any]:
+        """Build the altered rows from two matrices that have the same columns as the masks."""
+        rows: NDArray[Any] = background.take(self.rows, axis=0)
+        is_single = len(replacements) == 1
+        for chunk in slices(len(rows), _CACHED_CELLS // max(1, rows.shape[1])):
+            values = replacements if is_single else replacements.take(self.picks[chunk], axis=0)
+            np.copyto(rows[chunk], values, where=self.masks.take(self.cases[chunk], axis=0))
         return rows
 
 
 class Packed(NamedTuple):
-    """Several tables of values as one frame of donors."""
+    """Several tables of new values, combined into one frame of replacements."""
 
     frame: pd.DataFrame
-    starts: Ints  #: (n_tables,) the donor that holds each table's first row
+    starts: Ints  #: (n_tables,) the row of the frame at which each table starts
     masks: Bools  #: (n_tables, n_columns) the columns that each table overwrites
 
 
@@ -49,9 +59,8 @@ def join(parts: Sequence[pd.Series]) -> pd.Series:
     """Concatenate conformed values of one column, in the widest of their dtypes."""
     dtypes = [part.dtype for part in parts]
     if isinstance(dtypes[0], np.dtype) and all(dtype == dtypes[0] for dtype in dtypes):
-        return pd.Series(
-            np.concatenate([part.values for part in parts]), dtype=dtypes[0], copy=False
-        )
+        array = np.concatenate([part.values for part in parts])
+        return pd.Series(array, dtype=dtypes[0], copy=False)
     if any(dtype != dtypes[0] for dtype in dtypes) and isinstance(dtypes[0], pd.CategoricalDtype):
         levels = dict.fromkeys(level for dtype in dtypes for level in dtype.categories)
         wider = pd.CategoricalDtype(pd.Index(levels, tupleize_cols=False), dtypes[0].ordered)
@@ -65,7 +74,7 @@ def join(parts: Sequence[pd.Series]) -> pd.Series:
 
 
 def pack(tables: Sequence[pd.DataFrame], sample: pd.DataFrame) -> Packed:
-    """Lay tables over different columns side by side, so that few rows need encoding.
+    """Combine tables; those with different columns share rows, so that few rows need encoding.
 
     Cells that no table fills repeat the sample's first row.
     """

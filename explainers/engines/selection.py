@@ -26,7 +26,7 @@ _CHEAP_CELLS, _CHEAP_NODE_ROWS = 5_000_000, 100_000_000
 
 @dataclass(frozen=True)
 class Choice:
-    """A way to build engines for one model, and why a faster one was passed over."""
+    """How to build engines for one model, and the reason if a faster engine could not be used."""
 
     name: str
     build: Callable[[Sample], Engine]
@@ -43,12 +43,12 @@ class Choice:
 
 
 def black_box(predictor: Predictor, schema: Schema, reason: str | None = None) -> Choice:
-    """Choose the engine that serves every model."""
+    """Choose the engine that works for every model."""
     return Choice("black_box", partial(BlackBoxEngine, predictor, schema), reason=reason)
 
 
 def choose(predictor: Predictor, schema: Schema, probe: pd.DataFrame, wanted: EngineName) -> Choice:
-    """Choose an engine, after trying it on the rows of ``probe``. A forced one serves or raises."""
+    """Choose an engine and check it on the probe rows; raise if the one asked for is unusable."""
     if wanted == "black_box":
         return black_box(predictor, schema)
     reasons: list[str] = []
@@ -58,10 +58,12 @@ def choose(predictor: Predictor, schema: Schema, probe: pd.DataFrame, wanted: En
         if wanted == "auto":
             return black_box(predictor, schema)
         reasons.append(f"the {predictor.adapter.name} adapter offers no structure")
-    except UnreadableModel as refusal:
-        reasons.append(str(refusal))
+    except UnreadableModel as error:
+        reasons.append(str(error))
     else:
-        readers = {"auto": [_from_form, _encoded], "encoded": [_encoded]}.get(wanted, [_from_form])
+        readers = {"auto": [_structured, _encoded], "encoded": [_encoded]}.get(
+            wanted, [_structured]
+        )
         for read in readers:
             try:
                 choice, predict = read(encoder, schema)
@@ -69,8 +71,8 @@ def choose(predictor: Predictor, schema: Schema, probe: pd.DataFrame, wanted: En
                     raise UnreadableModel(f"the model's structure is for the {choice.name} engine")
                 verify(encoder, predict, probe)
                 return replace(choice, reason=reasons[0] if reasons else None)
-            except UnreadableModel as refusal:
-                reasons.append(str(refusal))
+            except UnreadableModel as error:
+                reasons.append(str(error))
     if wanted != "auto":
         raise ValueError(f"engine={wanted!r} cannot serve: {reasons[0]}. Use engine='auto'.")
     return black_box(predictor, schema, reasons[0])
@@ -80,7 +82,7 @@ def _encoded(encoder: Encoder, schema: Schema) -> tuple[Choice, Callable[[Floats
     return Choice("encoded", partial(EncodedEngine, encoder, schema)), encoder.predict
 
 
-def _from_form(encoder: Encoder, schema: Schema) -> tuple[Choice, Callable[[Floats], Floats]]:
+def _structured(encoder: Encoder, schema: Schema) -> tuple[Choice, Callable[[Floats], Floats]]:
     form = encoder.predictor.adapter.form()
     cheap_rows = _CHEAP_CELLS // max(10, len(encoder.sources)) * encoder.predictor.is_additive
     if isinstance(form, LinearTerms):

@@ -1,4 +1,4 @@
-"""Several engines over the same rows, answering as one with all their outputs in a row."""
+"""Several engines over the same background, acting as one whose outputs are concatenated."""
 
 from collections.abc import Iterable, Sequence
 
@@ -16,7 +16,7 @@ def _joined(answers: Iterable[Floats]) -> Floats:
 
 
 class SideBySide(Engine):
-    """The engines of a model's draws."""
+    """One engine for each of a model's draws, such as bootstrap refits or posterior samples."""
 
     def __init__(self, engines: Sequence[Engine]) -> None:
         self._engines = engines

@@ -1,4 +1,4 @@
-"""Every question as a long list of altered rows, worked through in windows of bounded size."""
+"""Turning every request into a list of altered rows, predicted in windows of bounded size."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ class StackingEngine(Engine, Generic[Replacements]):
     """An engine that needs only to predict a list of altered rows.
 
     A subclass implements `prepare` and `predict_altered`, and overrides `predict_cases`
-    or `cross` where its structure knows a shorter way.
+    or `predict_means` where the model's structure allows a faster way.
     """
 
     def __init__(self, predictor: Predictor, schema: Schema, sample: Sample) -> None:
@@ -36,57 +36,63 @@ class StackingEngine(Engine, Generic[Replacements]):
         self.sample = sample
         self.n_outputs = predictor.n_outputs
         self._window = min(WINDOW_ROWS, WINDOW_CELLS // self.n_outputs)
-        self._latest: tuple[Observations, Replacements] | None = None
+        self._cached: tuple[Observations, Replacements] | None = None
 
     @abstractmethod
-    def prepare(self, donors: pd.DataFrame) -> Replacements:
-        """Do the work that is needed once per frame of donors."""
+    def prepare(self, replacements: pd.DataFrame) -> Replacements:
+        """Do the work that is needed once per frame of replacements."""
 
     @abstractmethod
-    def predict_altered(self, donors: Replacements, altered: Altered) -> Floats:
+    def predict_altered(self, replacements: Replacements, altered: Altered) -> Floats:
         """Predict one window of altered rows, with shape (len(altered.rows), n_outputs)."""
 
     def prepared(self, observations: Observations) -> Replacements:
-        """Prepare observations once for the several questions of one call."""
-        latest = self._latest
-        if latest is None or latest[0] is not observations:
-            latest = self._latest = (observations, self.prepare(observations.frame))
-        return latest[1]
+        """Return `prepare` of the observations, cached because one call asks several times."""
+        cached = self._cached
+        if cached is None or cached[0] is not observations:
+            cached = self._cached = (observations, self.prepare(observations.frame))
+        return cached[1]
 
-    def cross(self, donors: Replacements, picks: Ints, masks: Bools, keep: Ints) -> Swept:
-        """Alter every row by each case: the columns ``masks[i]`` from the donor ``picks[i]``."""
+    def predict_means(
+        self, replacements: Replacements, picks: Ints, masks: Bools, keep: Ints
+    ) -> Swept:
+        """Return the mean prediction over the background for each case, and the rows ``keep``.
+
+        Case ``i`` overwrites the columns ``masks[i]`` of every row with replacement ``picks[i]``.
+        """
         mean = np.empty((len(picks), self.n_outputs))
         curves = np.empty((len(picks), len(keep), self.n_outputs))
-        for some in progress.each(slices(len(picks), self._window // len(self.sample))):
-            block = self.predict_cases(donors, picks[some], masks[some])
-            mean[some], curves[some] = self.sample.weights @ block, block[:, keep]
+        for window in progress.each(slices(len(picks), self._window // len(self.sample))):
+            block = self.predict_cases(replacements, picks[window], masks[window])
+            mean[window], curves[window] = self.sample.weights @ block, block[:, keep]
         return Swept(mean, curves)
 
-    def predict_cases(self, donors: Replacements, picks: Ints, masks: Bools) -> Floats:
-        """Predict one window of `cross`, with shape (n_cases, n_rows, n_outputs)."""
+    def predict_cases(self, replacements: Replacements, picks: Ints, masks: Bools) -> Floats:
+        """Predict every row under each case, with shape (n_cases, n_rows, n_outputs)."""
         n_rows = len(self.sample)
         cases = np.repeat(np.arange(len(picks)), n_rows)
         altered = Altered(np.tile(np.arange(n_rows), len(picks)), picks[cases], cases, masks)
-        return self.predict_altered(donors, altered).reshape(len(picks), n_rows, -1)
+        return self.predict_altered(replacements, altered).reshape(len(picks), n_rows, -1)
 
     def fix(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
         masks = sets[:, self.schema.owners]
-        return self.cross(self.prepared(observations), which, masks, np.arange(0)).mean
+        return self.predict_means(self.prepared(observations), which, masks, np.arange(0)).mean
 
     def fix_rows(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
         masks, every_row = sets[:, self.schema.owners], np.arange(len(self.sample))
-        return self.cross(self.prepared(observations), which, masks, every_row).curves
+        return self.predict_means(self.prepared(observations), which, masks, every_row).curves
 
     def walk(self, observations: Observations, which: Ints, rows: Ints, ranks: Ints) -> Floats:
-        donors, owners = self.prepared(observations), self.schema.owners
+        replacements, owners = self.prepared(observations), self.schema.owners
         steps = np.arange(ranks.shape[1] + 1)
         walks = np.empty((len(rows), len(steps), self.n_outputs))
         stride = min(self._window, 4 * WINDOW_CELLS // len(owners)) // len(steps)
-        for some in progress.each(slices(len(rows), stride)):
-            masks = (ranks[some][:, None, owners] < steps[:, None]).reshape(-1, len(owners))
-            starts, ends = np.repeat(rows[some], len(steps)), np.repeat(which[some], len(steps))
+        for window in progress.each(slices(len(rows), stride)):
+            masks = (ranks[window][:, None, owners] < steps[:, None]).reshape(-1, len(owners))
+            starts, ends = np.repeat(rows[window], len(steps)), np.repeat(which[window], len(steps))
             altered = Altered(starts, ends, np.arange(len(masks)), masks)
-            walks[some] = self.predict_altered(donors, altered).reshape(-1, *walks.shape[1:])
+            predictions = self.predict_altered(replacements, altered)
+            walks[window] = predictions.reshape(-1, *walks.shape[1:])
         return walks
 
     def sweep(self, grids: Sequence[pd.DataFrame], keep: Ints | None = None) -> list[Swept]:
@@ -97,7 +103,7 @@ class StackingEngine(Engine, Generic[Replacements]):
         picks = np.repeat(packed.starts, sizes) + np.concatenate(list(map(np.arange, sizes)))
         masks = np.repeat(packed.masks, sizes, axis=0)
         keep = np.arange(0) if keep is None else keep
-        mean, curves = self.cross(self.prepare(packed.frame), picks, masks, keep)
+        mean, curves = self.predict_means(self.prepare(packed.frame), picks, masks, keep)
         cuts = np.cumsum(sizes)[:-1]
         return list(map(Swept, np.split(mean, cuts), np.split(curves, cuts)))
 
@@ -105,13 +111,13 @@ class StackingEngine(Engine, Generic[Replacements]):
         if not assignments:
             return []
         packed = pack([assignment.values for assignment in assignments], self.sample.frame)
-        donors = self.prepare(packed.frame)
+        replacements = self.prepare(packed.frame)
         sizes = [len(assignment.rows) for assignment in assignments]
         cases = np.repeat(np.arange(len(sizes)), sizes)
         rows = np.concatenate([assignment.rows for assignment in assignments])
         picks = np.concatenate([assignment.picks for assignment in assignments])
         altered = Altered(rows, picks + packed.starts[cases], cases, packed.masks)
         predictions = np.empty((len(rows), self.n_outputs))
-        for some in progress.each(slices(len(rows), self._window)):
-            predictions[some] = self.predict_altered(donors, altered.take(some))
+        for window in progress.each(slices(len(rows), self._window)):
+            predictions[window] = self.predict_altered(replacements, altered.take(window))
         return np.split(predictions, np.cumsum(sizes)[:-1])

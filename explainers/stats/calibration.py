@@ -1,13 +1,13 @@
-"""Nudging a sample's weights, so that it has the data's means of some known numbers."""
+"""Calibrating a sample's weights, so that its means of control variates match the data's."""
 
 import numpy as np
 
 from explainers.data.arrays import Floats
 from explainers.data.sample import Draw
 
-#: Each mean that is matched costs a little precision in all that do not follow it.
+#: Each control variate costs a little precision in the estimates that it is unrelated to.
 ROWS_PER_CONTROL = 20
-_MOST_CHANGE = 0.75
+_MAX_CHANGE = 0.75
 
 
 def calibrated(draw: Draw, controls: Floats, means: Floats, total: float) -> Draw:
@@ -16,7 +16,7 @@ def calibrated(draw: Draw, controls: Floats, means: Floats, total: float) -> Dra
     ``means`` are those of the ``controls`` over all rows, whose weights sum to ``total``.
     """
     weights = draw.weights / total
-    # The less certain a row was, the more its weight may move.
+    # The lower a row's inclusion probability, the more its weight may change.
     freedom = weights**2 * (1 - draw.chances)
     design = np.column_stack([controls - means, np.ones(len(weights))])
     scales = np.sqrt(freedom @ design**2)
@@ -28,11 +28,10 @@ def calibrated(draw: Draw, controls: Floats, means: Floats, total: float) -> Dra
 
     imbalance = weights @ design
     imbalance[-1] -= design[0, -1]
-    changes = np.clip(correction(imbalance[:, None])[:, 0], -_MOST_CHANGE, 4 * _MOST_CHANGE)
+    changes = np.clip(correction(imbalance[:, None])[:, 0], -_MAX_CHANGE, 4 * _MAX_CHANGE)
     swings = draw.swings + correction((design.T * weights) @ draw.swings)
     # Fitting the controls takes some of the variation out of the rows that were drawn.
     n_drawn = np.count_nonzero(freedom)
     swings *= np.sqrt(n_drawn / max(1, n_drawn - design.shape[1]))
-    return draw._replace(
-        weights=draw.weights * (1 + changes), swings=swings / (1 + changes)[:, None]
-    )
+    factors = 1 + changes
+    return draw._replace(weights=draw.weights * factors, swings=swings / factors[:, None])

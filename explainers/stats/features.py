@@ -21,9 +21,9 @@ class Features:
     Attributes
     ----------
     matrix : ndarray of shape (n_rows, n_features)
-        Unordered levels are one-hot coded, a gap has an indicator, and constants are left out.
+        Unordered levels are one-hot coded, missing values get an indicator; constants are dropped.
     sources : ndarray of shape (n_features,)
-        The name of the column behind each.
+        The name of the column that each feature comes from.
     """
 
     matrix: Floats
@@ -33,9 +33,8 @@ class Features:
     def of(cls, schema: Schema, sample: Sample) -> "Features":
         """Describe the rows of a sample."""
         names = sorted(schema.columns)
-        blocks = [
-            _block(schema.columns[name], sample.frame[name], sample.weights) for name in names
-        ]
+        frame, weights = sample.frame, sample.weights
+        blocks = [_column_features(schema.columns[name], frame[name], weights) for name in names]
         matrix = np.hstack(blocks)
         varies = np.ptp(matrix, axis=0) > 0
         centred = matrix[:, varies] - sample.weights @ matrix[:, varies]
@@ -44,12 +43,11 @@ class Features:
 
     def equals(self, other: "Features") -> bool:
         """Tell whether two models have the same inputs in the same rows."""
-        return bool(
-            self.sources.equals(other.sources) and np.array_equal(self.matrix, other.matrix)
-        )
+        same_columns = bool(self.sources.equals(other.sources))
+        return same_columns and np.array_equal(self.matrix, other.matrix)
 
     def besides(self, axis: Axis) -> Bools:
-        """Tell which features belong to the other inputs."""
+        """Tell which features come from columns other than those of ``axis``."""
         return np.asarray(~self.sources.isin(axis.column_names))
 
 
@@ -60,15 +58,15 @@ def indicators(labels: pd.Series, most: int) -> Floats:
     return np.asarray(codes[:, None] == frequent, dtype=float)
 
 
-def _block(column: Column, values: pd.Series, weights: Floats) -> Floats:
+def _column_features(column: Column, values: pd.Series, weights: Floats) -> Floats:
     numbers = column.to_numbers(values)
     if isinstance(column, LevelColumn) and not column.ordered:
         block = indicators(pd.Series(numbers), _MAX_INDICATORS)
         return block[:, :1] if block.shape[1] == 2 else block
-    gaps = ~np.isfinite(numbers)
-    if gaps.all():
+    missing = ~np.isfinite(numbers)
+    if missing.all():
         return np.empty((len(numbers), 0))
     # Squares of huge or tiny numbers would leave the range of floats.
-    numbers = np.ldexp(numbers, -np.frexp(np.abs(numbers[~gaps]).max())[1])
-    median = weighted_quantiles(numbers[~gaps], weights[~gaps], np.array([0.5]))
-    return np.column_stack([np.where(gaps, median, numbers), gaps])
+    numbers = np.ldexp(numbers, -np.frexp(np.abs(numbers[~missing]).max())[1])
+    median = weighted_quantiles(numbers[~missing], weights[~missing], np.array([0.5]))
+    return np.column_stack([np.where(missing, median, numbers), missing])

@@ -1,6 +1,6 @@
-"""A rough additive stand-in for a model, fitted to predictions that were already made.
+"""A rough additive surrogate for a model, fitted to its predictions for the probe rows.
 
-It says where a sample should look, and what it should balance. A poor one costs only precision.
+The sampler uses it to stratify and to calibrate. A poor fit costs only precision.
 """
 
 from collections.abc import Callable
@@ -12,13 +12,13 @@ from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.columns import Column, LevelColumn
 from explainers.data.schema import Schema
 
-_COLUMNS, _HELD_COLUMNS, _LEVELS = 12, 6, 12
+_COLUMNS, _FIXED_COLUMNS, _LEVELS = 12, 6, 12
 _ROWS_AT_ONCE = 2**13
 
 
-def _terms(column: Column, tried: pd.Series) -> Callable[[pd.Series], Floats]:
+def _terms(column: Column, probe: pd.Series) -> Callable[[pd.Series], Floats]:
     """Return the function that gives a column's terms, as (n_rows, n_terms)."""
-    positions = column.to_numbers(tried)
+    positions = column.to_numbers(probe)
     if isinstance(column, LevelColumn):
         codes, levels = pd.factorize(positions)
         common = levels[np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_LEVELS]]
@@ -29,25 +29,25 @@ def _terms(column: Column, tried: pd.Series) -> Callable[[pd.Series], Floats]:
     unit = np.median(distances[distances > 0]) if distances.any() else 1.0
 
     def terms(values: pd.Series) -> Floats:
-        own = column.to_numbers(values)
-        scaled = np.nan_to_num((np.clip(own, low, high) - middle) / unit)
-        return np.column_stack([scaled, np.arcsinh(scaled), np.isnan(own)])
+        numbers = column.to_numbers(values)
+        scaled = np.nan_to_num((np.clip(numbers, low, high) - middle) / unit)
+        return np.column_stack([scaled, np.arcsinh(scaled), np.isnan(numbers)])
 
     return terms
 
 
-def _ridge(terms: Floats, goal: Floats) -> tuple[Floats, float, float]:
-    """Return slopes, an intercept, and the share of the goal's variance that they explain."""
+def _ridge(terms: Floats, target: Floats) -> tuple[Floats, float, float]:
+    """Return slopes, an intercept, and the share of the target's variance that they explain."""
     means, scales = terms.mean(axis=0), terms.std(axis=0)
     scales[scales == 0] = 1
-    design, centred = (terms - means) / scales, goal - goal.mean()
+    design, centred = (terms - means) / scales, target - target.mean()
     slopes = np.linalg.solve(design.T @ design + np.eye(len(means)), design.T @ centred)
     explained = 1 - np.var(centred - design @ slopes) / (centred.var() or 1)
-    return slopes / scales, float(goal.mean() - means @ (slopes / scales)), float(explained)
+    return slopes / scales, float(target.mean() - means @ (slopes / scales)), float(explained)
 
 
 def _scales(predictions: Floats) -> list[tuple[Floats, Callable[[Floats], Floats]]]:
-    """List the scales on which a model may be additive, each with its way back."""
+    """List the scales on which the model may be additive, each with its inverse link."""
     low, high = predictions.min(), predictions.max()
     scales: list[tuple[Floats, Callable[[Floats], Floats]]] = [(predictions, np.asarray)]
     if low >= 0 and high > 0:
@@ -61,64 +61,60 @@ def _scales(predictions: Floats) -> list[tuple[Floats, Callable[[Floats], Floats
 
 
 class Forecast:
-    """Extends the ``predictions`` for the rows ``tried`` to any row of the data.
+    """Approximates a model on any row of the data, from its predictions for the probe rows.
 
     Attributes
     ----------
     columns : list of str
-        Those that matter most, in that order.
+        The columns that the surrogate uses, the most important first.
     """
 
-    def __init__(self, schema: Schema, tried: pd.DataFrame, predictions: Floats) -> None:
+    def __init__(self, schema: Schema, probe: pd.DataFrame, predictions: Floats) -> None:
         names, self._schema = sorted(schema.columns), schema
-        makers = {name: _terms(schema.columns[name], tried[name]) for name in names}
-        blocks = {name: makers[name](tried[name]) for name in names}
+        makers = {name: _terms(schema.columns[name], probe[name]) for name in names}
+        blocks = {name: makers[name](probe[name]) for name in names}
         # Of many outputs, the smallest are the likeliest to be rare classes.
         outputs = predictions.T[np.argsort(np.abs(predictions).mean(axis=0), kind="stable")[:2]]
         ranks = pd.DataFrame(outputs.T).rank().to_numpy().T
-        relevance = {name: max(_ridge(blocks[name], own)[2] for own in ranks) for name in names}
+        relevance = {name: max(_ridge(blocks[name], rank)[2] for rank in ranks) for name in names}
         self.columns = sorted(names, key=lambda name: -round(relevance[name], 6))[:_COLUMNS]
         self._makers = [makers[name] for name in self.columns]
         design = np.hstack([blocks[name] for name in self.columns])
-        self._owners = np.repeat(
-            range(len(self.columns)), [blocks[n].shape[1] for n in self.columns]
-        )
+        widths = [blocks[name].shape[1] for name in self.columns]
+        self._owners = np.repeat(range(len(widths)), widths)
         self._centres = design.mean(axis=0)
-        self._fits = [
-            max(
-                ((*_ridge(design, goal), back) for goal, back in _scales(own)),
-                key=lambda fit: round(fit[2], 6),
-            )
-            for own in outputs
-        ]
+        self._fits = []
+        for output in outputs:
+            fits = [(*_ridge(design, target), invert) for target, invert in _scales(output)]
+            self._fits.append(max(fits, key=lambda fit: round(fit[2], 6)))
 
     def _design(self, rows: slice | Ints) -> Floats:
         values = (self._schema.columns[name].values.iloc[rows] for name in self.columns)
-        return np.hstack([make(own) for make, own in zip(self._makers, values, strict=True)])
+        return np.hstack([make(column) for make, column in zip(self._makers, values, strict=True)])
 
     def _blocks(self) -> list[slice]:
         return slices(len(self._schema.columns[self.columns[0]].values), _ROWS_AT_ONCE)
 
     def _predict(self, design: Floats) -> list[Floats]:
-        return [back(design @ slopes + intercept) for slopes, intercept, _, back in self._fits]
+        return [invert(design @ slopes + intercept) for slopes, intercept, _, invert in self._fits]
 
-    def everywhere(self) -> Floats:
+    def predict_all(self) -> Floats:
         """Return the forecast for all rows, as (n_outputs, n_rows), of at most two outputs."""
-        return np.hstack([self._predict(self._design(some)) for some in self._blocks()])
+        return np.hstack([self._predict(self._design(block)) for block in self._blocks()])
 
     def controls(self, rows: slice | Ints) -> Floats:
-        """Return numbers that altered predictions are likely to follow, the best first."""
+        """Return control variates, which should correlate with altered predictions; best first."""
         design = self._design(rows)
         is_first = np.diff(self._owners, prepend=-1) > 0
-        slopes, intercept, _, back = self._fits[0]
-        # The forecast with each of the leading columns held still.
-        leading = self._owners[:, None] == np.unique(self._owners)[:_HELD_COLUMNS]
+        slopes, intercept, _, invert = self._fits[0]
+        # The forecast with each of the leading columns fixed at its mean.
+        leading = self._owners[:, None] == np.unique(self._owners)[:_FIXED_COLUMNS]
         shifts = (design - self._centres) @ (slopes[:, None] * leading)
-        held = back((design @ slopes + intercept)[:, None] - shifts)
-        parts = *self._predict(design), design[:, is_first], held, design[:, ~is_first]
+        with_fixed = invert((design @ slopes + intercept)[:, None] - shifts)
+        parts = *self._predict(design), design[:, is_first], with_fixed, design[:, ~is_first]
         return np.column_stack(parts)
 
     def control_means(self, weights: Floats) -> Floats:
         """Return the means of `controls` over all rows."""
-        sums = sum(weights[some] @ self.controls(some) for some in self._blocks())
+        sums = sum(weights[block] @ self.controls(block) for block in self._blocks())
         return np.asarray(sums / weights.sum())

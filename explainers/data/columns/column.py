@@ -31,7 +31,7 @@ class Column:
         self.dtype = values.dtype
 
     @cached_property
-    def has_gaps(self) -> bool:
+    def has_missing(self) -> bool:
         """Whether any of the data's values is missing."""
         return bool(self.values.hasnans)
 
@@ -41,11 +41,11 @@ class Column:
         return self.values.iloc[int(self.values.notna().to_numpy().argmax())]
 
     def conform(self, values: Iterable[Any]) -> pd.Series:
-        """Give ``values`` the column's dtype, or a wider one where that would change a value."""
+        """Convert ("conform") values to the column's dtype, or a wider one if they do not fit."""
         raise NotImplementedError
 
     def to_numbers(self, values: pd.Series) -> Floats:
-        """Place conformed values on a line: numbers in units, dates in days, levels by rank."""
+        """Map values to positions: numbers as they are, dates in days and levels by rank."""
         raise NotImplementedError
 
     def from_numbers(self, positions: Floats) -> pd.Series:
@@ -59,37 +59,36 @@ class Column:
         return labels
 
     def novelties(self, values: pd.Series) -> list[Any]:
-        """List conformed values of a sort that the data never holds, which a model may refuse."""
-        return [np.nan] if not self.has_gaps and pd.isna(values.array).any() else []
+        """List the unseen levels, and missing or infinite values if the data never has them."""
+        return [np.nan] if not self.has_missing and pd.isna(values.array).any() else []
 
     @cached_property
-    def _gaps(self) -> dict[type, Any]:
-        """The data's own markers for a missing value: encoders tell None from NaN."""
+    def _missing_markers(self) -> dict[type, Any]:
+        """The objects that the data uses for a missing value: encoders tell None from NaN."""
         missing = self.values[self.values.isna()] if self.dtype == object else ()
-        return {type(gap): gap for gap in missing}
+        return {type(marker): marker for marker in missing}
 
-    def _own_gap(self, given: Any) -> Any:
-        """Return the marker ``given`` if the data holds it, and else the one that it does hold."""
-        return self._gaps.get(type(given), next(iter(self._gaps.values()), np.nan))
+    def _missing_marker(self, given: Any) -> Any:
+        """Return the missing value ``given`` if the data uses it, or else the one it does use."""
+        markers = self._missing_markers
+        return markers.get(type(given), next(iter(markers.values()), np.nan))
 
     def _observed_or(self, positions: Floats, value_at: Callable[[float], Any]) -> pd.Series:
-        """Return the data's own value where one lies at a position, since positions are rounded."""
-        held = self.to_numbers(self.values)
-        rows = np.flatnonzero(np.isin(held, positions))
-        rows = rows[np.unique(held[rows], return_index=True)[1]]
-        known = dict(zip(held[rows].tolist(), take(self.values, rows).tolist(), strict=True))
-        return self.conform(
-            [
-                None if np.isnan(at) else known[at] if at in known else value_at(at)
-                for at in positions.tolist()
-            ]
-        )
+        """Return the observed value at each position, to avoid rounding, or else ``value_at``."""
+        observed = self.to_numbers(self.values)
+        rows = np.flatnonzero(np.isin(observed, positions))
+        rows = rows[np.unique(observed[rows], return_index=True)[1]]
+        known = dict(zip(observed[rows].tolist(), take(self.values, rows).tolist(), strict=True))
+        for at in positions.tolist():
+            if at not in known and not np.isnan(at):
+                known[at] = value_at(at)
+        return self.conform([known.get(at) for at in positions.tolist()])
 
-    def _parsed(self, read: Callable[[str], Any], text: str) -> Any:
+    def _parse(self, read: Callable[[str], Any], text: str) -> Any:
         try:
             return read(text)
         except ValueError as error:
-            raise self._refuse(text, str(error)) from None
+            raise self._error(text, str(error)) from None
 
-    def _refuse(self, value: Any, reason: str) -> ValueError:
+    def _error(self, value: Any, reason: str) -> ValueError:
         return ValueError(f"Column {self.name!r} got {plain(value)!r}, {reason}")

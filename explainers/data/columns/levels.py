@@ -1,4 +1,4 @@
-"""Columns whose values are only compared for equality."""
+"""Categorical columns, whose values are only compared for equality."""
 
 import datetime
 import numbers
@@ -15,11 +15,11 @@ from explainers.data.cells import factorize, hashable, is_missing, sorted_positi
 from explainers.data.columns.column import Column
 from explainers.data.names import listing, plain, spelling, suggestion
 from explainers.data.typed_text import (
+    read_boolean,
     read_duration,
-    read_moment,
     read_number,
     read_time,
-    read_truth,
+    read_timestamp,
 )
 
 
@@ -35,11 +35,11 @@ class LevelColumn(Column):
 
     @cached_property
     def levels(self) -> list[Any]:
-        """The values that the data holds: in a category's own order, otherwise sorted."""
+        """The values in the data: in category order for a categorical, otherwise sorted."""
         if isinstance(self.dtype, pd.CategoricalDtype):
             return list(self.values.dropna().unique().sort_values())
-        held = list(map(plain, factorize(self.values)[1]))
-        return [held[position] for position in sorted_positions(held)]
+        distinct = list(map(plain, factorize(self.values)[1]))
+        return [distinct[position] for position in sorted_positions(distinct)]
 
     @cached_property
     def _ranks(self) -> dict[Any, int]:
@@ -54,16 +54,16 @@ class LevelColumn(Column):
 
     def conform(self, values: Iterable[Any]) -> pd.Series:
         # There may be millions of rows, so each distinct value is read once.
-        given = (
-            values if isinstance(values, pd.Series) else pd.Series(objects(values), dtype=object)
-        )
-        codes, distinct = factorize(given)
-        labels, gaps = [self._read(value) for value in distinct], np.flatnonzero(codes < 0)
-        if len(gaps):
-            markers = take(given, gaps).tolist()
+        if not isinstance(values, pd.Series):
+            values = pd.Series(objects(values), dtype=object)
+        codes, distinct = factorize(values)
+        labels, missing = [self._read(value) for value in distinct], np.flatnonzero(codes < 0)
+        if len(missing):
+            markers = take(values, missing).tolist()
             kinds = pd.factorize(objects(map(type, markers)))[0]
-            codes[gaps] = len(labels) + kinds
-            labels += [self._own_gap(markers[i]) for i in np.unique(kinds, return_index=True)[1]]
+            codes[missing] = len(labels) + kinds
+            firsts = np.unique(kinds, return_index=True)[1]
+            labels += [self._missing_marker(markers[i]) for i in firsts]
         return take(self._series(labels), codes)
 
     def _series(self, labels: list[Any]) -> pd.Series:
@@ -82,30 +82,30 @@ class LevelColumn(Column):
             return pd.Series([None if is_missing(x) else x for x in labels], dtype=self.dtype)
         except (ValueError, TypeError):
             new = [label for label in labels if label not in self._ranks]
-            raise self._refuse(new[0], f"which its dtype {self.dtype} cannot hold.") from None
+            raise self._error(new[0], f"which its dtype {self.dtype} cannot hold.") from None
 
     def _read(self, value: Any) -> Any:
         if value not in self._ranks:
-            alike = self._spellings.get(spelling(value), [])
-            if len(alike) > 1:
-                raise self._refuse(value, f"which could be any of its levels {listing(alike)}.")
-            if alike:
-                return alike[0]
-            value = self._like_the_levels(value)
+            matches = self._spellings.get(spelling(value), [])
+            if len(matches) > 1:
+                raise self._error(value, f"which could be any of its levels {listing(matches)}.")
+            if matches:
+                return matches[0]
+            value = self._as_level_type(value)
         return self.levels[self._ranks[value]] if value in self._ranks else value
 
-    def _like_the_levels(self, value: Any) -> Any:
-        """Read a value that is not spelt as a level, by what type the levels are of."""
+    def _as_level_type(self, value: Any) -> Any:
+        """Convert a value that matches no level's spelling to the type of the levels."""
         example = plain(self.example)
         if isinstance(example, bool):
-            return self._parsed(read_truth, str(value))
+            return self._parse(read_boolean, str(value))
         if isinstance(value, str):
             if isinstance(example, datetime.date | pd.Period):
-                value = self._period(value) or self._parsed(read_moment, value)
+                value = self._period(value) or self._parse(read_timestamp, value)
             elif isinstance(example, datetime.timedelta):
-                value = self._parsed(read_duration, value)
+                value = self._parse(read_duration, value)
             elif isinstance(example, datetime.time):
-                value = self._parsed(read_time, value)
+                value = self._parse(read_time, value)
             elif isinstance(example, numbers.Number | pd.Interval):
                 with suppress(ValueError):
                     number = read_number(value)
@@ -126,8 +126,8 @@ class LevelColumn(Column):
         return None
 
     def to_numbers(self, values: pd.Series) -> Floats:
-        codes, held = factorize(values)
-        return np.array([*(self._ranks.get(level, np.nan) for level in held), np.nan])[codes]
+        codes, distinct = factorize(values)
+        return np.array([*(self._ranks.get(level, np.nan) for level in distinct), np.nan])[codes]
 
     def from_numbers(self, positions: Floats) -> pd.Series:
         return self.conform([None if np.isnan(at) else self.levels[int(at)] for at in positions])
@@ -145,7 +145,7 @@ class LevelColumn(Column):
 
 
 class CodeColumn(LevelColumn):
-    """Numbers or dates that the model takes as labels, so that nothing lies between them."""
+    """Numbers or dates that the model treats as categories, with no values between them."""
 
     def __init__(self, column: Column) -> None:
         super().__init__(column.name, column.values)
@@ -166,13 +166,12 @@ class CompoundColumn(LevelColumn):
         """Tell whether a column holds such cells."""
         if isinstance(values.dtype, pd.ArrowDtype):
             return values.dtype.type in (list, dict)
-        return values.dtype == object and not all(
-            issubclass(kind, Hashable) for kind in set(map(type, values))
-        )
+        types = set(map(type, values)) if values.dtype == object else ()
+        return not all(issubclass(kind, Hashable) for kind in types)
 
     @cached_property
     def _cells(self) -> pd.Series:
-        """One of the data's own cells for each level."""
+        """One cell from the data for each level."""
         positions = self.to_numbers(self.values)
         return take(self.values, np.unique(positions, return_index=True)[1])
 
@@ -183,7 +182,7 @@ class CompoundColumn(LevelColumn):
 
     def _read(self, value: Any) -> Any:
         if is_missing(value):
-            return self._own_gap(value)
+            return self._missing_marker(value)
         if isinstance(value, list | tuple | np.ndarray) and type(value) is not type(self.example):
             is_vector = isinstance(self.example, np.ndarray)
             return np.array(value, self.example.dtype) if is_vector else list(value)

@@ -42,15 +42,15 @@ class NumberColumn(Column):
         """Where positions count from: zero, unless floats could not tell the integers apart."""
         if self._storage.kind == "f" or self._holds_decimals or not self.values.count():
             return 0
-        present = self.values.dropna() if self.has_gaps else self.values
+        present = self.values.dropna() if self.has_missing else self.values
         low, high = plain(present.min()), plain(present.max())
         if isinstance(low, int) and isinstance(high, int) and max(-low, high) > EXACT_INTEGERS:
             return low
         return 0
 
     @property
-    def fits_a_line(self) -> bool:
-        """Whether most distinct values get distinct positions, as ids far apart may not."""
+    def has_distinct_positions(self) -> bool:
+        """Whether floats keep most values distinct, which may fail for very large ids."""
         if not self._origin:
             return True
         positions = self.to_numbers(self.values)
@@ -72,7 +72,7 @@ class NumberColumn(Column):
         if isinstance(value, str):
             if not value.strip():
                 return None
-            number = self._parsed(read_number, value)
+            number = self._parse(read_number, value)
             if self._holds_decimals and number.is_finite():
                 return number
             is_whole = number.is_finite() and number.adjusted() < 40 and number == int(number)
@@ -81,12 +81,12 @@ class NumberColumn(Column):
             return int(value)
         if is_missing(value) or isinstance(value, numbers.Real | Decimal):
             return value
-        raise self._refuse(value, "but it holds numbers, written like 1234.5.")
+        raise self._error(value, "but it holds numbers, written like 1234.5.")
 
     def _as_objects(self, given: pd.Series) -> pd.Series:
         def cell(value: Any) -> Any:
             if is_missing(value):
-                return self._own_gap(value)
+                return self._missing_marker(value)
             if self._holds_decimals:
                 return Decimal(str(value))
             return float(value) if isinstance(value, Decimal) else value
@@ -99,10 +99,10 @@ class NumberColumn(Column):
 
     @cached_property
     def _markers(self) -> tuple[float, float]:
-        """What None and what NaN become: each itself if the data holds it, or else the other."""
-        floats = _floats(self.values) if self.has_gaps else np.empty(0)
-        held = [marker for marker in (NULL, NAN) if marked(floats, marker).any()] or [np.nan]
-        return held[0], held[-1]
+        """The markers for None and for NaN. If the data has only one kind, both become that."""
+        floats = _floats(self.values) if self.has_missing else np.empty(0)
+        used = [marker for marker in (NULL, NAN) if marked(floats, marker).any()] or [np.nan]
+        return used[0], used[-1]
 
     def _as_floats(self, given: pd.Series) -> pd.Series:
         if given.dtype == self.dtype and not isinstance(self.dtype, np.dtype):
@@ -121,22 +121,22 @@ class NumberColumn(Column):
         return pd.Series(floats, dtype=float if overflows else self.dtype, copy=False)
 
     def _as_integers(self, given: pd.Series) -> pd.Series:
-        floats, gaps = _floats(given), given.isna().to_numpy()
-        present, is_large = floats[~gaps], bool((np.abs(floats) >= EXACT_INTEGERS).any())
+        floats, missing = _floats(given), given.isna().to_numpy()
+        present, is_large = floats[~missing], bool((np.abs(floats) >= EXACT_INTEGERS).any())
         if not (np.isfinite(present) & (present == np.floor(present))).all():
             return given if is_large and given.dtype == object else pd.Series(floats)
         is_nullable = not isinstance(self.dtype, np.dtype)
-        if gaps.any() and not is_nullable and not is_large:
+        if missing.any() and not is_nullable and not is_large:
             return pd.Series(floats)
-        whole = objects(map(self._whole, given[~gaps])) if is_large else present.astype(np.int64)
+        whole = objects(map(self._whole, given[~missing])) if is_large else present.astype(np.int64)
         low, high = (int(whole.min()), int(whole.max())) if len(whole) else (0, 0)
         for storage in (self._storage, np.dtype(np.int64), np.dtype(np.uint64)):
             if np.iinfo(storage).min <= low and high <= np.iinfo(storage).max:
                 array = np.zeros(len(given), dtype=storage)
-                array[~gaps] = whole
-                if not (is_nullable or gaps.any()):
+                array[~missing] = whole
+                if not (is_nullable or missing.any()):
                     return pd.Series(array)
-                masked = pd.Series(pd.arrays.IntegerArray(array, gaps.copy()))
+                masked = pd.Series(pd.arrays.IntegerArray(array, missing.copy()))
                 fits = is_nullable and storage == self._storage
                 return masked.astype(self.dtype) if fits else masked
         return given
@@ -145,14 +145,14 @@ class NumberColumn(Column):
         """Undo the rounding that ``data.iloc[0]`` does to a large integer beside floats."""
         if not isinstance(value, float) or abs(value) < EXACT_INTEGERS:
             return int(value)
-        alike = self.values[_floats(self.values) == value].unique()
-        if len(alike) > 1:
-            raise self._refuse(
+        matches = self.values[_floats(self.values) == value].unique()
+        if len(matches) > 1:
+            raise self._error(
                 value,
-                f"a float that could be any of {len(alike):,} of its integers. Pass the row as a "
+                f"a float that could be any of {len(matches):,} of its integers. Pass the row as a "
                 "table, with data.iloc[[0]], which keeps them exact.",
             )
-        return int(alike[0] if len(alike) else value)
+        return int(matches[0] if len(matches) else value)
 
     def to_numbers(self, values: pd.Series) -> Floats:
         if not self._origin:
@@ -182,8 +182,8 @@ class NumberColumn(Column):
 
     def novelties(self, values: pd.Series) -> list[Any]:
         floats = _floats(values)
-        odd = pd.Index(floats[~np.isfinite(floats)]).unique()
-        return [] if odd.empty else odd[~odd.isin(self._not_finite)].tolist()
+        not_finite = pd.Index(floats[~np.isfinite(floats)]).unique()
+        return [] if not_finite.empty else not_finite[~not_finite.isin(self._not_finite)].tolist()
 
     @cached_property
     def _not_finite(self) -> Floats:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from explainers.data.arrays import Floats
 from explainers.data.cells import is_missing
 from explainers.data.columns.column import Column
-from explainers.data.typed_text import read_duration, read_moment
+from explainers.data.typed_text import read_duration, read_timestamp
 
 _DAY = np.timedelta64(1, "D")
 
@@ -25,7 +25,8 @@ class _TimeColumn(Column):
             return values.reset_index(drop=True)
         cells = [None if is_missing(value) else self._read(value) for value in values]
         if self.dtype == object:
-            return pd.Series([self._own_gap(x) if x is None else x for x in cells], dtype=object)
+            cells = [self._missing_marker(x) if x is None else x for x in cells]
+            return pd.Series(cells, dtype=object)
         try:
             return pd.Series(cells, dtype=self.dtype)
         except (ValueError, OverflowError) as error:
@@ -48,8 +49,8 @@ class _TimeColumn(Column):
         is_date = isinstance(self, DateColumn)
         convert, unit = (pd.Timestamp, "M8[us]") if is_date else (pd.Timedelta, "m8[us]")
         codes, distinct = pd.factorize(values.to_numpy())
-        held = np.array([*(convert(x).to_numpy() for x in distinct), "NaT"], dtype=unit)
-        return np.asarray(held[codes])
+        converted = np.array([*(convert(x).to_numpy() for x in distinct), "NaT"], dtype=unit)
+        return np.asarray(converted[codes])
 
     @cached_property
     def _finest(self) -> str:
@@ -57,8 +58,8 @@ class _TimeColumn(Column):
         positions = self.to_numbers(self.values)
         seconds = 86_400 * (np.nanmax(positions) - np.nanmin(positions))
         wanted = "ms" if seconds > 60 else "us" if seconds > 0.06 else "ns"
-        held = np.datetime_data(self._in_numpy(self.values.iloc[:1]).dtype)[0]
-        return min(wanted, held, key=["D", "s", "ms", "us", "ns"].index)
+        stored = np.datetime_data(self._in_numpy(self.values.iloc[:1]).dtype)[0]
+        return min(wanted, stored, key=["D", "s", "ms", "us", "ns"].index)
 
     def _span(self, days: float) -> np.timedelta64:
         step = np.timedelta64(1, self._finest)  # type: ignore[call-overload]
@@ -79,41 +80,41 @@ class DateColumn(_TimeColumn):
         return np.datetime64(int(np.median(days)) if len(days) else 0, "D")
 
     def _read(self, value: Any) -> Any:
-        is_alike = (getattr(value, "tzinfo", None) is None) == (self._zone is None)
-        if is_alike and self.dtype == object and type(value) is type(self.example):
+        zones_agree = (getattr(value, "tzinfo", None) is None) == (self._zone is None)
+        if zones_agree and self.dtype == object and type(value) is type(self.example):
             return value
         if isinstance(value, str):
-            moment = self._parsed(read_moment, value)
+            timestamp = self._parse(read_timestamp, value)
         elif isinstance(value, datetime.date | np.datetime64):
-            moment = pd.Timestamp(value)
+            timestamp = pd.Timestamp(value)
         else:
-            raise self._refuse(value, "but it holds dates, written like '2024-01-31'.")
-        if moment.tzinfo is None:
-            moment = moment.tz_localize(self._zone, ambiguous="NaT", nonexistent="NaT")
+            raise self._error(value, "but it holds dates, written like '2024-01-31'.")
+        if timestamp.tzinfo is None:
+            timestamp = timestamp.tz_localize(self._zone, ambiguous="NaT", nonexistent="NaT")
         elif self._zone is None:
-            raise self._refuse(value, "which has a time zone, but the data's times have none.")
+            raise self._error(value, "which has a time zone, but the data's times have none.")
         else:
-            moment = moment.tz_convert(self._zone)
-        if moment is pd.NaT:
-            raise self._refuse(
+            timestamp = timestamp.tz_convert(self._zone)
+        if timestamp is pd.NaT:
+            raise self._error(
                 value,
                 f"a time that daylight saving skips or repeats in {self._zone}. "
                 "Add its offset from UTC, such as +02:00.",
             )
-        return moment.date() if type(self.example) is datetime.date else moment
+        return timestamp.date() if type(self.example) is datetime.date else timestamp
 
     def to_numbers(self, values: pd.Series) -> Floats:
-        moments = self._in_numpy(values)
+        timestamps = self._in_numpy(values)
         # Whole days first: in nanoseconds, a difference overflows past 292 years.
-        days = moments.astype("M8[D]")
-        return np.asarray((days - self._origin) / _DAY + (moments - days) / _DAY)
+        days = timestamps.astype("M8[D]")
+        return np.asarray((days - self._origin) / _DAY + (timestamps - days) / _DAY)
 
     def from_numbers(self, positions: Floats) -> pd.Series:
-        def moment_at(days: float) -> pd.Timestamp:
-            moment = pd.Timestamp(self._origin + self._span(days))
-            return moment if self._zone is None else moment.tz_localize("UTC")
+        def timestamp_at(days: float) -> pd.Timestamp:
+            timestamp = pd.Timestamp(self._origin + self._span(days))
+            return timestamp if self._zone is None else timestamp.tz_localize("UTC")
 
-        return self._observed_or(positions, moment_at)
+        return self._observed_or(positions, timestamp_at)
 
 
 class DurationColumn(_TimeColumn):
@@ -121,9 +122,9 @@ class DurationColumn(_TimeColumn):
 
     def _read(self, value: Any) -> Any:
         if isinstance(value, str):
-            return self._parsed(read_duration, value)
+            return self._parse(read_duration, value)
         if not isinstance(value, datetime.timedelta | np.timedelta64):
-            raise self._refuse(value, "but it holds durations, written like '3 days'.")
+            raise self._error(value, "but it holds durations, written like '3 days'.")
         return value if isinstance(value, datetime.timedelta) else pd.Timedelta(value)
 
     def to_numbers(self, values: pd.Series) -> Floats:

@@ -15,21 +15,21 @@ from explainers.engines.replacements import Altered
 from explainers.engines.trees import sums
 from explainers.engines.trees.forest import Forest
 
-#: Rows times trees that the model itself may be asked for before compiling is the shorter wait.
+#: Up to this much work (rows times trees), calling the model is faster than compiling the kernels.
 PATIENCE = 6e7
 _CHUNK_CELLS = 2**21
 _OBSERVATIONS_AT_ONCE = 2048
 
 
 class TreeEngine(EncodedEngine):
-    """Sends whole sets of rows down each tree; for an additive output, it only counts them."""
+    """Sends sets of rows down each tree at once; an additive output needs only leaf counts."""
 
     def __init__(self, forest: Forest, schema: Schema, sample: Sample) -> None:
         super().__init__(forest.encoder, schema, sample)
         self._forest = forest
 
-    def _spares_compiler(self, n_rows: int) -> bool:
-        """Tell whether to leave a small job to the model, since the kernels are not compiled."""
+    def _should_call_model(self, n_rows: int) -> bool:
+        """Tell whether the kernels are not compiled, and the work is too small to wait for that."""
         if not sums.CAN_COMPILE:
             return True
         if sums.kernels_are_ready():
@@ -39,73 +39,76 @@ class TreeEngine(EncodedEngine):
 
     @cached_property
     def _order(self) -> Ints:
-        """Rows that share leaves sit together, so that a set of rows fills few words."""
+        """A row order that groups rows with the same leaves, so that bit sets stay compact."""
         return np.lexsort(self._forest.leaves(self.matrix, self._forest.form.roots[:2]).T[::-1])
 
     @cached_property
     def _rows(self) -> sums.Rows:
         return sums.as_rows(self._forest, self.matrix[self._order])
 
-    def _finish(self, tree_sums: Floats, rows: Floats, donors: Floats, masks: Bools) -> Floats:
+    def _finish(
+        self, tree_sums: Floats, rows: Floats, replacements: Floats, masks: Bools
+    ) -> Floats:
         """Add the intercept and offsets to sums of shape (n_cases, len(rows), n_margins)."""
         tree_sums += self._forest.form.intercept
         for column in range(self.encoder.n_model_columns, rows.shape[1]):
-            offset = np.where(masks[:, column, None], donors[:, column, None], rows[:, column])
-            tree_sums += offset[:, :, None]
+            is_replaced, values = masks[:, column, None], replacements[:, column, None]
+            tree_sums += np.where(is_replaced, values, rows[:, column])[:, :, None]
         return self.encoder.finish(tree_sums)
 
-    def _by_row(self, encoded: Floats, donors: Floats, masks: Bools) -> Floats:
-        tree_sums = sums.row_sums(self._forest, sums.as_rows(self._forest, encoded), donors, masks)
-        return self._finish(tree_sums, encoded, donors, masks)
+    def _by_row(self, encoded: Floats, replacements: Floats, masks: Bools) -> Floats:
+        rows = sums.as_rows(self._forest, encoded)
+        tree_sums = sums.row_sums(self._forest, rows, replacements, masks)
+        return self._finish(tree_sums, encoded, replacements, masks)
 
     def _predict_encoded(self, encoded: Floats) -> Floats:
         unaltered = np.zeros_like(encoded[:1], dtype=bool)
         return self._by_row(encoded, encoded[:1], unaltered).reshape(len(encoded), -1)
 
     def predict(self) -> Floats:
-        if self._spares_compiler(len(self.sample)):
+        if self._should_call_model(len(self.sample)):
             return super().predict()
         return self._predict_encoded(self.matrix)
 
-    def predict_altered(self, donors: EncodedReplacements, altered: Altered) -> Floats:
-        if self._spares_compiler(len(altered.rows)):
-            return super().predict_altered(donors, altered)
-        examples, groups = donors.pools.distinct(altered)
+    def predict_altered(self, replacements: EncodedReplacements, altered: Altered) -> Floats:
+        if self._should_call_model(len(altered.rows)):
+            return super().predict_altered(replacements, altered)
+        examples, groups = replacements.altered_rows.distinct(altered)
         predictions = np.empty((len(examples), self.n_outputs))
-        most = min(self._forest.block_rows, _CHUNK_CELLS // len(self.encoder.sources))
-        for some in progress.each(slices(len(examples), most)):
-            encoded = self.build(donors, altered.take(examples[some]))
-            predictions[some] = self._predict_encoded(encoded)
+        chunk_rows = min(self._forest.block_rows, _CHUNK_CELLS // len(self.encoder.sources))
+        for chunk in progress.each(slices(len(examples), chunk_rows)):
+            encoded = self.build(replacements, altered.take(examples[chunk]))
+            predictions[chunk] = self._predict_encoded(encoded)
         return predictions[groups]
 
-    def cross(self, donors: EncodedReplacements, picks: Ints, masks: Bools, keep: Ints) -> Swept:
+    def predict_means(
+        self, replacements: EncodedReplacements, picks: Ints, masks: Bools, keep: Ints
+    ) -> Swept:
         n_rows = len(self.sample)
-        if self._spares_compiler(len(picks) * n_rows):
+        if self._should_call_model(len(picks) * n_rows):
             plain = EncodedEngine(self.encoder, self.schema, self.sample)
-            return plain.cross(donors, picks, masks, keep)
+            return plain.predict_means(replacements, picks, masks, keep)
         mean = np.empty((len(picks), self.n_outputs))
         curves = np.empty((len(picks), len(keep), self.n_outputs))
-        weights, places = self.sample.weights[self._order], np.argsort(self._order)[keep]
-        counts_suffice = self.predictor.is_additive and len(keep) < n_rows
+        weights, kept_positions = self.sample.weights[self._order], np.argsort(self._order)[keep]
+        needs_only_means = self.predictor.is_additive and len(keep) < n_rows
         offsets = self.matrix[self._order] if self.predictor.offsets else self.matrix[:, :0]
         width = max(n_rows * self._forest.n_margins, len(self.encoder.sources))
         stride = max(1, _CHUNK_CELLS // width // sums.WORD) * sums.WORD
         firsts = range(0, len(picks), stride)
         for first in progress.each(firsts, [min(stride, len(picks) - at) for at in firsts]):
-            some = slice(first, first + stride)
-            cases = donors.matrix[picks[some]], self.encoder.spread(masks[some])
-            if counts_suffice:
+            chunk = slice(first, first + stride)
+            cases = replacements.matrix[picks[chunk]], self.encoder.encoded_masks(masks[chunk])
+            if needs_only_means:
                 tree_sums = sums.mean_sums(self._forest, self._rows, weights, *cases)
-                mean[some] = self._finish(tree_sums[:, None], (weights @ offsets)[None], *cases)[
-                    :, 0
-                ]
+                mean_offsets = (weights @ offsets)[None]
+                mean[chunk] = self._finish(tree_sums[:, None], mean_offsets, *cases)[:, 0]
                 if len(keep):
-                    curves[some] = self._by_row(self.matrix[keep], *cases)
+                    curves[chunk] = self._by_row(self.matrix[keep], *cases)
             else:
-                block = self._finish(
-                    sums.row_sums(self._forest, self._rows, *cases), offsets, *cases
-                )
-                mean[some], curves[some] = weights @ block, block[:, places]
+                tree_sums = sums.row_sums(self._forest, self._rows, *cases)
+                block = self._finish(tree_sums, offsets, *cases)
+                mean[chunk], curves[chunk] = weights @ block, block[:, kept_positions]
         return Swept(mean, curves)
 
     def shapley(self, observations: Observations, weights: Floats) -> Floats | None:
@@ -113,19 +116,17 @@ class TreeEngine(EncodedEngine):
         if not self.predictor.is_additive or min(n_variables + 1, forest.depth) > sums.WORD:
             return None
         n_altered = 2 ** min(n_variables, ENUMERATED) * len(observations) * len(self.sample)
-        if (n_variables <= ENUMERATED or not sums.CAN_COMPILE) and self._spares_compiler(n_altered):
+        can_do_without = n_variables <= ENUMERATED or not sums.CAN_COMPILE
+        if can_do_without and self._should_call_model(n_altered):
             return None
         encoded = self.prepared(observations).matrix
-        # A constant column belongs to no variable; it gets a place of its own, which stays zero.
+        # A constant column belongs to no variable; it gets an extra position, which stays zero.
         owners = np.append(self.schema.owners, n_variables)[self.encoder.sources]
-        given = forest, self._rows, weights[self._order]
+        background = forest, self._rows, weights[self._order]
         blocks = slices(len(encoded), min(_OBSERVATIONS_AT_ONCE, forest.block_rows))
-        margins = np.concatenate(
-            [
-                sums.shapley_sums(*given, encoded[some], owners, n_variables + 1)
-                for some in progress.each(blocks)
-            ]
-        )
+        chunks = (encoded[block] for block in progress.each(blocks))
+        parts = [sums.shapley_sums(*background, rows, owners, n_variables + 1) for rows in chunks]
+        margins = np.concatenate(parts)
         for column in range(self.encoder.n_model_columns, len(owners)):
             shift = encoded[:, column, None] - self.matrix[:, column] @ weights
             margins[:, owners[column]] += shift[:, :, None]

@@ -82,19 +82,17 @@ class Forest:
         """The number of splits on the longest path."""
         depth, level = 0, self.form.roots
         while len(level := level[self.form.left[level] >= 0]):
-            depth, level = (
-                depth + 1,
-                np.concatenate([self.form.left[level], self.form.right[level]]),
-            )
+            level = np.concatenate([self.form.left[level], self.form.right[level]])
+            depth += 1
         return depth
 
     @property
     def block_rows(self) -> int:
-        """The most rows whose sides of every condition fit in one table."""
+        """The most rows for which the table of left or right at each condition fits in memory."""
         return max(256, _TABLE_BYTES * 8 // max(1, len(self.layout[1].threshold)))
 
     def leaves(self, encoded: Floats, roots: Ints) -> Ints:
-        """Follow `TreeEnsemble`'s rules to the letter, in numpy; the shape is (n_rows, n_roots)."""
+        """Find the leaf that each row reaches in each tree, in numpy, as (n_rows, n_roots)."""
         form = self.form
         reached = np.tile(roots, len(encoded))
         moving = np.arange(len(reached))
@@ -111,7 +109,7 @@ class Forest:
         return reached.reshape(len(encoded), -1)
 
     def check(self, encoded: Floats) -> Floats:
-        """Predict without the kernels, having first tried rows on and just past thresholds."""
+        """Predict in numpy, after comparing with the model on and just above the thresholds."""
         form, rng = self.form, np.random.default_rng(0)
         splits = np.flatnonzero((form.left >= 0) & (form.level_set < 0))
         splits = splits[np.abs(form.threshold[splits]) < 1e38]
@@ -123,15 +121,14 @@ class Forest:
                 values = np.where(rng.random(len(edges)) < 0.5, form.threshold[nodes], past)
                 edges[np.arange(len(edges)), form.feature[nodes]] = values
             expected = self.encoder.predict(edges.copy())
-            require_agreement(self.encoder.predictor, self._predict_plainly(edges), expected)
-        return self._predict_plainly(encoded)
+            require_agreement(self.encoder.predictor, self._predict_in_numpy(edges), expected)
+        return self._predict_in_numpy(encoded)
 
-    def _predict_plainly(self, encoded: Floats) -> Floats:
+    def _predict_in_numpy(self, encoded: Floats) -> Floats:
         form = self.form
         added = form.values[self.leaves(encoded, form.roots)]
         margins = form.intercept + self.encoder.offsets(encoded)
         for first in np.unique(form.first_margin):
-            margins[:, first : first + added.shape[2]] += added[:, form.first_margin == first].sum(
-                1
-            )
+            total = added[:, form.first_margin == first].sum(axis=1)
+            margins[:, first : first + added.shape[2]] += total
         return self.encoder.finish(margins)

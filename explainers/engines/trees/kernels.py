@@ -22,7 +22,7 @@ def mark_left(conditions: Conditions, encoded: Floats, table: Words) -> None:
     """Set bit ``r`` of ``table[c]``, zeroed (n_conditions, n_words), if row ``r`` goes left."""
     starts, threshold, missing_left, zero_is_missing, level_set, level_sets = conditions
     n_words, other = table.shape[1], level_sets.shape[1] - 1
-    gaps, zeros = np.empty(n_words, np.uint64), np.empty(n_words, np.uint64)
+    nans, zeros = np.empty(n_words, np.uint64), np.empty(n_words, np.uint64)
     for feature in range(len(starts) - 1):
         first, end = starts[feature], starts[feature + 1]
         if first == end:
@@ -31,11 +31,11 @@ def mark_left(conditions: Conditions, encoded: Floats, table: Words) -> None:
         while numeric < end and level_set[numeric] >= 0:
             numeric += 1
         for word in range(n_words):
-            gaps[word] = zeros[word] = NONE
+            nans[word] = zeros[word] = NONE
         for row in range(len(encoded)):
             value, word, bit = encoded[row, feature], row >> 6, ONE << np.uint64(row & 63)
             if np.isnan(value):
-                gaps[word] |= bit
+                nans[word] |= bit
                 continue
             if abs(value) <= ZERO:
                 zeros[word] |= bit
@@ -55,7 +55,7 @@ def mark_left(conditions: Conditions, encoded: Floats, table: Words) -> None:
                 table[condition, word] |= table[condition - 1, word]
         for condition in range(first, end):
             for word in range(n_words):
-                missing = gaps[word] | (zeros[word] if zero_is_missing[condition] else NONE)
+                missing = nans[word] | (zeros[word] if zero_is_missing[condition] else NONE)
                 if missing_left[condition]:
                     table[condition, word] |= missing
                 else:
@@ -79,8 +79,9 @@ def add_leaves(
     """Add up the leaves that some rows reach in some trees, under up to 64 cases at once.
 
     A state is a node with the rows and cases that arrive there together. At a split, cases that
-    overwrite its feature (``case_uses``) go their donor's way (``case_left``), and the others go
-    each row's way. Rows are a list of their non-empty words, so deep nodes stay cheap.
+    overwrite its feature (``case_uses``) follow their replacement value (``case_left``), and the
+    others follow each row's value. A set of rows is a list of its non-zero 64-bit words, so deep
+    nodes stay cheap.
 
     ``steps[margin, case, row]`` gets the change from the case before, so that a run of cases costs
     two additions. Unless ``by_row``, there is one row: the sum by ``weights``, or if those are
@@ -92,10 +93,8 @@ def add_leaves(
     words = np.empty((2 * depth + 1) * n_words, np.uint64)
     places = np.empty((2 * depth + 1) * n_words, np.uint32)
     for word in range(n_words):
-        places[word], words[word] = (
-            word,
-            ~NONE >> np.uint64(max(0, 64 * word + 64 + rows[0] - rows[1])),
-        )
+        places[word] = word
+        words[word] = ~NONE >> np.uint64(max(0, 64 * word + 64 + rows[0] - rows[1]))
     stack = np.empty((3 * depth + 4, 5), np.uint64)
     members = np.empty(64 * n_words, np.uint32)
     stride, only_counts = np.uint64(n_words), not by_row and not len(weights)
@@ -135,12 +134,12 @@ def add_leaves(
             prefetch(links, right)
             prefetch(values, right)
             condition = np.uint64(links[node, 2])
-            given = cases & case_uses[np.uint64(links[node, 3])]
-            given_left = given & case_left[condition] if given else NONE
-            given_right, own = given ^ given_left, cases ^ given
-            if not own:
-                top = _push(stack, top, right, start, count, given_right, free)
-                top = _push(stack, top, left, start, count, given_left, free)
+            replaced = cases & case_uses[np.uint64(links[node, 3])]
+            replaced_left = replaced & case_left[condition] if replaced else NONE
+            replaced_right, unreplaced = replaced ^ replaced_left, cases ^ replaced
+            if not unreplaced:
+                top = _push(stack, top, right, start, count, replaced_right, free)
+                top = _push(stack, top, left, start, count, replaced_left, free)
                 continue
             lefts, rights, n_left, n_right = free, free + count, NONE, NONE
             for i in range(start, start + count):
@@ -152,16 +151,16 @@ def add_leaves(
                 n_left += np.uint64(going_left != NONE)
                 n_right += np.uint64(going_right != NONE)
             free = rights + count
-            top = _push(stack, top, right, rights, n_right, own | given_right, free)
-            if given:
-                top = _push(stack, top, right, lefts, n_left, given_right, free)
-                top = _push(stack, top, left, rights, n_right, given_left, free)
-            top = _push(stack, top, left, lefts, n_left, own | given_left, free)
+            top = _push(stack, top, right, rights, n_right, unreplaced | replaced_right, free)
+            if replaced:
+                top = _push(stack, top, right, lefts, n_left, replaced_right, free)
+                top = _push(stack, top, left, rights, n_right, replaced_left, free)
+            top = _push(stack, top, left, lefts, n_left, unreplaced | replaced_left, free)
 
 
 @kernel
 def _push(stack: Words, top: int, node: Any, start: Any, count: Any, cases: Any, free: Any) -> int:
-    """Write a state, and keep it if it has both rows and cases; no branch to mispredict."""
+    """Push a state if it has both rows and cases, without a branch that could be mispredicted."""
     at = np.uint64(top)
     stack[at, 0], stack[at, 1], stack[at, 2] = node, start, count
     stack[at, 3], stack[at, 4] = cases, free

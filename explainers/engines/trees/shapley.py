@@ -1,9 +1,9 @@
-"""Exact Shapley values of a sum of trees, from each leaf's patterns of failed variables.
+"""Exact interventional Shapley values of a sum of trees, computed leaf by leaf.
 
-A mix of a row and an observation reaches a leaf when every variable on its path that the row
-fails comes from the observation, and every one that the observation fails comes from the row.
-That game's Shapley values depend only on those two sets, so rows that fail alike are merged,
-and so are observations.
+A row "fails" a variable if a split on that variable sends it off the path to the leaf. A mix of a
+background row and an observation reaches the leaf when the coalition holds every variable that the
+row fails, and none that the observation fails. The leaf's Shapley values depend only on those two
+sets, so rows that fail the same variables are merged, and so are observations.
 """
 
 from typing import Any
@@ -34,13 +34,14 @@ def add_shapley(
 ) -> None:
     """Add some trees' values to ``result[margin, variable, observation, weighting]``.
 
-    ``shares[a, b]`` is what each of ``a`` variables that must be given gains, when ``b`` must not.
-    ``width`` has an entry for each column of ``weights``: numba compiles a tuple's length in.
+    ``shares[a, b]`` is the Shapley value of each of ``a`` variables that a coalition must hold to
+    reach a leaf of value one, when there are ``b`` others that it must not hold.
+    ``width`` has an entry for each column of ``weights``: numba makes its length a constant.
     """
     roots, links, values, first_margin = nodes
     n_rows, n_observations = len(weights), result.shape[2]
     most = max(n_rows, n_observations)
-    # For each level and side (0: rows, 1: observations), who is still in play and what they fail.
+    # By level and party (0: rows, 1: observations): which can still arrive, and what they fail.
     ids = np.empty((depth + 1, 2, most), np.uint32)
     fails = np.zeros((depth + 1, 2, most), np.uint64)
     counts = np.empty((depth + 1, 2), np.int64)
@@ -60,33 +61,25 @@ def add_shapley(
         while level >= 0:
             node, used = path[level], n_slots[level]
             if links[node, 0] < 0:
-                n_in_rows, n_in_play = counts[level, 0], counts[level, 1]
-                n_kinds = _merge(fails[level, 0, :n_in_rows], table, patterns[0], groups[0])
-                n_asked = _merge(fails[level, 1, :n_in_play], table, patterns[1], groups[1])
-                for kind in range(n_kinds):
+                n_in_rows, n_active = counts[level, 0], counts[level, 1]
+                n_row_patterns = _merge(fails[level, 0, :n_in_rows], table, patterns[0], groups[0])
+                n_patterns = _merge(fails[level, 1, :n_active], table, patterns[1], groups[1])
+                for kind in range(n_row_patterns):
                     for w in range(len(width)):
                         mass[kind, w] = 0.0
                 for i in range(n_in_rows):
                     for w in range(len(width)):
                         mass[groups[0, i], w] += weights[ids[level, 0, i], w]
-                _leaf_game(
-                    patterns[0, :n_kinds],
-                    mass,
-                    patterns[1, :n_asked],
-                    used,
-                    shares,
-                    passing,
-                    width,
-                    gains,
-                )
+                of_rows, observed = patterns[0, :n_row_patterns], patterns[1, :n_patterns]
+                _leaf_game(of_rows, mass, observed, used, shares, passing, width, gains)
                 for k in range(values.shape[1]):
                     value = values[node, k]
                     for slot in range(used if value else 0):
                         target, gain = result[first_margin[tree] + k, slot_owner[slot]], gains[slot]
-                        for i in range(n_in_play):
-                            own, group = ids[level, 1, i], groups[1, i]
+                        for i in range(n_active):
+                            observation, group = ids[level, 1, i], groups[1, i]
                             for w in range(len(width)):
-                                target[own, w] += value * gain[group, w]
+                                target[observation, w] += value * gain[group, w]
                 level -= 1
                 continue
             if turn[level] == 2:
@@ -98,24 +91,24 @@ def add_shapley(
             while slot_owner[slot] != owner:
                 slot += 1
             below, alive = level + 1, True
-            for who in (1, 0):
-                # Whoever fails a variable that the whole other side fails too can never arrive.
-                fatal = failed_by_all[below, 1] if who == 0 else failed_by_all[level, 0]
-                went_left = observation_left[condition] if who else row_left[condition]
+            for party in (1, 0):
+                # Drop those that fail a variable which all of the other party fail too.
+                fatal = failed_by_all[below, 1] if party == 0 else failed_by_all[level, 0]
+                went_left = observation_left[condition] if party else row_left[condition]
                 kept, common = NONE, ~NONE
-                for i in range(counts[level, who]):
-                    one = np.uint64(ids[level, who, i])
+                for i in range(counts[level, party]):
+                    member = np.uint64(ids[level, party, i])
                     wrong = (
-                        (went_left[one >> SIX] >> (one & _SIXTY_THREE)) ^ np.uint64(1 - side)
+                        (went_left[member >> SIX] >> (member & _SIXTY_THREE)) ^ np.uint64(1 - side)
                     ) & ONE
-                    failed = fails[level, who, i] | (wrong << np.uint64(slot))
-                    ids[below, who, kept], fails[below, who, kept] = one, failed
+                    failed = fails[level, party, i] | (wrong << np.uint64(slot))
+                    ids[below, party, kept], fails[below, party, kept] = member, failed
                     stays = np.uint64((failed & fatal) == NONE)
                     common &= failed | (stays - ONE)
                     kept += stays
-                counts[below, who], failed_by_all[below, who] = kept, common
-                alive = alive and counts[below, who] > 0
-            # A leaf worth nothing adds nothing, and half of a classification forest's are such.
+                counts[below, party], failed_by_all[below, party] = kept, common
+                alive = alive and counts[below, party] > 0
+            # Skip leaves of value zero, which are half of those in a classification forest.
             child = links[node, side]
             if alive and (links[child, 0] >= 0 or values.shape[1] > 1 or values[child, 0] != 0):
                 level = below
@@ -155,7 +148,7 @@ def _leaf_game(
     width: tuple[int, ...],
     gains: Floats,
 ) -> None:
-    """Fill ``gains[slot, observation, weighting]`` for a leaf worth one."""
+    """Fill ``gains[slot, observation, weighting]`` with the Shapley values of a leaf of value 1."""
     n_words = (len(rows) + 63) >> 6
     for word in range(n_words):
         present = ~NONE >> np.uint64(max(0, 64 * word + 64 - len(rows)))
@@ -168,33 +161,33 @@ def _leaf_game(
             passing[lowest_one(failed), kind >> 6] ^= ONE << np.uint64(kind & 63)
             failed &= failed - ONE
     for at in range(n_slots):
-        for asked in range(len(observations)):
+        for pattern in range(len(observations)):
             for w in range(len(width)):
-                gains[at, asked, w] = 0.0
-    for asked in range(len(observations)):
-        n_withheld = np.uint64(count_ones(observations[asked]))
-        # The first withheld variable gathers the loss, which the others then copy.
-        first = lowest_one(observations[asked]) if n_withheld else NONE
+                gains[at, pattern, w] = 0.0
+    for pattern in range(len(observations)):
+        n_excluded = np.uint64(count_ones(observations[pattern]))
+        # All excluded variables lose the same amount: sum it for the first, and copy it below.
+        first = lowest_one(observations[pattern]) if n_excluded else NONE
         for word in range(n_words):
-            fitting, withheld = passing[64, word], observations[asked]
-            while withheld:
-                fitting &= passing[lowest_one(withheld), word]
-                withheld &= withheld - ONE
+            fitting, excluded = passing[64, word], observations[pattern]
+            while excluded:
+                fitting &= passing[lowest_one(excluded), word]
+                excluded &= excluded - ONE
             while fitting:
                 match = np.uint64(64 * word) + lowest_one(fitting)
                 fitting &= fitting - ONE
-                given = rows[match]
-                n_given = np.uint64(count_ones(given))
-                gain, loss = shares[n_given, n_withheld], shares[n_withheld, n_given]
+                required = rows[match]
+                n_required = np.uint64(count_ones(required))
+                gain, loss = shares[n_required, n_excluded], shares[n_excluded, n_required]
                 for w in range(len(width)):
-                    gains[first, asked, w] -= loss * mass[match, w]
-                while given:
-                    slot = lowest_one(given)
+                    gains[first, pattern, w] -= loss * mass[match, w]
+                while required:
+                    slot = lowest_one(required)
                     for w in range(len(width)):
-                        gains[slot, asked, w] += gain * mass[match, w]
-                    given &= given - ONE
-        withheld = observations[asked]
-        while withheld:
+                        gains[slot, pattern, w] += gain * mass[match, w]
+                    required &= required - ONE
+        excluded = observations[pattern]
+        while excluded:
             for w in range(len(width)):
-                gains[lowest_one(withheld), asked, w] = gains[first, asked, w]
-            withheld &= withheld - ONE
+                gains[lowest_one(excluded), pattern, w] = gains[first, pattern, w]
+            excluded &= excluded - ONE

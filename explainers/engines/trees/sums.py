@@ -17,14 +17,14 @@ from explainers.engines.trees.forest import Forest
 from explainers.engines.trees.kernels import Words, add_leaves, mark_left
 from explainers.engines.trees.shapley import add_shapley
 
-#: The variables on one path, like the cases of one walk, are the bits of a word.
+#: Bits in a word. The variables on one path must fit in one, as must the cases of a kernel call.
 WORD = 64
 _TREE_GROUPS = 8
-#: Nodes times rows in one task of Shapley values. Ctrl-C is heard only between tasks.
+#: Nodes times rows in one task of Shapley values. Ctrl-C works only between tasks.
 _TASK_WORK = 5e7
 #: False under NUMBA_DISABLE_JIT, when all work is left to the model itself.
 CAN_COMPILE = hasattr(add_leaves, "signatures")
-#: Rows per task by row: their sums under 64 cases then stay in a core's cache.
+#: Rows times cases in one task of `row_sums`, so that its sums stay in a core's cache.
 _TASK_CELLS = 2**16
 
 
@@ -54,12 +54,12 @@ def as_rows(forest: Forest, encoded: Floats) -> Rows:
 class _Cases(NamedTuple):
     left: Words  #: (n_conditions,)
     uses: Words  #: (n_encoded_columns,)
-    live: np.uint64
+    all_cases: np.uint64
 
 
-def _cases(forest: Forest, donors: Floats, masks: Bools) -> _Cases:
+def _cases(forest: Forest, replacements: Floats, masks: Bools) -> _Cases:
     bits = np.uint64(1) << np.arange(len(masks), dtype=np.uint64)
-    left = as_rows(forest, donors if masks.any() else donors[:0]).left.ravel()
+    left = as_rows(forest, replacements if masks.any() else replacements[:0]).left.ravel()
     return _Cases(left, bits @ masks.astype(np.uint64), np.bitwise_or.reduce(bits))
 
 
@@ -68,38 +68,40 @@ def _words(n_cases: int) -> list[slice]:
 
 
 def _tree_groups(forest: Forest, count: int, most_nodes: float) -> list[tuple[int, int]]:
-    """Split the trees into at least ``count`` groups, which are short enough to stop between."""
+    """Split the trees into at least ``count`` groups, small enough for Ctrl-C to act soon."""
     n_trees = len(forest.form.roots)
     count = max(count, int(len(forest.form.left) / most_nodes) + 1)
-    return [(some.start, some.stop) for some in slices(n_trees, -(-n_trees // count))]
+    return [(chunk.start, chunk.stop) for chunk in slices(n_trees, -(-n_trees // count))]
 
 
-def _in_turn(run: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:
+def _run_tasks(run: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:
     return progress.each(parallel.on_threads(run, tasks), [1] * len(tasks))
 
 
-def mean_sums(forest: Forest, rows: Rows, weights: Floats, donors: Floats, masks: Bools) -> Floats:
+def mean_sums(
+    forest: Forest, rows: Rows, weights: Floats, replacements: Floats, masks: Bools
+) -> Floats:
     """Return the weighted mean of the trees' sum under each case, as (n_cases, n_margins)."""
     nodes, depth, words = forest.layout[0], forest.depth, _words(len(masks))
-    is_even = weights.min() == weights.max()
+    is_uniform = weights.min() == weights.max()
     groups = _tree_groups(forest, -(-_TREE_GROUPS // len(words)), 50 * _TASK_WORK / rows.size)
 
     def run(task: tuple[slice, tuple[int, int]]) -> Floats:
-        some, trees = task
-        cases = _cases(forest, donors[some], masks[some])
-        steps = np.zeros((forest.n_margins, some.stop - some.start, 1))
-        by = weights[:0] if is_even else weights
-        add_leaves(nodes, trees, depth, rows.left, (0, rows.size), by, *cases, False, steps)
-        return np.asarray(steps[:, :, 0].cumsum(axis=1).T * (weights[0] if is_even else 1))
+        chunk, trees = task
+        cases = _cases(forest, replacements[chunk], masks[chunk])
+        steps = np.zeros((forest.n_margins, chunk.stop - chunk.start, 1))
+        span, row_weights = (0, rows.size), weights[:0] if is_uniform else weights
+        add_leaves(nodes, trees, depth, rows.left, span, row_weights, *cases, False, steps)
+        return np.asarray(steps[:, :, 0].cumsum(axis=1).T * (weights[0] if is_uniform else 1))
 
-    tasks = [(some, trees) for some in words for trees in groups]
+    tasks = [(chunk, trees) for chunk in words for trees in groups]
     means = np.zeros((len(masks), forest.n_margins))
-    for (some, _), part in zip(tasks, _in_turn(run, tasks), strict=True):
-        means[some] += part
+    for (chunk, _), part in zip(tasks, _run_tasks(run, tasks), strict=True):
+        means[chunk] += part
     return means
 
 
-def row_sums(forest: Forest, rows: Rows, donors: Floats, masks: Bools) -> Floats:
+def row_sums(forest: Forest, rows: Rows, replacements: Floats, masks: Bools) -> Floats:
     """Return the trees' sum for each row under each case, as (n_cases, n_rows, n_margins)."""
     nodes, depth, trees = forest.layout[0], forest.depth, (0, len(forest.form.roots))
     sums = np.empty((forest.n_margins, len(masks), rows.size))
@@ -107,19 +109,19 @@ def row_sums(forest: Forest, rows: Rows, donors: Floats, masks: Bools) -> Floats
     blocks = slices(rows.left.shape[1], stride)
 
     def run(task: tuple[slice, slice]) -> None:
-        some, block = task
-        cases = _cases(forest, donors[some], masks[some])
+        chunk, block = task
+        cases = _cases(forest, replacements[chunk], masks[chunk])
         span = (block.start * WORD, min(block.stop * WORD, rows.size))
-        steps = np.zeros((forest.n_margins, some.stop - some.start, span[1] - span[0]))
+        steps = np.zeros((forest.n_margins, chunk.stop - chunk.start, span[1] - span[0]))
         add_leaves(nodes, trees, depth, rows.left, span, np.empty(0), *cases, True, steps)
-        np.cumsum(steps, axis=1, out=sums[:, some, span[0] : span[1]])
+        np.cumsum(steps, axis=1, out=sums[:, chunk, span[0] : span[1]])
 
-    list(_in_turn(run, [(w, block) for w in _words(len(masks)) for block in blocks]))
+    list(_run_tasks(run, [(w, block) for w in _words(len(masks)) for block in blocks]))
     return sums.transpose(1, 2, 0)
 
 
 @cache
-def _shares() -> Floats:
+def _shapley_weights() -> Floats:
     sizes = range(WORD + 1)
     return np.array([[1 / (a * comb(a + b, a)) if a else 0.0 for b in sizes] for a in sizes])
 
@@ -135,8 +137,8 @@ def shapley_sums(
     def run(trees: tuple[int, int]) -> Floats:
         result = np.zeros((forest.n_margins, n_variables, observations.size, len(width)))
         sides = rows.left, weights, observations.left
-        add_shapley(nodes, trees, depth, owners, *sides, _shares(), width, result)
+        add_shapley(nodes, trees, depth, owners, *sides, _shapley_weights(), width, result)
         return result
 
     groups = _tree_groups(forest, _TREE_GROUPS, _TASK_WORK / cost)
-    return np.asarray(sum(_in_turn(run, groups))).transpose(2, 1, 3, 0)
+    return np.asarray(sum(_run_tasks(run, groups))).transpose(2, 1, 3, 0)
