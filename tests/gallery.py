@@ -99,5 +99,5 @@ SHAPES = [three_variables, seventy_variables, four_models, three_classes, long_n
 
 def write_gallery(shape, path, **options):
     plots = shape()
-    sections = [result.section(**own, **options) for result, own in plots.values()]
+    sections = [result.section(**given, **options) for result, given in plots.values()]
     return list(plots), write_page(path, shape.__name__, sections)

@@ -11,13 +11,16 @@ from examples import assert_same_numbers, every_method, expit, normal_table
 from explainers import (
     Adapter,
     Explainer,
+    PartialDependence,
     Result,
     Strategy,
     compare,
     register_adapter,
     register_strategy,
+    write_report,
 )
 from explainers.model import LOGIT, Encoding, LinearTerms, Outputs
+from explainers.plots import Chart, Panel, Style, bar_chart
 
 DATA = normal_table(40, "ab")
 
@@ -113,3 +116,91 @@ def test_an_outside_strategy_works_alone_compared_and_on_a_page(tmp_path):
     assert "model (2)" in result.to_html(tmp_path / "page.html").read_text()
     with pytest.raises(ValueError, match="Did you mean 'share'"):
         Ceiling(shares=1)
+
+
+class SwingResult(Result):
+    """A row per variable, with its ``swing``."""
+
+    family = "swings"
+    guide = "Each bar is the change in the mean prediction from a low to a high value of an input."
+    plot_options = ()
+
+    def chart(self, style: Style) -> Chart:
+        return bar_chart(self.result, "swing", style, title="Swing")
+
+
+class Swing(Strategy):
+    """The change in the mean prediction between two quantiles of each numeric input."""
+
+    type: ClassVar[str] = "swing"
+    method: ClassVar[str] = "model_parts"
+
+    tail: float = 0.1
+
+    def compute(self, job):
+        inputs = job.sample.frame.select_dtypes("number")
+        grids = [inputs[[name]].quantile([self.tail, 1 - self.tail]) for name in inputs]
+        swings = [curve.mean[1] - curve.mean[0] for curve in job.engine.sweep(grids)]
+        table = job.table({"variable": list(inputs)}, {"swing": np.array(swings)})
+        return job.result(table, SwingResult)
+
+
+def bars(figure):
+    return [trace for trace in figure.data if trace.type == "bar"]
+
+
+class TestAnOutsideResultWithAPlot:
+    first = Explainer(lambda d: d.a - 3 * d.b, DATA, label="first")
+    second = Explainer(lambda d: 2 * d.a, DATA, label="second")
+
+    def test_alone_it_ranks_the_variables_and_takes_the_plot_options(self):
+        result = self.first.model_parts(Swing(tail=0))
+        figure = result.plot(names={"b": "Bee"})
+        assert figure.layout.title.text == "Swing: prediction (first)"
+        assert figure.layout.yaxis.ticktext == ("Bee", "a")
+        np.testing.assert_allclose(bars(figure)[0].x, [np.ptp(DATA.a), -3 * np.ptp(DATA.b)])
+        assert result.plot(max_vars=1).layout.yaxis.ticktext == ("b",)
+
+    def test_compared_or_overlaid_it_has_a_bar_for_each_model(self):
+        compared = compare(self.first, self.second).model_parts(Swing).plot()
+        assert [trace.name for trace in compared.data if trace.showlegend] == ["first", "second"]
+        assert len({trace.marker.color for trace in bars(compared)}) == 2
+        overlaid = self.first.model_parts(Swing).plot(self.second.model_parts(Swing))
+        assert overlaid.to_json() == compared.to_json()
+
+    def test_it_has_a_panel_for_each_output(self):
+        explainer = Explainer(lambda d: d.rename(columns={"a": "x", "b": "y"}), DATA)
+        assert [trace.xaxis for trace in bars(explainer.model_parts(Swing).plot())] == ["x", "x2"]
+
+    def test_on_a_page_it_has_its_figure_guide_and_table(self, tmp_path):
+        results = [self.first.model_parts(Swing), self.first.model_profile()]
+        page = write_report(results, tmp_path / "page.html").read_text(encoding="utf-8")
+        for part in ("<h2>Swing</h2>", "Swing: prediction", SwingResult.guide, "<th>swing"):
+            assert part in page
+
+    def test_a_table_that_does_not_suit_a_bar_chart_is_refused(self):
+        table = self.first.model_parts(Swing).result
+        with pytest.raises(ValueError, match=r"Unknown column 'swings'\. Did you mean 'swing'"):
+            bar_chart(table, "swings", Style())
+        with pytest.raises(ValueError, match="one row per label, output and variable"):
+            bar_chart(table.iloc[[0, 0]], "swing", Style())
+
+    def test_it_can_draw_its_own_panels(self):
+        class Dots(SwingResult):
+            def chart(self, style):
+                dots = {"x": self.result["swing"], "y": [0, 1], "mode": "markers"}
+                panel = Panel(traces=[dots], rows=list(self.result["variable"]))
+                return Chart("Swing", style.quantity(self.result), {"": [panel]}, style)
+
+        result = self.first.model_parts(Swing)
+        figure = Dots({"result": result.result}, result.info).plot()
+        np.testing.assert_allclose(figure.data[0].x, result.result["swing"])
+
+
+def test_a_profile_with_an_outside_type_is_drawn_under_that_name():
+    class Marginal(PartialDependence):
+        type: ClassVar[str] = "marginal"
+
+    explainer = Explainer(lambda d: d.a, DATA)
+    figure = explainer.model_profile(Marginal).plot(explainer.model_profile())
+    assert figure.layout.title.text.startswith("marginal and Partial dependence")

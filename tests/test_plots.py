@@ -94,6 +94,23 @@ def test_types_of_one_family_overlay_under_distinct_labels():
     assert len(bars(parts[0].plot(EXPLAINER.predict_parts(DATA.iloc[1])))) == 2
 
 
+def test_an_overlay_has_the_marks_of_each_type_in_either_order():
+    steps, shapley = (EXPLAINER.predict_parts(DATA.iloc[0], k) for k in ("break_down", "shap"))
+    for figure in (steps.plot(shapley), shapley.plot(steps)):
+        assert figure.layout.xaxis.title.text.startswith("contribution to")
+    mean = EXPLAINER.model_profile(variables="size")
+    single = EXPLAINER.predict_profile(DATA.iloc[0], variables="size")
+    for figure in (mean.plot(single), single.plot(mean)):
+        dots = [t.marker.symbol for t in figure.data if t.type == "scatter" and t.hovertext]
+        assert list(np.concatenate(dots)).count("diamond") == 1
+
+
+def test_a_page_shows_performance_with_a_column_per_metric(tmp_path):
+    result = Explainer(mixed_model(), DATA, DATA["size"]).model_performance()
+    page = result.to_html(tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "<th>".join(["label", "output", *result.result["metric"]]) in page
+
+
 def test_other_scales_and_other_families_do_not_overlay():
     data = normal_table(20, "a")
     model = LogisticRegression().fit(data, data.a > 0)
@@ -123,7 +140,7 @@ def test_a_model_has_one_colour_in_every_plot():
     assert len(set(legends[0].values())) == 3
 
 
-def test_individual_curves_are_thinned_and_coloured_by_another_variable():
+def test_ice_curves_are_thinned_and_coloured_by_another_variable():
     data = normal_table(1000, "uv")
     result = Explainer(lambda d: d.u * d.v, data).model_profile(
         grid={"u": [0, 1]}, variables="u", n_curves=None

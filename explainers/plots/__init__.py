@@ -1,19 +1,25 @@
-"""Tables in, figures and their HTML out. Nothing here estimates anything."""
+"""Turns tables into figures and HTML pages. Nothing here estimates anything.
 
-from explainers.data.files import require_writable
+To give a result a plot, override `Result.chart`. Return `bar_chart`, or a `Chart` of your own
+`Panel` objects.
+"""
+
 from explainers.plots.charts.attributions import MAX_OBSERVATIONS
+from explainers.plots.charts.rankings import bar_chart
 from explainers.plots.html.page import Section, View, write_page
 from explainers.plots.layout.chart import Chart
+from explainers.plots.layout.panels import Panel
 from explainers.plots.layout.style import About, Style, colors_for
 
 __all__ = [
     "MAX_OBSERVATIONS",
     "About",
     "Chart",
+    "Panel",
     "Section",
     "Style",
     "View",
+    "bar_chart",
     "colors_for",
-    "require_writable",
     "write_page",
 ]

@@ -1,38 +1,34 @@
-"""The result of average predictive comparisons."""
-
-from typing import TYPE_CHECKING
+"""The result of average predictive comparisons (APC)."""
 
 import pandas as pd
 
+from explainers.plots import Chart, Style
+from explainers.plots.charts.apc import apc_chart
 from explainers.results.result import Result
-
-if TYPE_CHECKING:
-    from explainers.plots import Chart, Style
 
 
 class APCResult(Result):
-    """A row per input, by falling ``impact_absolute``.
+    """A row per input, largest ``impact_absolute`` first.
 
     ``std_error``, ``lower`` and ``upper`` belong to ``apc``; ``impact`` and ``impact_absolute``
     have columns of their own, such as ``impact_std_error``.
     """
 
-    family = "predictive comparisons"
+    family = "APCs"
     plot_options = ()
     guide = (
         "Pale bars show how far the prediction typically moves when one input changes between "
-        "otherwise similar rows. Dots show the signed change as it rises; the text, per unit."
+        "otherwise similar rows. Dots show the mean signed change when the input increases, and "
+        "the numbers give that change per unit of the input."
     )
     _compared = ("impact", ("group",))
 
     @property
     def contrasts(self) -> pd.DataFrame:
-        """The mean change from one level to another, and the ``weight`` of such jumps."""
-        return self.table("contrasts", "None of its inputs has levels.")
+        """The mean change from one level to another, and the ``weight`` of those pairs of rows."""
+        return self.table("contrasts", "None of its inputs is categorical.")
 
-    def chart(self, style: "Style") -> "Chart":
-        from explainers.plots.charts.apc import apc_chart
-
+    def chart(self, style: Style) -> Chart:
         return apc_chart(self._tables["result"], style)
 
     def _comparable(self) -> pd.DataFrame:

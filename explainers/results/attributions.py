@@ -1,16 +1,21 @@
 """Results that split a prediction among the variables."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
+from explainers.plots import Chart, Style
+from explainers.plots.charts.attributions import attribution_chart
+from explainers.plots.layout.formatting import conditions, number, quantity_name
 from explainers.results.info import Info
 from explainers.results.result import Result
 
-if TYPE_CHECKING:
-    from explainers.plots import Chart, Style
-
-_DESCRIBED = 10
+_MAX_DESCRIBED = 10
+#: With more observations than this, the default plot is a beeswarm of them all.
+_MAX_SHOWN_SINGLY = 12
+_TITLES = {
+    "break_down": "Break-down",
+    "break_down_interactions": "Break-down with interactions",
+    "shap": "Shapley values",
+}
 
 
 class AttributionResult(Result):
@@ -18,41 +23,49 @@ class AttributionResult(Result):
 
     family = "break-downs"
     plot_options = ("kind",)
+    selector = "observation"
     _compared = ("contribution", ("observation",))
+    _is_shapley = False
 
-    def chart(self, style: "Style") -> "Chart":
-        from explainers.plots.charts.attributions import attribution_chart
-
-        return attribution_chart(self._tables, style)
+    def chart(self, style: Style) -> Chart:
+        table, distributions = self._tables["result"], self._tables.get("distributions")
+        types = list(table["type"].unique())
+        # A break-down that is overlaid with Shapley values keeps its class, but is drawn like them.
+        has_shapley = self._is_shapley or "shap" in types
+        kind = "bars" if has_shapley else "waterfall"
+        if table["observation"].nunique() > _MAX_SHOWN_SINGLY:
+            kind = "beeswarm"
+        elif distributions is not None and table["label"].isin(distributions["label"]).all():
+            kind = "violins"
+        title = " and ".join(_TITLES.get(name, name) for name in types)
+        return attribution_chart(self._tables, style, title, kind, whiskers=has_shapley)
 
     def describe(self) -> str:
         """Say in plain sentences what drove the prediction, for up to ten of them."""
         cases = self._tables["result"].groupby(["observation", "label"], sort=False, dropna=False)
         paragraphs = []
-        for (observation, label), rows in list(cases)[:_DESCRIBED]:
-            # Of several classes, the story is about the likeliest.
+        for (observation, label), rows in list(cases)[:_MAX_DESCRIBED]:
+            # With several classes, describe the most probable one.
             steps = rows[rows["output"] == rows["output"].loc[rows["prediction"].idxmax()]]
             paragraphs.append(_paragraph(observation, label, self._info[label], steps))
-        if len(cases) > _DESCRIBED:
-            paragraphs.append(f"{len(cases) - _DESCRIBED:,} more are in the table.")
+        if len(cases) > _MAX_DESCRIBED:
+            paragraphs.append(f"{len(cases) - _MAX_DESCRIBED:,} more are in the table.")
         return "\n\n".join(paragraphs)
 
 
 def _paragraph(observation: object, label: str, info: Info, steps: pd.DataFrame) -> str:
-    from explainers.plots.layout.formatting import conditions, number, quantity_name
-
     first = steps.iloc[0]
-    what = quantity_name(info.quantity, [first.output], info.target)
+    quantity = quantity_name(info.quantity, [first.output], info.target)
     sentences = [
-        f"For observation {observation}, {label} puts the {what} at {number(first.prediction)}, "
-        f"against an average of {number(first.baseline)}."
+        f"For observation {observation}, {label} puts the {quantity} at "
+        f"{number(first.prediction)}, against an average of {number(first.baseline)}."
     ]
     size = steps["contribution"].abs()
     noise = 1e-9 * max(abs(first.prediction), abs(first.baseline))
     large = steps[(size > noise) & (size >= 0.1 * size.max())]
     large = large.loc[size[large.index].sort_values(ascending=False).index]
-    leading = [1, -1] if len(large) and large["contribution"].iloc[0] > 0 else [-1, 1]
-    for sign in leading:
+    signs = [1, -1] if len(large) and large["contribution"].iloc[0] > 0 else [-1, 1]
+    for sign in signs:
         reasons = [
             " together with ".join(conditions(step, {}))
             + f" ({number(step.contribution, 3, True)})"
@@ -75,7 +88,7 @@ class BreakDownResult(AttributionResult):
 
     @property
     def effects(self) -> pd.DataFrame:
-        """Every single variable and interaction that was weighed, in rank order."""
+        """Every single variable and interaction that was considered as a step, in rank order."""
         return self.table("effects", "Ask for type='break_down_interactions'.")
 
     @property
@@ -87,4 +100,5 @@ class BreakDownResult(AttributionResult):
 class ShapleyResult(AttributionResult):
     """A row per variable, largest first, with ``contribution`` and ``std_error``."""
 
-    guide = "Each bar is a variable's contribution, averaged over all orders of fixing them."
+    guide = "Each bar is a variable's contribution, averaged over all orderings of the variables."
+    _is_shapley = True

@@ -1,14 +1,13 @@
-"""Results about a model as a whole: how well it fits, and what it leans on."""
-
-from typing import TYPE_CHECKING
+"""Results about a model as a whole: how well it fits, and which inputs it relies on."""
 
 import pandas as pd
 
+from explainers.plots import Chart, Style, bar_chart
+from explainers.plots.charts.performance import performance_chart
+from explainers.plots.charts.profiles import ProfileDesign, profile_chart
+from explainers.plots.charts.rankings import interaction_chart
 from explainers.results.profiles import ProfileResult
 from explainers.results.result import Result
-
-if TYPE_CHECKING:
-    from explainers.plots import Chart, Style
 
 
 class PerformanceResult(Result):
@@ -18,7 +17,7 @@ class PerformanceResult(Result):
     plot_options = ("kind",)
     guide = (
         "A better model is nearer the diagonal in calibration, has smaller residuals and, if it "
-        "classifies, a higher ROC curve. On its own training rows, any model flatters itself."
+        "classifies, a higher ROC curve. Scores on the training data are too optimistic."
     )
 
     @property
@@ -26,10 +25,13 @@ class PerformanceResult(Result):
         """The points ``x`` and ``y`` of each ``curve``: roc, calibration or residuals."""
         return self._tables["curves"].copy()
 
-    def chart(self, style: "Style") -> "Chart":
-        from explainers.plots.charts.performance import performance_chart
-
+    def chart(self, style: Style) -> Chart:
         return performance_chart(self._tables["curves"], style)
+
+    def page_table(self) -> pd.DataFrame:
+        """Return a row per model and output, with a column per metric."""
+        table = self._tables["result"]
+        return table.pivot_table("value", ["label", "output"], "metric", sort=False).reset_index()
 
 
 class DiagnosticsResult(ProfileResult):
@@ -37,26 +39,40 @@ class DiagnosticsResult(ProfileResult):
 
     family = "diagnostics"
     guide = (
-        "Crosses are the observed means along each input, and lines the predicted ones. A model "
-        "misses something where a cross lies outside its whiskers."
+        "Crosses are the observed means in bins of each input, and lines are the predicted means. "
+        "A cross outside the whiskers suggests that the model is biased in that bin."
     )
+
+    def chart(self, style: Style) -> Chart:
+        design = ProfileDesign("Observed and predicted", shows_observed_means=True)
+        return profile_chart(self._tables, style, design)
 
 
 class ImportanceResult(Result):
-    """A row per variable, by falling ``importance``: the rise in loss once it is shuffled."""
+    """A row per variable, largest ``importance`` first: the increase in loss when shuffled."""
 
     family = "importances"
     plot_options = ()
     guide = (
         "Each bar is how much worse the model gets when that input is shuffled; whiskers show "
-        "the spread over repeats. Correlated inputs can cover for each other."
+        "the spread over repeats. Correlated inputs can substitute for each other and so rank low."
     )
     _compared = ("importance", ())
 
-    def chart(self, style: "Style") -> "Chart":
-        from explainers.plots.charts.rankings import importance_chart
-
-        return importance_chart(self._tables["result"], style)
+    def chart(self, style: Style) -> Chart:
+        table = self._tables["result"]
+        losses = list(table["loss"].unique())
+        if len(losses) > 1:
+            raise ValueError(f"Cannot overlay importances in different losses: {losses}.")
+        return bar_chart(
+            table,
+            "importance",
+            style,
+            title="Permutation importance",
+            x_title=f"rise in {losses[0]} when shuffled",
+            error="std",
+            hover_columns=["std", "baseline_loss"],
+        )
 
 
 class InteractionsResult(Result):
@@ -64,10 +80,8 @@ class InteractionsResult(Result):
 
     family = "interaction strengths"
     plot_options = ()
-    guide = "Each bar is the typical part of the prediction that separate effects do not explain."
+    guide = "Each bar is the typical size of an interaction: what additive effects do not explain."
     _compared = ("h_unnormalized", ())
 
-    def chart(self, style: "Style") -> "Chart":
-        from explainers.plots.charts.rankings import interaction_chart
-
+    def chart(self, style: Style) -> Chart:
         return interaction_chart(self._tables["result"], style)

@@ -1,14 +1,18 @@
-"""Results that follow the prediction along an input."""
-
-from typing import TYPE_CHECKING
+"""Results that show how the prediction changes with an input: PDP, ICE, ALE and APC curves."""
 
 import numpy as np
 import pandas as pd
 
+from explainers.plots import Chart, Style
+from explainers.plots.charts.profiles import ProfileDesign, profile_chart
 from explainers.results.result import Result
 
-if TYPE_CHECKING:
-    from explainers.plots import Chart, Style
+_TITLES = {
+    "partial": "Partial dependence",
+    "accumulated": "Accumulated local effects",
+    "conditional": "Conditional dependence",
+    "ceteris_paribus": "Ceteris paribus",
+}
 
 
 class ProfileResult(Result):
@@ -16,44 +20,51 @@ class ProfileResult(Result):
 
     family = "profiles"
     plot_options = ("curves", "color_by")
+    selector = "variable"
+    public_tables = ("result", "curves")
     guide = (
-        "Each line follows the prediction along one input. The grey bars show where the data "
-        "lies; trust the line less where they are low, or where it fades."
+        "Each line shows how the prediction changes with one input. The grey bars show where the "
+        "data lies; trust the line less where they are low, or where it fades."
     )
     _compared = ("estimate", ("observation", "group", "value"))
 
     @property
     def curves(self) -> pd.DataFrame:
-        """Individual curves: an ``estimate`` for each kept ``row`` of the data at each point."""
-        # They are kept as an array per point, since most results are never asked for them.
+        """ICE curves: an ``estimate`` for each kept ``row`` of the data at each grid point."""
+        # They are stored as one array per grid point, since the long table is rarely needed.
         packed = self.table("curves", "Ask for type='partial' with n_curves above zero.")
         table = packed.drop(columns=["row", "estimate"])
         table = table.take(np.arange(len(table)).repeat(packed["row"].map(len)))
         rows, estimates = (np.concatenate(packed[name].tolist()) for name in ("row", "estimate"))
         return table.assign(row=rows, estimate=estimates).reset_index(drop=True)
 
-    def chart(self, style: "Style") -> "Chart":
-        from explainers.plots.charts.profiles import profile_chart
-
-        return profile_chart(self._tables, style)
+    def chart(self, style: Style) -> Chart:
+        types = list(self._tables["result"]["type"].unique())
+        title = " and ".join(_TITLES.get(name, name) for name in types)
+        design = ProfileDesign(title, marks_observations="ceteris_paribus" in types)
+        return profile_chart(self._tables, style, design)
 
     def _comparable(self) -> pd.DataFrame:
         table = self._tables["result"].dropna(subset="estimate")
         keys = ("label", "output", "variable", "observation", "group")
         curves = [table[key].map(repr) for key in keys if key in table]
         total = (table["estimate"] * table["share"]).groupby(curves).transform("sum")
-        level = total / table["share"].groupby(curves).transform("sum")
-        return table.assign(estimate=table["estimate"] - level)
+        mean = total / table["share"].groupby(curves).transform("sum")
+        return table.assign(estimate=table["estimate"] - mean)
 
 
 class APCCurveResult(ProfileResult):
-    """A profile whose ``estimate`` is a slope, with the ``weight`` of the jumps behind it."""
+    """A profile whose ``estimate`` is a slope, with the ``weight`` of its pairs of rows."""
 
-    family = "comparison curves"
+    family = "APC curves"
     guide = (
-        "Each line is the change in prediction per unit of the input, over jumps that occur "
-        "between similar rows in that range."
+        "Each line is the change in prediction per unit of the input, averaged over pairs of "
+        "otherwise similar rows whose values of the input lie in that range."
     )
+
+    def chart(self, style: Style) -> Chart:
+        design = ProfileDesign("Predictive comparison by range", is_slope=True)
+        return profile_chart(self._tables, style, design)
 
     def _comparable(self) -> pd.DataFrame:
         return self._tables["result"].dropna(subset="estimate")

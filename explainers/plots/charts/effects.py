@@ -14,13 +14,13 @@ _SCALE = [[0, DOWN], [0.5, "#F2F2F2"], [1, UP]]
 
 
 def effects_panels(effects: pd.DataFrame, style: Style) -> list[Panel]:
-    """Draw a matrix for each model and output. Columns go by number, which suits any name."""
+    """Draw a matrix for each model and output. Columns are numbered, as names may not fit."""
     effects = effects[effects["members"].map(len) <= 2]
     by_size = effects.iloc[np.argsort(-effects["net_effect"].abs().to_numpy(), kind="stable")]
     shown = list(dict.fromkeys(by_size["members"].explode()))[: style.max_vars or MAX_VARS]
     effects = effects[effects["members"].map(set(shown).issuperset)]
     limit, size, panels = effects["net_effect"].abs().max() or 1, len(shown), []
-    for key, rows in marks.parts(effects, marks.varying(effects, ["output", "label"])):
+    for key, rows in marks.split_by(effects, marks.varying(effects, ["output", "label"])):
         values, texts = np.full((size, size), np.nan), np.full((size, size), "", dtype=object)
         frames = []
         for row in rows.to_dict("records"):
@@ -30,24 +30,13 @@ def effects_panels(effects: pd.DataFrame, style: Style) -> list[Panel]:
             texts[y, x] = hover(" with ".join(map(style.name, row["members"])), *details)
             corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1], [np.nan] * 2])
             frames += [corners * 0.46 + [x, y]] * bool(row["selected"])
-        # A few large numbers say more than a grid of small ones, and fit any cell.
+        # Only large effects get a number, so that they stand out.
         numbers = [
-            [number(v, 2, True) if abs(v) >= limit / 10 else "" for v in own] for own in values
+            [number(v, 2, True) if abs(v) >= limit / 10 else "" for v in line] for line in values
         ]
-        cells = {
-            "type": "heatmap",
-            "z": values,
-            "zmin": -limit,
-            "zmax": limit,
-            "colorscale": _SCALE,
-        }
-        cells |= {
-            "showscale": False,
-            "xgap": 2,
-            "ygap": 2,
-            "hoverongaps": False,
-            "hovertext": texts,
-        }
+        cells = {"type": "heatmap", "z": values, "zmin": -limit, "zmax": limit}
+        cells |= {"colorscale": _SCALE, "showscale": False, "xgap": 2, "ygap": 2}
+        cells |= {"hoverongaps": False, "hovertext": texts}
         cells |= {"text": numbers, "texttemplate": "%{text}"}
         outline = np.vstack([np.empty((0, 2)), *frames])
         x_axis = {"tickvals": list(range(size)), "ticktext": [str(i + 1) for i in range(size)]}

@@ -1,4 +1,4 @@
-"""The rows' own curves under a partial profile, perhaps coloured by another variable."""
+"""Individual conditional expectation (ICE) curves, drawn behind a partial dependence plot."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,8 +16,8 @@ from explainers.plots.layout.style import NEUTRAL, PALETTE, RAMP, Style
 MAX_CURVES = 100
 
 
-class IndividualCurves:
-    """Draws nothing unless the options ask for curves.
+class ICECurves:
+    """One curve per row of the data. Draws nothing without the option ``curves`` or ``color_by``.
 
     Attributes
     ----------
@@ -32,11 +32,11 @@ class IndividualCurves:
         if not self.are_drawn:
             return
         if "curves" not in tables:
-            raise ValueError("Individual curves need type='partial' with n_curves above zero.")
+            raise ValueError("ICE curves need type='partial' with n_curves above zero.")
         self._packed = tables["curves"]
-        drawn = np.concatenate([_thinned(values) for values in self._packed["estimate"]])
+        drawn = np.concatenate([_subsample(values) for values in self._packed["estimate"]])
         self.extent = np.array([drawn.min(), drawn.max()])
-        self._classes: pd.Series | None = None
+        self._groups: pd.Series | None = None
         if style.color_by is not None:
             frames = [inputs.frame for inputs in tables["inputs"]["frame"]]
             if not any(frame.shape[1] for frame in frames):
@@ -46,7 +46,7 @@ class IndividualCurves:
                 )
             name = resolve(style.color_by, dict.fromkeys(c for f in frames for c in f), "color_by")
             values = pd.concat([frame[name] for frame in frames if name in frame])
-            self._classes, self._colors = _classify(
+            self._groups, self._colors = _color_groups(
                 values[~values.index.duplicated()], style.name(name)
             )
             self.legend = {
@@ -57,48 +57,48 @@ class IndividualCurves:
         """Draw the curves behind one mean curve, as one trace per colour."""
         if not self.are_drawn:
             return []
-        own = self._packed
-        for key in {"label", "output", "variable", "group"} & set(own):
-            own = own[own[key].isin(mean[key].iloc[:1])]
-        own = own[own["value"].notna()]
-        if not len(own):
+        points = self._packed
+        for key in {"label", "output", "variable", "group"} & set(points):
+            points = points[points[key].isin(mean[key].iloc[:1])]
+        points = points[points["value"].notna()]
+        if not len(points):
             return []
-        x = np.append(scale.place(own["value"]), np.nan)
-        curves = np.column_stack([*map(_thinned, own["estimate"])])
+        x = np.append(scale.place(points["value"]), np.nan)
+        curves = np.column_stack([*map(_subsample, points["estimate"])])
         curves = np.column_stack([curves, np.full(len(curves), np.nan)])
-        if self._classes is None:
+        if self._groups is None:
             return [
                 marks.line(np.tile(x, len(curves)), curves.ravel(), look.color) | {"opacity": 0.18}
             ]
-        classes = self._classes.reindex(_thinned(own["row"].iloc[0])).to_numpy()
+        groups = self._groups.reindex(_subsample(points["row"].iloc[0])).to_numpy()
         return [
-            marks.line(np.tile(x, (classes == text).sum()), curves[classes == text].ravel(), color)
+            marks.line(np.tile(x, (groups == text).sum()), curves[groups == text].ravel(), color)
             | {"opacity": 0.5, "legendgroup": escape(text)}
             for text, color in self._colors.items()
         ]
 
 
-def _thinned(values: Any) -> Any:
+def _subsample(values: Any) -> Any:
     return values[:: -(-len(values) // MAX_CURVES)]
 
 
-def _classify(values: pd.Series, name: str) -> tuple[pd.Series, dict[str, str]]:
-    """Sort rows into a few classes, and return each row's class and each class's colour."""
+def _color_groups(values: pd.Series, name: str) -> tuple[pd.Series, dict[str, str]]:
+    """Group rows by quantile or level, and return each row's group and each group's colour."""
     palette: tuple[str, ...]
     if values.dtype.kind in "iufMm" and values.nunique() > len(RAMP):
         bins = pd.qcut(values.rank(method="min"), len(RAMP), labels=False, duplicates="drop")
         ends = values.groupby(bins).agg(["min", "max"])
         show = number if values.dtype.kind == "f" else value_text
         texts = {i: f"{name}: {show(low)} to {show(high)}" for i, low, high in ends.itertuples()}
-        classes, palette = bins.map(texts), RAMP
+        groups, palette = bins.map(texts), RAMP
     else:
         frequent = (
             values.value_counts().iloc[: len(PALETTE)].loc[lambda counts: counts > 0].sort_index()
         )
         texts = {level: f"{name} = {value_text(level)}" for level in frequent.index}
-        classes, palette = values.astype(object).map(texts), PALETTE[1:] + PALETTE[:1]
+        groups, palette = values.astype(object).map(texts), PALETTE[1:] + PALETTE[:1]
     colors = dict(zip(texts.values(), palette, strict=False))
     rest = f"{name}: other or missing"
-    return classes.astype(object).where(classes.notna(), rest), colors | (
-        {rest: NEUTRAL} if classes.hasnans else {}
-    )
+    if groups.hasnans:
+        colors[rest] = NEUTRAL
+    return groups.astype(object).where(groups.notna(), rest), colors

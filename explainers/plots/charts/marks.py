@@ -1,4 +1,4 @@
-"""The few marks that all charts are drawn with."""
+"""What all charts share: bars, lines, labels and whiskers, and splitting a table into series."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,11 +12,13 @@ from explainers.plots.layout.formatting import escape, value_text
 from explainers.plots.layout.panels import Trace
 from explainers.plots.layout.style import FAINT, NEUTRAL, Style, colors_for
 
-_MAX_ENTRIES = 20
+_MAX_LEGEND_ENTRIES = 20
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 
 
-def parts(table: pd.DataFrame, columns: Sequence[str]) -> list[tuple[dict[str, Any], pd.DataFrame]]:
+def split_by(
+    table: pd.DataFrame, columns: Sequence[str]
+) -> list[tuple[dict[str, Any], pd.DataFrame]]:
     """Split a table by those of ``columns`` that it has, in order of appearance."""
     present = [column for column in columns if column in table]
     if not present:
@@ -25,16 +27,16 @@ def parts(table: pd.DataFrame, columns: Sequence[str]) -> list[tuple[dict[str, A
     rows: dict[tuple[Any, ...], list[int]] = {}
     for position, key in enumerate(keys):
         rows.setdefault(tuple(None if cell != cell else cell for cell in key), []).append(position)
-    return [(dict(zip(present, key, strict=True)), table.take(own)) for key, own in rows.items()]
+    return [(dict(zip(present, key, strict=True)), table.take(at)) for key, at in rows.items()]
 
 
 def varying(table: pd.DataFrame, columns: Iterable[str]) -> list[str]:
-    """Return those of ``columns`` that tell some rows apart."""
+    """Return those of ``columns`` that the table has with more than one value."""
     return [name for name in columns if name in table and table[name].nunique(dropna=False) > 1]
 
 
 def caption(key: dict[str, Any]) -> str:
-    """Name a part of a table."""
+    """Turn a key from `split_by` into a title, such as "forest, observation 3"."""
     prefixes = {"observation": "observation "}
     return ", ".join(prefixes.get(k, "") + value_text(v) for k, v in key.items() if v is not None)
 
@@ -62,11 +64,11 @@ class Look:
 
 
 class Series:
-    """The series of a chart. A model keeps its colour; within a model, colours tell the rest."""
+    """The series of a chart. Colours tell models apart, or else outputs, groups and so on."""
 
     def __init__(self, table: pd.DataFrame, columns: Sequence[str], style: Style) -> None:
         self._columns = varying(table, columns)
-        keys = [key for key, _ in parts(table, self._columns)]
+        keys = [key for key, _ in split_by(table, self._columns)]
         others = [caption({k: v for k, v in key.items() if k != "label"}) for key in keys]
         colors, ranks = colors_for(others), list(dict.fromkeys(others))
         self._looks = {}
@@ -86,11 +88,11 @@ class Series:
     def split(self, table: pd.DataFrame) -> list[tuple[Look, pd.DataFrame]]:
         """Return each series' look and its rows in ``table``."""
         return [
-            (self._looks[tuple(key.values())], rows) for key, rows in parts(table, self._columns)
+            (self._looks[tuple(key.values())], rows) for key, rows in split_by(table, self._columns)
         ]
 
     def legend(self, mode: str = "lines") -> dict[str, Trace]:
-        """Return the legend's entries. One series needs none; in a crowd, hovering tells."""
+        """Return the legend's entries. There are none for one series, or for too many to list."""
         return {
             look.name: {
                 "mode": mode,
@@ -98,7 +100,7 @@ class Series:
                 "marker": {"color": look.color, "symbol": "square", "size": 11},
             }
             for look in self._looks.values()
-            if 1 < len(self) <= _MAX_ENTRIES
+            if 1 < len(self) <= _MAX_LEGEND_ENTRIES
         }
 
     @property
@@ -114,8 +116,8 @@ def bars(y: Any, lengths: Any, thickness: float, color: Any, **more: Any) -> Tra
     return shape | {"x": np.asarray(lengths), "y": np.asarray(y), "marker": marker} | more
 
 
-def beside(x: Any, y: Any, texts: Sequence[str]) -> Trace:
-    """Write numbers just to the right of some places."""
+def value_labels(x: Any, y: Any, texts: Sequence[str]) -> Trace:
+    """Write numbers just to the right of the given points."""
     text = {
         "text": [f"\N{NO-BREAK SPACE}{escape(text)}" for text in texts],
         "textposition": "middle right",
@@ -126,8 +128,8 @@ def beside(x: Any, y: Any, texts: Sequence[str]) -> Trace:
 
 def whiskers(lower: Any, upper: Any, centre: Any, color: str = NEUTRAL) -> dict[str, Any]:
     """Describe error bars."""
-    reach = {"array": np.asarray(upper - centre), "arrayminus": np.asarray(centre - lower)}
-    return reach | {"type": "data", "color": color, "thickness": 1.2, "width": 2}
+    lengths = {"array": np.asarray(upper - centre), "arrayminus": np.asarray(centre - lower)}
+    return lengths | {"type": "data", "color": color, "thickness": 1.2, "width": 2}
 
 
 def line(x: Any, y: Any, color: str = NEUTRAL, dash: str = "solid", width: float = 1) -> Trace:
@@ -135,13 +137,13 @@ def line(x: Any, y: Any, color: str = NEUTRAL, dash: str = "solid", width: float
     return {"x": x, "y": y, "mode": "lines", "line": {"color": color, "dash": dash, "width": width}}
 
 
-def upright(x: float, n_rows: int) -> Trace:
-    """Draw a reference line through all rows."""
+def vertical_line(x: float, n_rows: int) -> Trace:
+    """Draw a vertical reference line through all rows."""
     return line([x, x], [-0.5, n_rows - 0.5], FAINT, width=1.5)
 
 
 def padded(values: Any, below: float = 0.05, above: float = 0.05) -> list[float]:
-    """Return an axis range around some values, with shares of their span to spare."""
+    """Return an axis range around the values, with margins given as shares of their span."""
     finite: Floats = np.asarray(values, dtype=float).ravel()
     finite = finite[np.isfinite(finite)]
     low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
@@ -152,11 +154,11 @@ def padded(values: Any, below: float = 0.05, above: float = 0.05) -> list[float]
 
 
 def room_for_numbers(values: Any, style: Style) -> dict[str, Any]:
-    """Return an x axis that leaves room for `beside`."""
+    """Return an x axis that leaves room for `value_labels`."""
     return {"range": padded(values, above=0.18 + 0.05 * style.digits)}
 
 
-def leading(table: pd.DataFrame, score: str, key: str, most: int) -> tuple[list[Any], list[str]]:
+def largest(table: pd.DataFrame, score: str, key: str, most: int) -> tuple[list[Any], list[str]]:
     """Return the keys of largest mean magnitude, largest first, and a note if others exist."""
     sizes = table[score].abs().groupby(table[key].to_numpy(), sort=False).mean()
     ranked = list(sizes.sort_values(ascending=False, kind="stable").index)

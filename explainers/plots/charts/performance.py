@@ -16,15 +16,15 @@ _TITLES = {
 
 
 def performance_chart(curves: pd.DataFrame, style: Style) -> Chart:
-    """Draw each kind of curve in a panel, and with several outputs a line of panels for each."""
+    """Draw each kind of curve in a panel, and with several outputs a row of panels for each."""
     kinds = list(curves["curve"].unique())
     if style.kind is not None:
         kinds = [style.choose_kind(kinds, "")]
     series, panels = marks.Series(curves, ["label"], style), []
-    for key, own in marks.parts(curves, marks.varying(curves, ["output"])):
+    for key, output_curves in marks.split_by(curves, marks.varying(curves, ["output"])):
         for kind in kinds:
             title, x_title, y_title = _TITLES[kind]
-            points = own[own["curve"] == kind]
+            points = output_curves[output_curves["curve"] == kind]
             panel = Panel(
                 ", ".join(filter(None, [title, marks.caption(key)])), [], x_title, y_title
             )
@@ -40,5 +40,5 @@ def performance_chart(curves: pd.DataFrame, style: Style) -> Chart:
                 trace = marks.line(x, y, look.color, width=2) | mode | {"hovertext": texts}
                 panel.traces.append(trace | look.group)
             panels.append(panel)
-    about = marks.subject(curves, style)
-    return Chart("Performance", about, {"": panels}, style, len(kinds), legend=series.legend())
+    subject = marks.subject(curves, style)
+    return Chart("Performance", subject, {"": panels}, style, len(kinds), legend=series.legend())

@@ -22,50 +22,38 @@ def color_axis() -> dict[str, Any]:
 def surface_panels(table: pd.DataFrame, kinds: Mapping[str, Any], style: Style) -> list[Panel]:
     """Draw each surface of each model, output and group."""
     panels = []
-    for key, rows in marks.parts(
-        table, ["variable", *marks.varying(table, ["label", "output", "group"])]
-    ):
+    facets = marks.varying(table, ["label", "output", "group"])
+    for key, rows in marks.split_by(table, ["variable", *facets]):
         sides = [
             (style.name(name), values, Scale(values, kind))
             for (name, kind), values in zip(
                 kinds[key.pop("variable")], zip(*rows["value"], strict=True), strict=True
             )
         ]
-        # Levels read best as rows.
+        # The variable with the longer level names goes on the y axis, where they fit.
         sides.sort(key=lambda side: sum(map(len, side[2].levels)))
         (x_name, x_values, x_scale), (y_name, y_values, y_scale) = sides
         x, y = x_scale.place(x_values), y_scale.place(y_values)
-        (columns, across), (lines, down) = (np.unique(v, return_inverse=True) for v in (x, y))
-        z, texts = (
-            np.full((len(lines), len(columns)), np.nan),
-            np.empty((len(lines), len(columns)), object),
-        )
-        z[down, across] = rows["estimate"]
-        texts[down, across] = [
-            hover(
-                f"{x_name} = {value_text(a)}", f"{y_name} = {value_text(b)}", ("estimate", estimate)
-            )
-            for a, b, estimate in zip(x_values, y_values, rows["estimate"], strict=True)
+        (xs, column_of), (ys, row_of) = (np.unique(v, return_inverse=True) for v in (x, y))
+        z, texts = np.full((len(ys), len(xs)), np.nan), np.empty((len(ys), len(xs)), object)
+        z[row_of, column_of] = rows["estimate"]
+        texts[row_of, column_of] = [
+            hover(f"{x_name} = {value_text(a)}", f"{y_name} = {value_text(b)}", ("estimate", c))
+            for a, b, c in zip(x_values, y_values, rows["estimate"], strict=True)
         ]
-        cells = {
-            "type": "heatmap",
-            "x": columns,
-            "y": lines,
-            "z": z,
-            "coloraxis": "coloraxis",
-            "hovertext": texts,
-        }
+        cells = {"type": "heatmap", "x": xs, "y": ys, "z": z}
+        cells |= {"coloraxis": "coloraxis", "hovertext": texts}
         shares = rows["share"].to_numpy()
         marker = {"color": "white", "opacity": 0.75, "line": {"width": 0.5, "color": "black"}}
         marker["size"] = (2 + 7 * np.sqrt(shares / (shares.max() or 1)))[shares > 0]
         dots = {"x": x[shares > 0], "y": y[shares > 0], "mode": "markers", "marker": marker}
         title = ", ".join(filter(None, [style.quantity(rows), marks.caption(key)]))
         panel = Panel(title, [cells, dots], x_name, y_name, x_scale.axis(), height=280, alone=True)
-        if y_scale.is_line:
+        if y_scale.is_continuous:
             panel.y = y_scale.axis()
         else:
             panel.rows = [f"{y_name} = {level}" for level in y_scale.levels]
-        if x_scale.lies_down:
+        if x_scale.needs_rows:
             panel.x["ticktext"] = [str(number + 1) for number in range(len(x_scale.levels))]
             panel.x["tickfont"] = {"size": 9}
             panel.x_title += ": " + ", ".join(

@@ -28,7 +28,7 @@ class View:
 
 @dataclass(frozen=True)
 class Section:
-    """One result on a page; ``selects`` names what its views differ in."""
+    """One result on a page; ``selects`` names the column that its selector goes over."""
 
     title: str
     guide: str
@@ -40,7 +40,7 @@ class Section:
 def write_page(
     path: str | os.PathLike[str], title: str, sections: Sequence[Section], lead: Sequence[str] = ()
 ) -> Path:
-    """Write the sections as one page."""
+    """Write the sections as one page, with the sentences of ``lead`` under its title."""
     return write_file(path, _render(title, sections, lead))
 
 
@@ -60,12 +60,12 @@ def _render(title: str, sections: Sequence[Section], lead: Sequence[str]) -> str
         }
         return str(to_json_plotly({"data": chart.traces(), **layouts}))
 
-    pages = jinja2.Environment(
+    jinja = jinja2.Environment(
         loader=jinja2.PackageLoader("explainers.plots.html"), autoescape=True
     )
     # to_json_plotly escapes <, > and /, so no text can end the script that holds it.
-    pages.filters |= {"as_json": as_json, "as_cells": _cells, "value_text": value_text}
-    return pages.get_template("page.jinja").render(
+    jinja.filters |= {"as_json": as_json, "as_cells": _cells, "value_text": value_text}
+    return jinja.get_template("page.jinja").render(
         title=title,
         lead=lead,
         sections=sections,
@@ -81,14 +81,12 @@ def _render(title: str, sections: Sequence[Section], lead: Sequence[str]) -> str
 def _cells(table: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
     """Return the header and the first rows as text."""
     table = table.drop(columns=["type", "members"], errors="ignore").head(_TABLE_ROWS)
-    if "metric" in table:
-        table = table.pivot_table("value", ["label", "output"], "metric", sort=False).reset_index()
 
     def text(name: str, cell: Any) -> str:
-        is_given = name in ("value", "output", "group", "observation")
-        if isinstance(cell, float) and not is_given:
+        is_data_value = name in ("value", "output", "group", "observation")
+        if isinstance(cell, float) and not is_data_value:
             return number(cell, 4)
-        return "" if is_missing(cell) and not is_given else value_text(cell)
+        return "" if is_missing(cell) and not is_data_value else value_text(cell)
 
     rows = [list(map(text, table.columns, row)) for row in table.itertuples(index=False)]
     return list(table.columns), rows

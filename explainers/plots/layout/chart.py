@@ -18,23 +18,36 @@ _TITLE = {"font": {"size": 16}, "x": 0, "xanchor": "left", "yanchor": "bottom", 
 # Anchored to the container instead, a legend makes plotly push the axis titles into the panels.
 _LEGEND = {"orientation": "h", "x": 1, "xanchor": "right", "yanchor": "bottom"}
 _LEGEND |= {"tracegroupgap": 0, "traceorder": "normal"}
-_ENTRY = {"type": "scatter", "x": [None], "y": [None], "showlegend": True, "hoverinfo": "skip"}
+_LEGEND_ENTRY = {
+    "type": "scatter",
+    "x": [None],
+    "y": [None],
+    "showlegend": True,
+    "hoverinfo": "skip",
+}
 _FOOTER = {"xref": "paper", "x": 0, "xanchor": "left", "yref": "paper", "y": 0, "yanchor": "top"}
 _FOOTER |= {"align": "left", "showarrow": False, "opacity": 0.75, "font": {"size": 11}}
 
 
 @dataclass
 class Chart:
-    """A figure that is not yet laid out.
+    """A figure that is not yet laid out, as `Result.chart` returns it.
 
-    Attributes
+    Parameters
     ----------
     method, subject : str
-        The two halves of the default title.
+        The default title is "method: subject".
     views : dict of str to list of Panel
-        Several views, which must have equally many panels, get a selector.
+        Usually ``{"": panels}``. Several views, which need equally many panels, get a selector.
+    style : Style
+    columns : int
+        The most panels side by side, unless the style sets it.
+    notes : list of str
+        Sentences under the figure.
     legend : dict of str to dict
-        The trace properties that show each entry. A trace joins one by its ``legendgroup``.
+        The plotly trace properties of each entry. A trace joins one by its ``legendgroup``.
+    layout : dict
+        Further plotly layout properties.
     """
 
     method: str
@@ -60,7 +73,7 @@ class Chart:
             {"type": "scatter", "showlegend": False, "visible": view == 0}
             | {"hoverinfo": "text" if "hovertext" in trace else "skip"}
             | trace
-            | panel.dated(trace)
+            | panel.date_coordinates(trace)
             | {"xaxis": f"x{axis_suffix(index)}", "yaxis": f"y{axis_suffix(index)}"}
             for view, panels in enumerate(self.views.values())
             for index, panel in enumerate(panels)
@@ -68,7 +81,9 @@ class Chart:
         ]
         for name, look in self.legend.items():
             traces.append(
-                _ENTRY | {"name": "<br>".join(wrap(name, 34)), "legendgroup": escape(name)} | look
+                _LEGEND_ENTRY
+                | {"name": "<br>".join(wrap(name, 34)), "legendgroup": escape(name)}
+                | look
             )
         return traces
 
@@ -76,12 +91,12 @@ class Chart:
         """Return the layout for a figure at least ``width`` pixels wide."""
         right = 24 + 70 * ("coloraxis" in self.layout)
         columns = 1 if width < 600 else self.style.columns or self.columns
-        left, depth, views = arrange(list(self.views.values()), width, right, columns)
+        left, plot_height, views = arrange(list(self.views.values()), width, right, columns)
         title = wrap(self.style.title or f"{self.method}: {self.subject}", int((width - 20) / 9.2))
         footer = [line for note in notes for line in wrap(note, int((width - 20) / 6.4))]
         legend = self._legend_height(width)
         top, bottom = 22 + 21 * len(title) + legend + 40 * (len(views) > 1), 8 + 15 * len(footer)
-        height = round(top + depth + bottom)
+        height = round(top + plot_height + bottom)
         for view in views if footer else ():
             view["annotations"].append(_FOOTER | {"text": "<br>".join(footer), "xshift": 10 - left})
         return {
@@ -90,8 +105,8 @@ class Chart:
             "height": height,
             "margin": {"l": left, "r": right, "t": top, "b": bottom, "autoexpand": False},
             "title": _TITLE | {"text": "<br>".join(title), "y": 1 - 30 / height},
-            "legend": _LEGEND | {"y": 1 + 2 / depth, "maxheight": legend + 20},
-            "updatemenus": self._selector(views, (legend + 6) / depth),
+            "legend": _LEGEND | {"y": 1 + 2 / plot_height, "maxheight": legend + 20},
+            "updatemenus": self._selector(views, (legend + 6) / plot_height),
             "barmode": "overlay",
             "hovermode": "closest",
             "hoverlabel": {"align": "left"},
@@ -108,16 +123,16 @@ class Chart:
         )
         return int(10 + -(-len(widths) // per_line) * (4 + LINE * max(map(len, entries))))
 
-    def _selector(self, layouts: list[dict[str, Any]], lift: float) -> list[dict[str, Any]]:
+    def _selector(self, layouts: list[dict[str, Any]], offset: float) -> list[dict[str, Any]]:
         if len(self.views) < 2:
             return []
-        owners = [name for name, panels in self.views.items() for p in panels for _ in p.traces]
+        view_of = [name for name, panels in self.views.items() for p in panels for _ in p.traces]
         buttons = [
             {
                 "label": escape(name[:40]),
                 "method": "update",
                 "args": [
-                    {"visible": [own == name for own in owners] + [True] * len(self.legend)},
+                    {"visible": [view == name for view in view_of] + [True] * len(self.legend)},
                     layout,
                 ],
             }
@@ -125,6 +140,6 @@ class Chart:
         ]
         look = {"bgcolor": "#F4F4F4", "font": {"color": "#222222"}}
         return [
-            {"buttons": buttons, "x": 1, "xanchor": "right", "y": 1 + lift, "yanchor": "bottom"}
+            {"buttons": buttons, "x": 1, "xanchor": "right", "y": 1 + offset, "yanchor": "bottom"}
             | look
         ]

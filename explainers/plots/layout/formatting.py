@@ -69,14 +69,10 @@ def quantity_name(quantity: str, outputs: Iterable[Hashable], target: str | None
     # A class called 1 or True says little without the name of its target.
     if target and quantity != "prediction" and isinstance(labels[0], int | float):
         names[0] = f"{target} = {names[0]}"
-    what = ", ".join(names) if len(names) <= _NAMED_OUTPUTS else f"{len(names)} outputs"
-    if what in (quantity, "prediction"):
-        return (
-            quantity
-            if what == quantity or quantity == "prediction"
-            else f"{quantity} of prediction"
-        )
-    return f"predicted {what}" if quantity == "prediction" else f"{quantity} of {what}"
+    output = ", ".join(names) if len(names) <= _NAMED_OUTPUTS else f"{len(names)} outputs"
+    if output in (quantity, "prediction"):
+        return quantity if quantity in (output, "prediction") else f"{quantity} of prediction"
+    return f"predicted {output}" if quantity == "prediction" else f"{quantity} of {output}"
 
 
 def hover(*lines: object) -> str:

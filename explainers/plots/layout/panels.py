@@ -1,4 +1,4 @@
-"""Panels, and where they stand at a given width.
+"""Panels, and their positions in a figure of a given width.
 
 plotly neither wraps text nor makes room between subplots, so room is worked out here, in pixels,
 from the length of each text.
@@ -16,22 +16,28 @@ from explainers.plots.layout.formatting import number, wrap
 CHARACTER, LINE = 7.3, 16
 _EDGE = 14
 _TICKS = {"exponentformat": "e", "minexponent": 5, "automargin": False, "zeroline": False}
+_AXIS_TITLE = {"standoff": 6, "font": {"size": 12}}
 
 Trace = dict[str, Any]
 
 
 @dataclass
 class Panel:
-    """One pair of axes. Its texts are raw; those inside ``traces``, ``x`` and ``y`` are escaped.
+    """One subplot. Its titles and ``rows`` are plain text; plotly reads the rest as it is.
 
-    Attributes
+    Parameters
     ----------
+    title, x_title, y_title : str
+    traces : list of dict
+        plotly traces, by default of the type ``"scatter"``.
+    x, y : dict
+        plotly axis properties, such as ``range``.
     rows : list of str
         For a horizontal chart: the label at y = 0, 1, ..., from the top.
     row_height, height : int
-        The least pixels per row; or without rows, the pixels of the whole.
+        In pixels: the least height of a row, and the height of a panel without rows.
     alone : bool
-        Whether the panel takes a whole line of the figure.
+        Whether the panel takes the full width of the figure.
     """
 
     title: str = ""
@@ -45,32 +51,32 @@ class Panel:
     height: int = 190
     alone: bool = False
 
-    def dated(self, trace: Trace) -> Trace:
+    def date_coordinates(self, trace: Trace) -> Trace:
         """Return those of a trace's coordinates that lie on a date axis, as plotly needs them."""
         axes = {"x": self.x, "y": self.y}
         return {name: as_dates(trace[name]) for name in axes if axes[name].get("type") == "date"}
 
 
-def as_dates(places: Any) -> list[str | None]:
-    """Write places on a date axis as text: plotly.js takes numbers to be in the reader's zone."""
-    milliseconds = np.array(places, dtype=float)
+def as_dates(positions: Any) -> list[str | None]:
+    """Write dates as text, since plotly.js would shift numbers to the reader's time zone."""
+    milliseconds = np.array(positions, dtype=float)
     texts = np.datetime_as_string(np.nan_to_num(milliseconds).round().astype("M8[ms]"))
     return [
         None if np.isnan(at) else str(text) for at, text in zip(milliseconds, texts, strict=True)
     ]
 
 
-def _dated(axis: dict[str, Any]) -> dict[str, Any]:
-    places = [name for name in ("range", "tickvals") if axis.get("type") == "date" and name in axis]
-    return axis | {name: as_dates(axis[name]) for name in places}
+def _with_date_text(axis: dict[str, Any]) -> dict[str, Any]:
+    keys = [name for name in ("range", "tickvals") if axis.get("type") == "date" and name in axis]
+    return axis | {name: as_dates(axis[name]) for name in keys}
 
 
 @dataclass
-class _Place:
-    """The room for one panel in all views."""
+class _Slot:
+    """One position in the figure, and the panel that each view shows there."""
 
     index: int
-    twins: list[Panel]
+    panels: list[Panel]
     label_width: int
     shows_labels: bool = True
     x: tuple[float, float] = (0, 0)
@@ -81,12 +87,12 @@ class _Place:
 
     @property
     def left(self) -> float:
-        first = self.twins[0]
+        first = self.panels[0]
         if not self.shows_labels:
             return 2 * _EDGE
         if not first.rows:
             return 62 + LINE * len(self.y_title(first)) * bool(first.y_title)
-        rows = (row for panel in self.twins for row in panel.rows)
+        rows = (row for panel in self.panels for row in panel.rows)
         longest = max(len(line) for row in rows for line in row.split("\n"))
         return _EDGE + CHARACTER * min(longest, self.label_width) + 6
 
@@ -94,10 +100,10 @@ class _Place:
     def height(self) -> float:
         heights = [
             len(panel.rows) * max(panel.row_height, 8 + LINE * max(map(len, self.labels(panel))))
-            for panel in self.twins
+            for panel in self.panels
             if panel.rows
         ]
-        return max(heights, default=self.twins[0].height)
+        return max(heights, default=self.panels[0].height)
 
     def n_ticks(self, panel: Panel) -> int:
         """Return the most ticks whose numbers fit side by side."""
@@ -109,46 +115,46 @@ class _Place:
     def y_title(self, panel: Panel) -> list[str]:
         return wrap(panel.y_title, int((panel.height + 30) / CHARACTER))
 
-    def across(self, text: str) -> list[str]:
+    def wrapped(self, text: str) -> list[str]:
         """Wrap a text that stands above or below the panel."""
         return wrap(text, int((self.x[1] - self.x[0] + _EDGE) / CHARACTER))
 
-    def lines(self, attribute: str) -> int:
-        texts = [getattr(panel, attribute) for panel in self.twins]
-        return max(len(self.across(text)) if text else 0 for text in texts)
+    def n_lines(self, attribute: str) -> int:
+        texts = [getattr(panel, attribute) for panel in self.panels]
+        return max(len(self.wrapped(text)) if text else 0 for text in texts)
 
 
 class Arrangement(NamedTuple):
     """The area that the panels take, in pixels, and their axes and titles in each view."""
 
     left: float
-    depth: float
+    height: float
     layouts: list[dict[str, Any]]
 
 
 def arrange(views: Sequence[Sequence[Panel]], width: int, right: int, columns: int) -> Arrangement:
     """Place the panels in lines of at most ``columns``, leaving a margin of ``right``."""
-    lines = _deal(views, width, columns)
-    left, depth = min(line[0].left for line in lines), 0.0
+    lines = _into_lines(views, width, columns)
+    left, height = min(line[0].left for line in lines), 0.0
     for line in lines:
-        depth = _fill(line, depth, width - right)
-    places, area = [place for line in lines for place in line], (left, width - right, depth)
-    return Arrangement(left, depth, [_axes(places, view, area) for view in range(len(views))])
+        height = _place_line(line, height, width - right)
+    slots, area = [slot for line in lines for slot in line], (left, width - right, height)
+    return Arrangement(left, height, [_axes(slots, view, area) for view in range(len(views))])
 
 
-def _deal(views: Iterable[Sequence[Panel]], width: int, columns: int) -> list[list[_Place]]:
-    """Deal the panels into lines; one beside its twin in labels does without its own."""
-    lines: list[list[_Place]] = []
-    for index, twins in enumerate(zip(*views, strict=True)):
-        place = _Place(index, list(twins), min(30, int(width * 0.4 / CHARACTER)))
-        before = lines[-1][-1].twins if lines else []
-        fits = lines and len(lines[-1]) < columns and not (twins[0].alone or before[0].alone)
-        if fits and [p.rows for p in before] == [p.rows for p in twins]:
-            is_shared = before[0].y_title == twins[0].y_title and before[0].y == twins[0].y
-            place.shows_labels = not (twins[0].rows or (is_shared and "range" in twins[0].y))
-            lines[-1].append(place)
+def _into_lines(views: Iterable[Sequence[Panel]], width: int, columns: int) -> list[list[_Slot]]:
+    """Group the panels into lines. One with the same y labels as its left neighbor hides them."""
+    lines: list[list[_Slot]] = []
+    for index, panels in enumerate(zip(*views, strict=True)):
+        slot = _Slot(index, list(panels), min(30, int(width * 0.4 / CHARACTER)))
+        neighbor = lines[-1][-1].panels if lines else []
+        fits = lines and len(lines[-1]) < columns and not (panels[0].alone or neighbor[0].alone)
+        if fits and [p.rows for p in neighbor] == [p.rows for p in panels]:
+            is_shared = neighbor[0].y_title == panels[0].y_title and neighbor[0].y == panels[0].y
+            slot.shows_labels = not (panels[0].rows or (is_shared and "range" in panels[0].y))
+            lines[-1].append(slot)
         else:
-            lines.append([place])
+            lines.append([slot])
     return lines
 
 
@@ -157,54 +163,42 @@ def axis_suffix(index: int) -> str:
     return str(index + 1) if index else ""
 
 
-def _fill(line: list[_Place], top: float, right: float) -> float:
+def _place_line(line: list[_Slot], top: float, right: float) -> float:
     """Give a line's panels equal widths below ``top``, and return where the line ends."""
-    width, cursor = (right - sum(place.left for place in line)) / len(line), 0.0
-    for place in line:
-        place.x = (cursor + place.left, cursor + place.left + width)
-        cursor = place.x[1]
-    top += 8 + LINE * max(place.lines("title") for place in line)
-    bottom = top + max(place.height for place in line)
-    for place in line:
-        place.y = (top, bottom)
-    has_dates = any(place.twins[0].x.get("type") == "date" for place in line)
-    return bottom + 38 + LINE * (has_dates + max(place.lines("x_title") for place in line))
+    width, cursor = (right - sum(slot.left for slot in line)) / len(line), 0.0
+    for slot in line:
+        slot.x = (cursor + slot.left, cursor + slot.left + width)
+        cursor = slot.x[1]
+    top += 8 + LINE * max(slot.n_lines("title") for slot in line)
+    bottom = top + max(slot.height for slot in line)
+    for slot in line:
+        slot.y = (top, bottom)
+    has_dates = any(slot.panels[0].x.get("type") == "date" for slot in line)
+    return bottom + 38 + LINE * (has_dates + max(slot.n_lines("x_title") for slot in line))
 
 
-def _axes(places: list[_Place], view: int, area: tuple[float, float, float]) -> dict[str, Any]:
-    left, right, depth = area
+def _axes(slots: list[_Slot], view: int, area: tuple[float, float, float]) -> dict[str, Any]:
+    left, right, height = area
     layout: dict[str, Any] = {"annotations": []}
-    for place in places:
-        panel, suffix = place.twins[view], axis_suffix(place.index)
-        across = [min(1, max(0, (edge - left) / (right - left))) for edge in place.x]
-        x = {"domain": across, "anchor": f"y{suffix}", "tickangle": 0, "ticklabelstandoff": 5}
-        x |= {"nticks": place.n_ticks(panel)}
-        x["title"] = {
-            "text": "<br>".join(place.across(panel.x_title)),
-            "standoff": 6,
-            "font": {"size": 12},
-        }
-        y: dict[str, Any] = {
-            "domain": [1 - edge / depth for edge in place.y[::-1]],
-            "anchor": f"x{suffix}",
-        }
-        y["showticklabels"] = place.shows_labels
+    for slot in slots:
+        panel, suffix = slot.panels[view], axis_suffix(slot.index)
+        domain = [min(1, max(0, (edge - left) / (right - left))) for edge in slot.x]
+        x = {"domain": domain, "anchor": f"y{suffix}", "tickangle": 0, "ticklabelstandoff": 5}
+        x |= {"nticks": slot.n_ticks(panel)}
+        x["title"] = {"text": "<br>".join(slot.wrapped(panel.x_title))} | _AXIS_TITLE
+        y_domain = [1 - edge / height for edge in slot.y[::-1]]
+        y: dict[str, Any] = {"domain": y_domain, "anchor": f"x{suffix}"}
+        y["showticklabels"] = slot.shows_labels
         if panel.rows:
             y |= {"range": [len(panel.rows) - 0.5, -0.5], "showgrid": False, "fixedrange": True}
             y |= {"tickvals": list(range(len(panel.rows))), "ticklabelstandoff": 4}
-            y["ticktext"] = ["<br>".join(lines) for lines in place.labels(panel)]
-        elif place.shows_labels:
-            y["title"] = {
-                "text": "<br>".join(place.y_title(panel)),
-                "standoff": 6,
-                "font": {"size": 12},
-            }
-        layout[f"xaxis{suffix}"], layout[f"yaxis{suffix}"] = (
-            _TICKS | x | _dated(panel.x),
-            _TICKS | y | _dated(panel.y),
-        )
+            y["ticktext"] = ["<br>".join(lines) for lines in slot.labels(panel)]
+        elif slot.shows_labels:
+            y["title"] = {"text": "<br>".join(slot.y_title(panel))} | _AXIS_TITLE
+        layout[f"xaxis{suffix}"] = _TICKS | x | _with_date_text(panel.x)
+        layout[f"yaxis{suffix}"] = _TICKS | y | _with_date_text(panel.y)
         if panel.title:
             above = {"xref": f"x{suffix} domain", "x": 0.5, "yref": f"y{suffix} domain", "y": 1}
-            text = {"text": "<br>".join(place.across(panel.title)), "showarrow": False}
+            text = {"text": "<br>".join(slot.wrapped(panel.title)), "showarrow": False}
             layout["annotations"].append(above | text | {"yanchor": "bottom", "font": {"size": 12}})
     return layout

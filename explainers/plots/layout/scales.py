@@ -12,12 +12,12 @@ from explainers.data.cells import is_missing
 from explainers.plots.charts import marks
 from explainers.plots.layout.formatting import escape, value_text
 
-#: Levels stand side by side while their count times the longest name is at most this.
-_UPRIGHT_CHARACTERS = 22
+#: Level names fit side by side while their count times the longest name is at most this.
+_MAX_LABEL_CHARACTERS = 22
 
 
 class Scale:
-    """Numbers and dates stand at their value, with "missing" apart; levels at 0, 1, ...
+    """Puts numbers and dates at their value, levels at 0, 1, ..., and missing values last.
 
     Attributes
     ----------
@@ -28,26 +28,30 @@ class Scale:
     def __init__(self, values: Iterable[Any], kind: str) -> None:
         values = list(values)
         present = [value for value in values if not is_missing(value)]
-        self._has_gap = len(present) < len(values)
-        self.is_line = kind in ("number", "date") and bool(present)
+        self._has_missing = len(present) < len(values)
+        self.is_continuous = kind in ("number", "date") and bool(present)
         self.is_ordered = kind != "unordered"
-        self._is_date = self.is_line and isinstance(present[0], datetime.date)
-        self._is_duration = self.is_line and isinstance(present[0], datetime.timedelta)
+        self._is_date = self.is_continuous and isinstance(present[0], datetime.date)
+        self._is_duration = self.is_continuous and isinstance(present[0], datetime.timedelta)
         self.levels: list[str] = []
-        self._points = np.unique([self._number(value) for value in present if self.is_line])
+        self._points = np.unique([self._number(value) for value in present if self.is_continuous])
         # Ids past 2**53 that lie close together would all be drawn in one place.
-        if self.is_line and isinstance(present[0], int) and len(self._points) < len(set(present)):
-            self.is_line = False
-        if self.is_line:
-            self._gap_place = marks.padded(self._points, above=0.3)[1]
+        if (
+            self.is_continuous
+            and isinstance(present[0], int)
+            and len(self._points) < len(set(present))
+        ):
+            self.is_continuous = False
+        if self.is_continuous:
+            self._missing_at = marks.padded(self._points, above=0.3)[1]
         else:
-            self.levels = [*dict.fromkeys(map(value_text, present)), *["missing"] * self._has_gap]
-            self.levels = list(dict.fromkeys(self.levels))
+            names = [*map(value_text, present), *["missing"] * self._has_missing]
+            self.levels = list(dict.fromkeys(names))
 
     @property
-    def lies_down(self) -> bool:
+    def needs_rows(self) -> bool:
         """Whether the levels need a row each, since their names would not fit side by side."""
-        return len(self.levels) * max(map(len, self.levels), default=0) > _UPRIGHT_CHARACTERS
+        return len(self.levels) * max(map(len, self.levels), default=0) > _MAX_LABEL_CHARACTERS
 
     @property
     def unit(self) -> str:
@@ -61,43 +65,43 @@ class Scale:
         return float(value / pd.Timedelta(days=1) if self._is_duration else value)
 
     def place(self, values: Iterable[Any]) -> Floats:
-        """Return where each value stands."""
-        if self.is_line:
-            return np.array([self._gap_place if is_missing(v) else self._number(v) for v in values])
+        """Return each value's position on the axis."""
+        if self.is_continuous:
+            return np.array(
+                [self._missing_at if is_missing(v) else self._number(v) for v in values]
+            )
         return np.array([self.levels.index(value_text(value)) for value in values], dtype=float)
 
-    def cells(self, places: Floats) -> tuple[Floats, Floats]:
-        """Return the centre and width of the stretch that each ordered place stands for."""
-        if not self.is_line:
-            return places, np.full(len(places), 0.6)
-        span = self._gap_place - self._points[0]
-        centres, widths = places.copy(), np.full(len(places), span / 25)
-        on_line = places != self._gap_place
+    def cells(self, positions: Floats) -> tuple[Floats, Floats]:
+        """Return the centre and width of the histogram bar at each of the sorted positions."""
+        if not self.is_continuous:
+            return positions, np.full(len(positions), 0.6)
+        span = self._missing_at - self._points[0]
+        centres, widths = positions.copy(), np.full(len(positions), span / 25)
+        on_line = positions != self._missing_at
         if on_line.sum() > 12:
-            points = places[on_line]
+            points = positions[on_line]
             edges = np.concatenate([points[:1], (points[1:] + points[:-1]) / 2, points[-1:]])
             centres[on_line], widths[on_line] = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
         return centres, widths
 
     def axis(self) -> dict[str, Any]:
         """Describe the x axis."""
-        if not self.is_line:
-            ticks = {
-                "tickvals": list(range(len(self.levels))),
-                "ticktext": list(map(escape, self.levels)),
-            }
-            return ticks | {"range": [-0.5, len(self.levels) - 0.5], "showgrid": False}
+        if not self.is_continuous:
+            texts = list(map(escape, self.levels))
+            ticks = {"tickvals": list(range(len(texts))), "ticktext": texts}
+            return ticks | {"range": [-0.5, len(texts) - 0.5], "showgrid": False}
         axis: dict[str, Any] = {"type": "date" if self._is_date else "linear"}
-        if not self._has_gap:
+        if not self._has_missing:
             few = {"tickvals": self._points} if len(self._points) <= 2 else {}
             return axis | few | {"range": marks.padded(self._points)}
-        marked = self._round_ticks()
-        shown = [
+        tickvals = self._round_ticks()
+        labels = [
             str(pd.Timestamp(t, unit="ms").date()) if self._is_date else value_text(t)
-            for t in marked
+            for t in tickvals
         ]
-        axis |= {"tickvals": [*marked, self._gap_place], "ticktext": [*shown, "missing"]}
-        return axis | {"range": marks.padded([self._points[0], self._gap_place], above=0.12)}
+        axis |= {"tickvals": [*tickvals, self._missing_at], "ticktext": [*labels, "missing"]}
+        return axis | {"range": marks.padded([self._points[0], self._missing_at], above=0.12)}
 
     def _round_ticks(self) -> Floats:
         """Choose ticks, since plotly's own would put a number under "missing"."""

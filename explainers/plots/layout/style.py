@@ -17,7 +17,7 @@ PALETTE = (
     *("#AA3377", "#44AA99", "#999933", "#CC6677", "#8877CC"),
 )
 UP, DOWN = "#2B9AA0", "#E58B22"
-#: The mean over curves that have the colours of `RAMP` or `PALETTE`.
+#: The mean curve, over ICE curves in the colours of `RAMP` or `PALETTE`.
 BOLD = "#D62728"
 #: Translucent greys suit light and dark templates alike.
 NEUTRAL, FAINT = "rgba(128,128,128,0.9)", "rgba(128,128,128,0.3)"
@@ -31,7 +31,7 @@ def colors_for(labels: Iterable[Hashable]) -> dict[Any, str]:
 
 
 class About(NamedTuple):
-    """What a result says about itself, beyond its tables."""
+    """What a chart needs from a result besides its tables, for titles and notes."""
 
     quantities: Mapping[str, str]  #: by model label
     notes: Sequence[str]
@@ -50,16 +50,16 @@ class Style(Options):
     digits : int
         Significant digits beside the bars. Hovering shows ten.
     max_vars : int, optional
-        The most variables to draw: by default 10 in break-downs, whose smaller steps fold into
-        one bar, 20 in rankings, and all in profiles.
+        The most variables to draw: by default 10 in break-downs, whose smaller steps are summed
+        in one bar, 20 in rankings, and all in profiles.
     kind : str, optional
         For ``predict_parts``: ``"waterfall"``, ``"bars"``, ``"violins"``, ``"effects"``,
         ``"beeswarm"`` or ``"importance"``. For performance: ``"roc"``, ``"calibration"`` or
         ``"residuals"``.
     curves : bool
-        Draw the individual curves of a partial profile, at most 100 of them.
+        Draw the ICE curves of a partial dependence profile, at most 100 of them.
     color_by : str, optional
-        Draw them, coloured by this variable.
+        Draw the ICE curves, coloured by this variable.
     colors : dict, optional
         Colours, by model label.
     columns : int, optional
@@ -85,14 +85,14 @@ class Style(Options):
     _about: About = PrivateAttr(default=About({}, ()))
 
     def applied_to(self, about: About) -> "Style":
-        """Return these options together with what a result says about itself."""
+        """Return these options together with a result's labels, notes and target."""
         style = self.model_copy()
         style._about = about
         return style
 
     @property
     def notes(self) -> list[str]:
-        """What the result says about itself."""
+        """The result's notes, which are printed under the figure."""
         return list(self._about.notes)
 
     @property
@@ -115,7 +115,7 @@ class Style(Options):
 
     @property
     def display_names(self) -> dict[str, str]:
-        """The option ``names``, keyed as results are."""
+        """The option ``names``, with its keys as text, like the variables in result tables."""
         return {str(variable): name for variable, name in self.names.items()}
 
     def number(self, value: float, signed: bool = False) -> str:
@@ -123,7 +123,7 @@ class Style(Options):
         return formatting.number(value, self.digits, signed)
 
     def quantity(self, table: pd.DataFrame) -> str:
-        """Name the output and scale of some rows of a result."""
+        """Name the output and scale of the given rows of a result, for a title."""
         quantities = [self._about.quantities[label] for label in table["label"].unique()]
         return formatting.quantity_name(
             " or ".join(dict.fromkeys(quantities)), table["output"].unique(), self._about.target
