@@ -150,7 +150,7 @@ def test_groups_give_the_comparison_within_each_level():
     )
 
 
-def test_a_transition_is_the_same_jump_for_every_row():
+def test_a_transition_compares_the_same_two_values_in_every_row():
     data, model = mixed_table(), mixed_model()
     asked = {"colour": ("red", "BLUE"), "size": (1, -1)}
     table = comparisons(model, data, transition=asked)
@@ -237,14 +237,14 @@ class TestCurves:
             ("within", lambda u: 2 * u),
         ],
     )
-    def test_the_slope_of_a_square_depends_on_how_a_jump_is_located(self, square, locate, slope):
+    def test_the_slope_of_a_square_depends_on_how_a_pair_is_located(self, square, locate, slope):
         table = square.model_profile(
             "apc_curve", variables="u", locate=locate, grid_points=11
         ).result
         np.testing.assert_allclose(table["estimate"], slope(table["value"]), atol=0.045)
         assert (table["lower"] < table["estimate"]).all()
 
-    def test_jumps_through_a_point_differ_from_those_that_start_there(self):
+    def test_pairs_through_a_point_differ_from_those_that_start_there(self):
         data = pd.DataFrame({"u": np.linspace(0, 1, 500)})
         explainer, options = (
             Explainer(lambda d: d.u**3, data),

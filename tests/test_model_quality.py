@@ -134,9 +134,9 @@ def test_h_equals_its_definition():
         ("size", ["size"], list(data)[1:]),
     ):
         joint = dependence(first + second)
-        gap = oracles.size(joint - dependence(first) - dependence(second))
+        excess = oracles.size(joint - dependence(first) - dependence(second))
         assert list(result.loc[name, ["h", "h_unnormalized"]]) == pytest.approx(
-            [gap / oracles.size(joint), gap]
+            [excess / oracles.size(joint), excess]
         )
     assert result["h"]["count:size"] == 0
 

@@ -323,7 +323,7 @@ class TestTails:
         ):
             assert asked.plot().layout.xaxis.range[1] > 3
 
-    def test_the_grid_of_a_long_table_reaches_its_extremes_and_its_one_gap(self):
+    def test_the_grid_of_a_long_table_reaches_its_extremes_and_one_missing_value(self):
         data = np.exp(2 * normal_table(400_000, "a"))
         data.loc[5, "a"] = np.nan
         points = Explainer(lambda d: d.a.fillna(0), data).model_profile().result["value"]

@@ -42,7 +42,7 @@ def test_sampled_values_lie_within_two_standard_errors_95_percent_of_the_time(n_
     assert 0.92 <= np.mean(hits) <= 0.98
 
 
-def test_walking_both_ways_is_exact_for_two_way_interactions():
+def test_antithetic_orders_are_exact_for_two_way_interactions():
     data = normal_table(50, "abcdefghij")
     explainer = Explainer(lambda d: d.a * d.b + np.sin(d.c - d.d) + d.e, data)
     sampled, exact = (explainer.predict_parts(data.iloc[0], "shap", exact=e) for e in (False, True))

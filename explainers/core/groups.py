@@ -34,7 +34,7 @@ def split_rows(job: Job, groups: Hashable | None) -> list[tuple[Any, Ints]]:
         if len(values) > MAX_GROUPS:
             raise ValueError(
                 f"groups={name!r} has {len(values):,} levels, and the limit is {MAX_GROUPS}. "
-                "Add a coarser column to the data, and name that."
+                "Add a column with fewer levels to the data, and group by that."
             )
         labels, codes = axis.labels_at(values), np.searchsorted(values, positions)
     else:
@@ -47,19 +47,19 @@ def split_rows(job: Job, groups: Hashable | None) -> list[tuple[Any, Ints]]:
 
 
 def _ranges(axis: Axis) -> tuple[Floats, Objects]:
-    """Cut a number into quartiles; return where each ends, and its label.
+    """Cut a numeric variable into quartiles; return each one's largest value, and its label.
 
-    A value that holds a quarter of the rows is a group of its own, and the rest share the others.
+    A value that a quarter of the rows have is a group of its own; the rest form the other groups.
     """
     values, shares, _ = axis.distribution
-    is_heavy = shares >= shares.sum() / _N_RANGES
-    rest = shares * ~is_heavy
-    count = max(2, _N_RANGES - is_heavy.sum())
+    is_common = shares >= shares.sum() / _N_RANGES
+    rest = shares * ~is_common
+    count = max(2, _N_RANGES - is_common.sum())
     cuts = weighted_quantiles(np.arange(len(values)), rest, np.arange(1, count) / count)  # type: ignore[arg-type]
-    heavy = np.flatnonzero(is_heavy)
-    lasts = np.unique(np.concatenate([cuts, heavy, heavy[heavy > 0] - 1, [len(values) - 1]]))
-    # Beside a group of one value, a range starts at its own first value.
-    before = lasts[:-1] + (is_heavy[lasts[:-1]] | is_heavy[lasts[1:]])
+    common = np.flatnonzero(is_common)
+    lasts = np.unique(np.concatenate([cuts, common, common[common > 0] - 1, [len(values) - 1]]))
+    # Next to a group of one value, a range's label starts at its first value, not at the cut.
+    before = lasts[:-1] + (is_common[lasts[:-1]] | is_common[lasts[1:]])
     firsts = np.concatenate([[0], before])
     ends = np.union1d(firsts, lasts)
     shown = dict(zip(ends, _distinct_texts(axis.labels_at(values[ends])), strict=True))

@@ -1,4 +1,4 @@
-"""Holding predictions to ``y``: the rows that have one, and what is predicted for them."""
+"""The rows that have a ``y``, for the methods that compare predictions with it."""
 
 import numpy as np
 
@@ -6,12 +6,12 @@ from explainers.core.job import Job
 from explainers.data.arrays import Floats
 from explainers.model.observed import observed_outputs
 
-#: The output that a number about all classes together is listed under.
+#: The value in the column ``output`` for a metric of all classes together.
 ALL_CLASSES = "all classes"
 
 
 def with_observed(job: Job) -> tuple[Job, Floats]:
-    """Return the job on the rows that have a ``y``, and that with shape (n_rows, n_outputs)."""
+    """Return the job on the rows that have a ``y``, and ``y`` with shape (n_rows, n_outputs)."""
     y, target = job.dataset.y, job.model.predictor.target
     if y is None:
         raise ValueError(

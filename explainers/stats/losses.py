@@ -1,4 +1,4 @@
-"""Turning the option ``loss`` into something that rises as predictions get worse."""
+"""Turning the option ``loss`` into a function that is higher for worse predictions."""
 
 import inspect
 from collections.abc import Callable, Iterator
@@ -23,7 +23,8 @@ class Loss(NamedTuple):
     on_classes: bool
 
 
-def _falling(name: str, metric: Metric, best: float = 1.0) -> Loss:
+def _as_loss(name: str, metric: Metric, best: float = 1.0) -> Loss:
+    """Keep a loss as it is; turn a score into 1 - score, or -score if its best is not 1."""
     if metric.direction < 0:
         return Loss(name, metric.compute, metric.on_classes)
     start = float(abs(best - 1) < 1e-9)
@@ -39,7 +40,7 @@ def loss_for(
         losses = {name: metric for name, metric in known.items() if metric.direction}
         wanted = (given or next(iter(losses))).replace(" ", "").removeprefix("1-")
         if (position := position_of(wanted, list(losses))) is not None:
-            return _falling(*list(losses.items())[position])
+            return _as_loss(*list(losses.items())[position])
         from sklearn.metrics import get_scorer, get_scorer_names
 
         if wanted not in get_scorer_names():
@@ -49,40 +50,42 @@ def loss_for(
     function = given._score_func if is_scorer else given
     name = getattr(getattr(function, "func", function), "__name__", "loss")
     failure: Exception | None = None
-    for metric in _readings(given, is_scorer, target, observed):
+    for metric in _ways_to_call(given, is_scorer, target, observed):
         try:
             with warnings_ignored():
-                direction, best = _behaviour(metric, target, observed, weights)
+                direction, best = _direction_and_best(metric, target, observed, weights)
         except Exception as error:
             failure = failure or error
             continue
         if is_scorer:
-            # A scorer is higher where better, and its own sign says if it negates a loss.
+            # For a scorer higher is always better; a negative sign means that it negates a loss.
             if given._sign < 0:
-                return Loss(name, lambda *x, own=metric: -own.compute(*x), metric.on_classes)
-            return _falling(name, metric._replace(direction=1), best)
-        return _falling(name, metric._replace(direction=direction), best)
+                return Loss(name, lambda *x, score=metric: -score.compute(*x), metric.on_classes)
+            return _as_loss(name, metric._replace(direction=1), best)
+        return _as_loss(name, metric._replace(direction=direction), best)
     raise ValueError(
         f"Cannot use {name} as the loss: {failure} It must take (y, predictions), or come from "
         "scikit-learn's make_scorer or get_scorer."
     ) from failure
 
 
-def _readings(given: Any, is_scorer: bool, target: Target, observed: Floats) -> Iterator[Metric]:
-    """Yield the ways to call the user's loss, the likeliest to be meant first."""
+def _ways_to_call(
+    given: Any, is_scorer: bool, target: Target, observed: Floats
+) -> Iterator[Metric]:
+    """Yield the ways to call the user's loss, the most likely one first."""
     if not (target.are_classes or target.are_labels) or are_rates(observed):
         yield Metric(_caller(given, is_scorer, None, False), 0, False)
         return
-    own = numbered = np.arange(observed.shape[1]) if observed.ndim == 2 else np.array([0.0, 1.0])
+    labels = numbered = np.arange(observed.shape[1]) if observed.ndim == 2 else np.array([0.0, 1.0])
     if target.are_classes and (observed.ndim == 2 or target.is_binary):
-        own = np.array(target.names)
-        own = own[::-1] if observed.ndim == 1 and target.chosen == (0,) else own
+        labels = np.array(target.names)
+        labels = labels[::-1] if observed.ndim == 1 and target.chosen == (0,) else labels
     # Predicted classes go with the model's own labels, and probabilities with 0 and 1.
-    ways = [(numbered, False), (own, True), (numbered, True), (own, False)]
+    ways = [(numbered, False), (labels, True), (numbered, True), (labels, False)]
     if is_scorer:
-        ways = [(classes, given._response_method == "predict") for classes in (own, numbered)]
+        ways = [(classes, given._response_method == "predict") for classes in (labels, numbered)]
     elif {"pos_label", "labels"} & set(getattr(given, "keywords", ())):
-        ways = [(own, False), (own, True)]
+        ways = [(labels, False), (labels, True)]
     for classes, on_classes in ways:
         yield Metric(_caller(given, is_scorer, classes, on_classes), 0, on_classes)
 
@@ -91,11 +94,11 @@ def takes_weights(loss: Any) -> bool:
     """Tell whether a scorer or a function can be given ``sample_weight``."""
     function = getattr(loss, "_score_func", loss)
     parameters = inspect.signature(function).parameters.values()
-    return any(own.name == "sample_weight" or own.kind is own.VAR_KEYWORD for own in parameters)
+    return any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
 
 
 def _repeated(weights: Floats) -> Ints:
-    """Repeat rows in proportion to the weights of a sample, for a loss that takes none."""
+    """Repeat rows in proportion to their weights, for a loss without ``sample_weight``."""
     total = min(weights.sum() / weights.min(), max(_REPEATED_ROWS, len(weights)))
     ends = np.round(np.cumsum(weights) * (total / weights.sum())).astype(np.intp)
     return np.arange(len(weights)).repeat(np.diff(ends, prepend=0))
@@ -105,9 +108,8 @@ def _caller(
     loss: Any, is_scorer: bool, classes: Any, on_classes: bool
 ) -> Callable[[Floats, Floats, Floats], float]:
     def labels(indicators: Floats) -> Any:
-        return classes[
-            indicators.argmax(axis=1) if indicators.ndim == 2 else indicators.astype(int)
-        ]
+        codes = indicators.argmax(axis=1) if indicators.ndim == 2 else indicators.astype(int)
+        return classes[codes]
 
     def compute(observed: Floats, predicted: Floats, weights: Floats) -> float:
         options = {}
@@ -119,14 +121,16 @@ def _caller(
         y = observed if classes is None else labels(observed)
         answers = labels(predicted) if on_classes else predicted
         if is_scorer:
-            return float(loss(_answering(answers, classes), np.empty((len(y), 0)), y, **options))
+            return float(
+                loss(_stub_estimator(answers, classes), np.empty((len(y), 0)), y, **options)
+            )
         return float(loss(y, answers, **options))
 
     return compute
 
 
-def _answering(answers: Any, classes: Any) -> Any:
-    """Build an estimator for a scorer to call, which gives predictions that are already made."""
+def _stub_estimator(answers: Any, classes: Any) -> Any:
+    """Build a stub estimator that gives a scorer the predictions that were already made."""
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
     if classes is None:
@@ -145,28 +149,25 @@ def _answering(answers: Any, classes: Any) -> Any:
             return answers
 
         def predict_proba(self, rows: Any) -> Any:
-            return (answers if answers.ndim == 2 else np.column_stack([1 - answers, answers]))[
-                :, order
-            ]
+            by_class = answers if answers.ndim == 2 else np.column_stack([1 - answers, answers])
+            return by_class[:, order]
 
     return Classifier()
 
 
-def _behaviour(
+def _direction_and_best(
     metric: Metric, target: Target, observed: Floats, weights: Floats
 ) -> tuple[int, float]:
     """Return whether a metric is higher (1) or lower (-1) for good predictions, and its best."""
-    centre, shuffle = (
-        np.average(observed, axis=0, weights=weights),
-        np.random.default_rng(0).permutation(len(observed)),
-    )
-    # Nearly perfect predictions stay where a log loss or a deviance is defined.
+    centre = np.average(observed, axis=0, weights=weights)
+    shuffle = np.random.default_rng(0).permutation(len(observed))
+    # Not quite perfect, since a log loss or a deviance may be undefined for perfect predictions.
     good = observed if metric.on_classes else 0.98 * observed + 0.02 * centre
     poor = [good[shuffle]]
     if metric.on_classes:
         poor += [np.zeros_like(good), np.ones_like(good)] if good.ndim == 1 else []
     elif not (target.are_classes or target.are_labels):
-        # A metric of bias does not notice a shuffle.
+        # Shuffling does not change a metric of bias, so shifted predictions are tried too.
         poor += [(good + end) / 2 for end in (good.min(), good.max())]
     elif good.ndim == 1:
         poor += [good / 2, (good + 1) / 2]
@@ -180,6 +181,6 @@ def _behaviour(
     directions = {np.sign(best - value) for value in far if abs(best - value) > size}
     if len(directions) != 1 or not np.nanmax([0, *np.abs(near - np.array(far))]) > size:
         raise ValueError(
-            "It does not put perfect predictions on one side of poor ones, so it has no direction."
+            "It is not always higher, or always lower, for perfect predictions than for poor ones."
         )
     return int(directions.pop()), best

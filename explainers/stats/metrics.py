@@ -11,12 +11,12 @@ from explainers.model.outputs import Target
 
 
 class Metric(NamedTuple):
-    """A way to hold predictions to ``y``.
+    """A measure of how well predictions match ``y``.
 
     Attributes
     ----------
     compute : callable
-        Observed values, predictions and weights to a number.
+        Takes observed values, predictions and weights, and returns a number.
     direction : {-1, 0, 1}
         1 where higher is better and 1 is the best, -1 for a loss, and 0 for neither.
     on_classes : bool
@@ -41,7 +41,7 @@ def auc(observed: Floats, predicted: Floats, weights: Floats) -> float:
     """Return the area under the ROC curve, which is undefined for one class alone."""
     if observed.min() == observed.max():
         return np.nan
-    # Importance asks hundreds of times, and scikit-learn spends most of each on checking input.
+    # Importance calls this hundreds of times, and scikit-learn's is slow to validate its input.
     ties = np.unique(predicted, return_inverse=True)[1]
     events, others = (np.bincount(ties, weights * share) for share in (observed, 1 - observed))
     return float(events @ (np.cumsum(others) - others / 2) / (events.sum() * others.sum()))
@@ -49,7 +49,7 @@ def auc(observed: Floats, predicted: Floats, weights: Floats) -> float:
 
 def cross_entropy(observed: Floats, predicted: Floats, weights: Floats) -> float:
     """Return the log loss of shares and probabilities with one column, or one per class."""
-    # Unlike scikit-learn's, this takes rows that miss summing to one by float32 rounding.
+    # Unlike scikit-learn's, this accepts rows whose sum is off from one by float32 rounding.
     if observed.ndim == 1:
         observed, predicted = (np.column_stack([x, 1 - x]) for x in (observed, predicted))
     tiny = np.finfo(float).eps
@@ -112,17 +112,17 @@ def are_rates(observed: Floats) -> bool:
 
 
 def metrics_for(target: Target, position: int, observed: Floats) -> dict[str, Metric]:
-    """Return the metrics of one output, the default loss first. A class is set against the rest."""
+    """Return the metrics of one output, the default loss first. A class is scored one-vs-rest."""
     kind = target.kind.removeprefix("label ")
     if kind == "proportion" or (kind == "probability" and are_rates(observed)):
         return _VALUE | _LIKELIHOOD
     if kind == "quantile":
         level = target.quantile(position)
-        own = {
+        of_quantile = {
             "pinball_loss": Metric(_from_sklearn("mean_pinball_loss", alpha=level)),
             "coverage": Metric(_coverage, 0),
         }
-        return own | _VALUE
+        return of_quantile | _VALUE
     by_kind = {
         "probability": _AUC | _LIKELIHOOD | CLASS_METRICS,
         "score": _AUC,
@@ -140,7 +140,7 @@ def joint_metrics(target: Target) -> dict[str, Metric]:
 
 
 def unscorable(target: Target, label: str) -> ValueError:
-    """Build the error for an output that no metric holds to ``y``."""
+    """Build the error for an output that no metric can compare with ``y``."""
     return ValueError(
         f"{label} predicts a {target.kind}, which is not on the scale of y. Use the methods that "
         "need no y, or model_parts(loss=...) with a function of your own."

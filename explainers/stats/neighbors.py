@@ -1,4 +1,4 @@
-"""Rows that are alike in all inputs but one: stand-ins for draws from p(u | v)."""
+"""Rows that are similar in all inputs v but one, u. They approximate draws from p(u | v)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from explainers.data.random_streams import random_stream
 from explainers.data.sample import Sample
 from explainers.stats.features import Features, indicators
 
-#: Where jumps between neighbors are below this share of all jumps, an input is pinned down.
+#: Below this overlap, the other inputs all but determine u, and no comparison is supported.
 LOW_OVERLAP = 0.1
 N_TREES = 24
 _MIN_SPLIT = 10
@@ -21,10 +21,11 @@ _MAX_TARGETS = 12
 #: On wide data a tree gets the features that matter most to u, and some others at random.
 _BEST_FEATURES, _RANDOM_FEATURES = 24, 6
 _PAIRS_AT_ONCE = 2**19
+_MAX_CACHED_ROWS = 5000
 
 
 class Pairs(NamedTuple):
-    """Pairs from a row's own value of u to its partner's, with the row's other inputs held."""
+    """Pairs of rows: the starting row gets its partner's value of u, and keeps its other inputs."""
 
     starts: Ints
     partners: Ints
@@ -53,7 +54,7 @@ class Leaves:
     def pairs(self, sample: Sample, present: Bools, rng: np.random.Generator) -> Pairs:
         """Give each held-out row a partner per tree, drawn by weight from the rest of its leaf.
 
-        A row that was likelier to be sampled is as much likelier to be a partner, and counts less.
+        An oversampled row is more often a partner too, so its pairs are weighted down to match.
         """
         weights, expansions = sample.weights, sample.expansions
         trees, rows = np.nonzero(self.held_out & present)
@@ -61,22 +62,22 @@ class Leaves:
         order = np.argsort(leaves, kind="stable")
         leaves, rows = leaves[order], rows[order]
         first, end = np.searchsorted(leaves, leaves), np.searchsorted(leaves, leaves, side="right")
-        own = (weights / expansions)[rows]
-        before = np.concatenate([[0], np.cumsum(own)])
-        point = before[first] + rng.random(len(rows)) * (before[end] - before[first] - own)
-        point += own * (point >= before[:-1])
-        partners = rows[np.clip(np.searchsorted(before, point, side="right") - 1, first, end - 1)]
-        has_company = np.flatnonzero(end - first > 1)
-        by_start = has_company[np.argsort(rows[has_company], kind="stable")]
+        odds = (weights / expansions)[rows]
+        running = np.concatenate([[0], np.cumsum(odds)])
+        point = running[first] + rng.random(len(rows)) * (running[end] - running[first] - odds)
+        point += odds * (point >= running[:-1])
+        partners = rows[np.clip(np.searchsorted(running, point, side="right") - 1, first, end - 1)]
+        has_partner = np.flatnonzero(end - first > 1)
+        by_start = has_partner[np.argsort(rows[has_partner], kind="stable")]
         starts, partners = rows[by_start], partners[by_start]
         # A row that was often alone in its leaf still counts as much as any other.
         shares = weights[starts] / np.bincount(starts)[starts]
         if expansions.max() > 1:
-            # A leaf is too small to show how much its rows stand for, so all of a row's are used.
+            # One leaf is too small to estimate the oversampling, so a row's leaves are averaged.
             expanded = np.concatenate([[0], np.cumsum(weights[rows])])
-            mates = (expanded[end] - expanded[first] - weights[rows])[by_start]
-            drawn = (before[end] - before[first] - own)[by_start]
-            typical = np.bincount(starts, mates / drawn)[starts] / np.bincount(starts)[starts]
+            represented = (expanded[end] - expanded[first] - weights[rows])[by_start]
+            drawn = (running[end] - running[first] - odds)[by_start]
+            typical = np.bincount(starts, represented / drawn)[starts] / np.bincount(starts)[starts]
             shares *= expansions[partners] / typical
         return Pairs(starts, partners, shares)
 
@@ -89,9 +90,8 @@ class Leaves:
             mass = np.bincount(ids * n_cells + cells, weights, size).reshape(-1, n_cells)
             drawn = np.bincount(ids, weights / sample.expansions)[:, None]
             pooled += (mass / np.maximum(drawn, np.finfo(float).tiny))[ids]
-        return np.asarray(
-            pooled / np.maximum(pooled.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-        )
+        totals = pooled.sum(axis=1, keepdims=True)
+        return np.asarray(pooled / np.maximum(totals, np.finfo(float).tiny))
 
 
 class NeighborForests:
@@ -99,9 +99,9 @@ class NeighborForests:
 
     def __init__(self, features: Features, sample: Sample, random_state: int, keeps: bool) -> None:
         self._kept: dict[tuple[str, str], Leaves] | None = {} if keeps else None
-        self._features, self._sample, self._random_state = features, sample, random_state
+        self.features, self._sample, self._random_state = features, sample, random_state
         self._weights = sample.weights * len(sample)
-        # Random thresholds fall evenly among ranks, however skewed an input is.
+        # Trees split on ranks, so that random thresholds divide even a skewed input evenly.
         self._ranks = pd.DataFrame(features.matrix).rank().to_numpy(dtype=np.float32)
         rng = random_stream(random_state, "halves")
         halves = [rng.permutation(len(sample)) % 2 == 0 for _ in range(N_TREES // 2)]
@@ -126,11 +126,11 @@ class NeighborForests:
         from sklearn.tree import ExtraTreeRegressor
 
         positions = axis.positions(self._sample.frame)
-        present, others = np.isfinite(positions), self._features.besides(axis)
+        present, others = np.isfinite(positions), self.features.besides(axis)
         ids = np.zeros(self._halves.shape, dtype=np.intp)
         if not others.any() or len(np.unique(positions[present])) < 2:
             return Leaves(ids, ~self._halves)
-        targets = _targets(axis, positions, present)
+        targets, has_spread = _targets(axis, positions, present), axis.kind != "unordered"
         rng = random_stream(self._random_state, "forest", axis.name)
         splits = np.random.RandomState(rng.integers(2**31))
         for number, half in enumerate(self._halves):
@@ -138,9 +138,7 @@ class NeighborForests:
             if rows.sum() < _MIN_SPLIT:
                 continue
             gram = self._grams[number] - self._gram(half & ~present)
-            inputs, goals = self._problem(
-                gram, rows, others, targets, axis.kind != "unordered", rng
-            )
+            inputs, goals = self._problem(gram, rows, others, targets, has_spread, rng)
             tree = ExtraTreeRegressor(min_samples_split=_MIN_SPLIT, random_state=splits)
             with config_context(skip_parameter_validation=True, assume_finite=True):
                 tree.fit(inputs[rows], goals[rows], self._weights[rows], check_input=False)
@@ -159,7 +157,7 @@ class NeighborForests:
         """Return what one tree splits on, and what it predicts.
 
         Trees are poor at sums of many inputs, so they also get a ridge regression's predictions.
-        Neighbors must agree in how far u spreads as well as where it lies, so both are predicted.
+        Neighbors must agree in the spread of u as well as in its mean, so both are predicted.
         """
         used, weights = np.append(others, True), (self._weights * rows)[:, None]
         penalized = gram[np.ix_(used, used)] + np.eye(used.sum()) * (1 + 0.1 * used.sum())
@@ -180,6 +178,24 @@ class NeighborForests:
             chosen[_BEST_FEATURES:] = rng.permutation(chosen[_BEST_FEATURES:])
             chosen = chosen[: _BEST_FEATURES + _RANDOM_FEATURES]
         return np.hstack([self._ranks[:, chosen], self._design @ slopes], dtype=np.float32), targets
+
+
+class ForestCache:
+    """Shares forests between compared models: the same inputs give the same neighbors."""
+
+    def __init__(self, n_models: int) -> None:
+        self._is_shared = n_models > 1
+        self._cached: list[NeighborForests] = []
+
+    def get(self, features: Features, sample: Sample, random_state: int) -> NeighborForests:
+        """Return the forests for these rows; those of a large sample are too big to keep."""
+        if not self._is_shared or len(sample) > _MAX_CACHED_ROWS:
+            return NeighborForests(features, sample, random_state, keeps=False)
+        for forests in self._cached:
+            if forests.features.equals(features):
+                return forests
+        self._cached.append(NeighborForests(features, sample, random_state, keeps=True))
+        return self._cached[-1]
 
 
 def _targets(axis: Axis, positions: Floats, present: Bools) -> Floats:
@@ -208,12 +224,11 @@ def mahalanobis_pairs(
     real = spreads > 1e-10 * spreads.max(initial=0)
     points = others[rows] @ (directions[:, real] / np.sqrt(spreads[real]))
     lengths = np.square(points).sum(axis=1)
-    for some in slices(count, _PAIRS_AT_ONCE // count):
-        distances = lengths[some, None] + lengths - 2 * points[some] @ points.T
+    for batch in slices(count, _PAIRS_AT_ONCE // count):
+        distances = lengths[batch, None] + lengths - 2 * points[batch] @ points.T
         closeness = 1 / (1 + np.maximum(distances, 0))
-        own = np.arange(some.start, some.stop)
         if normalize or n_neighbors:
-            closeness[own - some.start, own] = 0
+            np.fill_diagonal(closeness[:, batch], 0)
         partners = np.broadcast_to(np.arange(count), closeness.shape)
         if n_neighbors and n_neighbors < count:
             partners = np.argpartition(-closeness, n_neighbors - 1)[:, :n_neighbors]
@@ -221,5 +236,5 @@ def mahalanobis_pairs(
         mass = closeness * weights[partners]
         if normalize:
             mass /= mass.sum(axis=1, keepdims=True)
-        starts = rows[own].repeat(mass.shape[1])
-        yield Pairs(starts, rows[partners].ravel(), (mass * weights[some, None]).ravel())
+        starts = rows[batch].repeat(mass.shape[1])
+        yield Pairs(starts, rows[partners].ravel(), (mass * weights[batch, None]).ravel())

@@ -11,24 +11,25 @@ from explainers.stats.neighbors import Pairs
 
 
 class PairSums:
-    """Running sums of numerators over one denominator, for each of some slots.
+    """Running sums of several numerators and one denominator, in each of ``n_slots`` slots.
 
-    The error is clustered by row. A row moves a sum through the pairs that it starts, and through
-    those where it is the partner; there it only displaces another neighbor, so it counts for how
-    that pair differs from the starting row's others.
+    The standard error is clustered by row. A row affects a sum through the pairs that it starts,
+    and through those in which it is the partner. As a partner it only replaces another neighbor,
+    so what counts is how that pair differs from the starting row's other pairs.
 
     Parameters
     ----------
     clusters : Clusters or None
-        Among which the rows are dealt; None where no standard error is wanted.
+        The cluster of each row; None if no standard error is needed.
     n_slots, width : int
+        The number of separate estimates, such as the points of a curve, and of numerators.
     """
 
     def __init__(self, clusters: Clusters | None, n_slots: int, width: int) -> None:
-        self._dealt, self._n_slots = clusters, n_slots
+        self._clusters, self._n_slots = clusters, n_slots
         self._sums = np.zeros((n_slots, width + 1))
         self._counts = np.zeros((n_slots, 1))
-        self._clusters = np.zeros((clusters.size if clusters else 0, n_slots, width + 1))
+        self._by_cluster = np.zeros((clusters.size if clusters else 0, n_slots, width + 1))
         self._squares = np.zeros((2, n_slots, width + 1))
 
     def add(
@@ -38,7 +39,7 @@ class PairSums:
         denominators: Floats,
         slots: tuple[Ints, Ints] | None = None,
     ) -> None:
-        """Count each pair in the slots from ``slots[0]`` up to ``slots[1]``, or in the only one."""
+        """Add each pair to the slots from ``slots[0]`` up to ``slots[1]``, or to the only slot."""
         if not len(denominators):
             return
         terms = np.column_stack([numerators, denominators]) * pairs.weights[:, None]
@@ -48,26 +49,26 @@ class PairSums:
             if slots is None and groups is None:
                 return np.asarray(np.ones(len(values)) @ values)[None, None]
             if slots is None:
-                return np.asarray(_spread(groups, count) @ values)[:, None]
+                return np.asarray(_summing(groups, count) @ values)[:, None]
             stride = self._n_slots + 1
             base = 0 if groups is None else groups * stride
-            first, end = (_spread(base + side, count * stride) @ values for side in slots)
+            first, end = (_summing(base + side, count * stride) @ values for side in slots)
             return np.asarray(first - end).reshape(count, stride, -1).cumsum(axis=1)[:, :-1]
 
         self._sums += summed(terms)[0]
         self._counts += summed((terms[:, -1:] > 0).astype(float))[0]
-        if self._dealt is None:
+        if self._clusters is None:
             return
         local, starts = pd.factorize(pairs.starts)
-        by_start, (size, numbers, signs) = summed(terms, local, len(starts)), self._dealt
+        by_start, (size, numbers, signs) = summed(terms, local, len(starts)), self._clusters
         partners, sides = numbers[pairs.partners], signs[pairs.partners]
         shares = pairs.weights / np.maximum(np.bincount(local, pairs.weights), 1e-300)[local]
         flat, shape = by_start.reshape(len(starts), -1), (size, len(starts))
-        own = _matrix(signs[starts], numbers[starts], np.arange(len(starts)), shape) @ flat
-        displaced = _matrix(shares * sides, partners, local, shape) @ flat
-        self._clusters += summed(terms * sides[:, None], partners, size)
-        self._clusters += (own - displaced).reshape(self._clusters.shape)
-        # A pair's own noise now sits in two clusters, and must be taken out of one.
+        as_start = _matrix(signs[starts], numbers[starts], np.arange(len(starts)), shape) @ flat
+        replaced = _matrix(shares * sides, partners, local, shape) @ flat
+        self._by_cluster += summed(terms * sides[:, None], partners, size)
+        self._by_cluster += (as_start - replaced).reshape(self._by_cluster.shape)
+        # Each pair's noise is now counted in two clusters, so `variance` subtracts it once.
         evenness = np.bincount(local, shares**2)
         for squares, other in zip(self._squares, (slice(None), slice(-1, None)), strict=True):
             squares += summed(terms * terms[:, other])[0]
@@ -87,11 +88,10 @@ class PairSums:
     def variance(self) -> Floats:
         """The sampling variance of `ratio`."""
         ratio, (squares, products) = self.ratio, self._squares
-        by_cluster = np.square(self._clusters[..., :-1] - ratio * self._clusters[..., -1:]).sum(
-            axis=0
-        )
+        residuals = self._by_cluster[..., :-1] - ratio * self._by_cluster[..., -1:]
+        by_cluster = np.square(residuals).sum(axis=0)
         by_pair = squares[:, :-1] - 2 * ratio * products[:, :-1] + ratio**2 * squares[:, -1:]
-        # Bounding the correction keeps cancellation in it from showing as an error.
+        # The correction is clipped, or rounding error in it could pass for variance.
         total = by_cluster - np.clip(by_pair, 0, by_cluster / 2)
         return np.asarray(total / np.square(np.where(self.mass > 0, self.mass, np.nan)))
 
@@ -102,6 +102,6 @@ def _matrix(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -
     return sparse.coo_array((values, (rows, columns)), shape)
 
 
-def _spread(groups: Any, count: int) -> Any:
+def _summing(groups: Any, count: int) -> Any:
     """Return the matrix that sums rows by their group."""
     return _matrix(np.ones(len(groups)), groups, np.arange(len(groups)), (count, len(groups)))

@@ -1,4 +1,4 @@
-"""Ranking effects so that rounding never decides."""
+"""Ranking effects so that rounding error never decides the order."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ def magnitudes(effects: Floats) -> Floats:
 
 
 def ranked(scores: Floats, floor: float) -> Ints:
-    """Order by falling score; of scores within ``floor`` of each other, the earlier comes first."""
+    """Sort by descending score; scores within ``floor`` of each other keep their given order."""
     order = np.argsort(-scores, kind="stable")
     ties = np.cumsum(-np.diff(scores[order], prepend=np.inf) > floor)
     return order[np.lexsort((order, ties))]

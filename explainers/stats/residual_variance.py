@@ -8,11 +8,13 @@ from explainers.data.sample import Sample
 _ROWS_PER_BIN, _MAX_BINS = 100, 10
 
 
-def own_variance(kind: str, observed: Floats, predicted: Floats, sample: Sample) -> Floats | None:
-    """Return each row's variance as the model has it, or None where it has none or is refuted."""
+def implied_variance(
+    kind: str, observed: Floats, predicted: Floats, sample: Sample
+) -> Floats | None:
+    """Return each row's binomial or Poisson variance, or None if ``y`` fits neither."""
     counts = sample.draw.counts
     if kind.endswith(("probability", "proportion")):
-        # A rate with a count for its weight is the mean of that many outcomes of 0 and 1.
+        # A rate whose weight is a count is the mean of that many binary outcomes.
         are_outcomes = np.allclose(observed * counts, np.round(observed * counts), atol=1e-6)
         return np.clip(predicted * (1 - predicted), 0, None) if are_outcomes else None
     if kind != "count" or (observed % 1).any() or predicted.min() <= 0:
@@ -20,10 +22,9 @@ def own_variance(kind: str, observed: Floats, predicted: Floats, sample: Sample)
     excess = sample.weights * ((observed - predicted) ** 2 - predicted)
     if excess.sum() < 3 * np.sqrt(np.square(excess).sum()):
         return predicted
-    # The counts are overdispersed, and Poisson's variance would make noise look like a fault.
-    return predicted * pooled_squares(
-        (observed - predicted) / np.sqrt(predicted), predicted, sample
-    )
+    # The counts are overdispersed, so the Poisson variance would make noise look like misfit.
+    pearson_residuals = (observed - predicted) / np.sqrt(predicted)
+    return predicted * pooled_squares(pearson_residuals, predicted, sample)
 
 
 def pooled_squares(residuals: Floats, predicted: Floats, sample: Sample) -> Floats:

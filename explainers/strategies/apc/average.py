@@ -1,6 +1,6 @@
 """Average predictive comparisons (Gelman and Pardoe, 2007)."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,12 +22,12 @@ from explainers.strategies.apc.estimates import ESTIMATES, Contrasts, Estimates
 from explainers.strategies.apc.pairs import PairEffects, PairStrategy, PairSumsSize, pair_sums_sizes
 from explainers.strategies.profiles.base import half_width, in_groups, stacked
 
-#: The estimates that get an interval, and how its columns begin.
+#: The estimates that get an interval, and the prefix of that interval's columns.
 _WITH_INTERVALS = {"apc": "", "impact": "impact_", "impact_absolute": "impact_absolute_"}
 
 
 class _Group:
-    """One group of rows, and what has been added up for each input, by the input's name."""
+    """One group of rows, with the running sums of each input, by the input's name."""
 
     def __init__(
         self,
@@ -37,7 +37,7 @@ class _Group:
         sizes: Sequence[PairSumsSize],
     ) -> None:
         self.rows, self._n_outputs = rows, sizes[0][1]
-        #: The model's, then those of its draws if it has any.
+        #: For each input: the model's estimates, then those of its draws if it has any.
         self.estimates = {
             axis.name: [Estimates(axis, fixed.get(axis.name), *size) for size in sizes]
             for axis in axes
@@ -48,12 +48,12 @@ class _Group:
             if axis.has_levels and axis.name not in fixed and not axis.objection
         }
 
-    def add(self, name: str, is_drawn: bool, jumps: PairEffects) -> None:
-        self.estimates[name][is_drawn].add(jumps)
-        if is_drawn and len(jumps.rise):
-            self.estimates[name][1].add_noise(jumps, self._n_outputs)
+    def add(self, name: str, is_drawn: bool, effects: PairEffects) -> None:
+        self.estimates[name][is_drawn].add(effects)
+        if is_drawn and len(effects.change):
+            self.estimates[name][1].add_noise(effects, self._n_outputs)
         if name in self.contrasts and not is_drawn:
-            self.contrasts[name].add(jumps)
+            self.contrasts[name].add(effects)
 
 
 @register_strategy
@@ -83,48 +83,40 @@ class AveragePredictiveComparison(PairStrategy):
 
     def compute(self, job: Job) -> Result:
         fixed = self._transitions(job)
-        axes = sorted(job.axes(self._asked()), key=lambda axis: axis.name)
+        named = (*(self.variables or ()), *(self.transition or ()))
+        axes = sorted(job.axes(named or self.variables), key=lambda axis: axis.name)
         free, draws = [axis for axis in axes if axis.name not in fixed], self._draws(job)
         job.notes.extend(f"No contrasts: {axis.objection}" for axis in free if axis.objection)
         labels, members = zip(*split_rows(job, self.groups), strict=True)
         sizes = pair_sums_sizes(job, draws, len(labels), len(axes))
-        shown = (
-            min(len(axis.distribution.positions), MAX_LEVELS) for axis in free if axis.has_levels
-        )
-        job.require_room(
-            len(labels) * sum(n * n // 2 for n in shown), "The contrasts", "Use fewer groups."
-        )
+        n_levels = (len(axis.distribution.positions) for axis in free if axis.has_levels)
+        n_contrasts = sum(min(n, MAX_LEVELS) ** 2 // 2 for n in n_levels)
+        job.require_room(len(labels) * n_contrasts, "The contrasts", "Use fewer groups.")
         groups = [_Group(rows, axes, fixed, sizes) for rows in members]
-        sources = [_fixed(job, draws, axis, fixed[axis.name]) for axis in axes if axis not in free]
+        sources = [_transition(job, draws, a, fixed[a.name]) for a in axes if a not in free]
         work = [*[2] * len(sources), 12 * len(free)]
-        for source in progress.each([*sources, self._jumps(job, draws, free)], work):
-            for name, is_drawn, jumps in source:
+        for source in progress.each([*sources, self._pair_effects(job, draws, free)], work):
+            for name, is_drawn, effects in source:
                 for group in groups:
-                    group.add(name, is_drawn, jumps.within(group.rows, len(job.sample)))
-        table, parts = in_groups([self._table(job, group) for group in groups], labels), {}
+                    group.add(name, is_drawn, effects.within(group.rows, len(job.sample)))
+        table, side_tables = in_groups([self._table(job, group) for group in groups], labels), {}
         if groups[0].contrasts:
             tables = [[c.table(job, name) for name, c in g.contrasts.items()] for g in groups]
-            parts["contrasts"] = in_groups(
-                [pd.concat(t, ignore_index=True) for t in tables], labels
-            )
-        is_pinned = ~table["variable"].isin(fixed) & ~(table["overlap"] >= LOW_OVERLAP)
-        if is_pinned.any():
-            pinned = listing(table["variable"][is_pinned].unique(), 6)
+            by_group = [pd.concat(by_input, ignore_index=True) for by_input in tables]
+            side_tables["contrasts"] = in_groups(by_group, labels)
+        lacks_overlap = ~table["variable"].isin(fixed) & ~(table["overlap"] >= LOW_OVERLAP)
+        if lacks_overlap.any():
+            names = listing(table["variable"][lacks_overlap].unique(), 6)
             job.notes.append(
-                f"No comparison is supported for {pinned}: given the other inputs, there is almost "
+                f"No comparison is supported for {names}: given the other inputs, there is almost "
                 "no variation left."
             )
-        return job.result(table, APCResult, **parts)
-
-    def _asked(self) -> tuple[Hashable, ...] | None:
-        if self.variables is None and not self.transition:
-            return None
-        return (*(self.variables or ()), *(self.transition or ()))
+        return job.result(table, APCResult, **side_tables)
 
     def _transitions(self, job: Job) -> dict[str, pd.DataFrame]:
         fixed = {}
         for given, ends in (self.transition or {}).items():
-            if (name := job.own_name(given)) is not None:
+            if (name := job.variables.name(given)) is not None:
                 axis = job.dataset.axes.one(name)
                 frame = fixed[axis.name] = axis.conform(ends)
                 job.model.require_accepted(frame)
@@ -146,10 +138,10 @@ class AveragePredictiveComparison(PairStrategy):
         return job.table(keys, {name: values[order] for name, values in numbers.items()})
 
     def _record(
-        self, job: Job, rows: Ints, own: Estimates, drawn: Estimates | None = None
+        self, job: Job, rows: Ints, fitted: Estimates, drawn: Estimates | None = None
     ) -> dict[str, Floats]:
-        record, variances = own.values(), own.variances()
-        record["overlap"] = np.full((1, job.engine.n_outputs), own.overlap(job, rows))
+        record, variances = fitted.values(), fitted.variances()
+        record["overlap"] = np.full((1, job.engine.n_outputs), fitted.overlap(job, rows))
         over_draws = drawn.values() if drawn else {}
         for name, prefix in _WITH_INTERVALS.items():
             interval = self._interval(job, record[name], variances[name], over_draws.get(name))
@@ -163,15 +155,15 @@ class AveragePredictiveComparison(PairStrategy):
         return record
 
 
-def _fixed(
+def _transition(
     job: Job, draws: Job | None, axis: Axis, ends: pd.DataFrame
 ) -> Iterator[tuple[str, bool, PairEffects]]:
-    """Yield the same jump for every row, each row being its own partner."""
+    """Yield the effects of a fixed transition, as pairs in which each row is its own partner."""
     length = 1.0 if axis.kind == "unordered" else np.abs(np.diff(axis.positions(ends)))[0]
     sources = [job, draws] if draws else [job]
-    for source in progress.each(sources, [own.engine.n_outputs for own in sources]):
-        for some in progress.each(slices(len(job.sample), 2**21 // source.engine.n_outputs)):
-            rows = np.arange(some.start, some.stop)
+    for source in progress.each(sources, [each.engine.n_outputs for each in sources]):
+        for batch in progress.each(slices(len(job.sample), 2**21 // source.engine.n_outputs)):
+            rows = np.arange(batch.start, batch.stop)
             asked = Assignment(np.tile(rows, 2), ends, np.repeat([0, 1], len(rows)))
             before, after = np.split(source.engine.assign([asked])[0], 2)
             pairs, low = Pairs(rows, rows, job.sample.weights[rows]), np.zeros(len(rows))

@@ -1,4 +1,4 @@
-"""Predictive comparisons by range of the input."""
+"""The APC curve: average predictive comparisons along the range of an input."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -31,23 +31,23 @@ class _Bins:
 
     def __init__(self, grid: Grid, is_given: bool) -> None:
         axis = self.axis = grid.axis
-        held, shares, _ = axis.distribution
+        values, shares, _ = axis.distribution
         line = np.sort(grid.positions[~np.isnan(grid.positions)])
         if axis.has_levels:
-            names = axis.labels_at(held[by_label(axis)] if axis.kind == "unordered" else line)
+            names = axis.labels_at(values[by_label(axis)] if axis.kind == "unordered" else line)
             self.labels = objects(f"{low} → {high}" for low, high in pairwise(names))
         if is_given and not axis.has_levels:
-            reach = np.diff(line)[[0, -1]] / 2 if len(line) > 1 else (np.inf, np.inf)
+            margin = np.diff(line)[[0, -1]] / 2 if len(line) > 1 else (np.inf, np.inf)
             self.points, middles = line, (line[1:] + line[:-1]) / 2
-            self.edges = np.concatenate([line[:1] - reach[0], middles, line[-1:] + reach[1]])
+            self.edges = np.concatenate([line[:1] - margin[0], middles, line[-1:] + margin[1]])
         else:
-            # Between two values of a discrete input, it is plain which jumps pass.
-            self.edges = np.arange(len(held), dtype=float) if axis.kind == "unordered" else line
+            # With points between the input's values, it is clear which pairs span each point.
+            self.edges = np.arange(len(values), dtype=float) if axis.kind == "unordered" else line
             self.points = (self.edges[1:] + self.edges[:-1]) / 2
         if not axis.has_levels:
             self.labels = axis.labels_at(self.points)
-        self._top = held.max(initial=-np.inf)
-        self.shares = self.shares_of(held, shares)
+        self._top = values.max(initial=-np.inf)
+        self.shares = self.shares_of(values, shares)
 
     def shares_of(self, positions: Floats, weights: Floats) -> Floats:
         """Return how much of the weight lies in each bin."""
@@ -57,25 +57,29 @@ class _Bins:
         return np.histogram(positions[present], self.edges, weights=weights[present])[0]
 
     def _bin(self, positions: Floats) -> Ints:
-        """Return each position's bin; past either end, a number that is no bin."""
+        """Return each position's bin; outside the edges, -1 or the number of bins."""
         bins: Ints = np.searchsorted(self.edges, positions, side="right") - 1
         bins[positions == self.edges[-1]] -= 1
         return bins
 
-    def slots(self, jumps: PairEffects, starts: Floats, locate: str) -> tuple[Ints, Ints]:
-        """Return the range of points that each jump counts toward."""
+    def slots(self, effects: PairEffects, starts: Floats, locate: str) -> tuple[Ints, Ints]:
+        """Return the range of points that each pair counts toward."""
         if locate == "through":
-            first = np.searchsorted(self.points, jumps.low)
-            reaches_top = (jumps.high == self._top) & np.isin(jumps.high, self.points)
-            end = np.searchsorted(self.points, jumps.high) + reaches_top
-            return first, np.where(jumps.high > jumps.low, end, first)
-        places = {"midpoint": (jumps.low + jumps.high) / 2, "start": starts, "within": jumps.low}
-        own = self._bin(places[locate])
-        counts = (own >= 0) & (own < len(self.points)) & (jumps.high > jumps.low)
-        own = np.where(counts, own, 0)
+            first = np.searchsorted(self.points, effects.low)
+            reaches_top = (effects.high == self._top) & np.isin(effects.high, self.points)
+            end = np.searchsorted(self.points, effects.high) + reaches_top
+            return first, np.where(effects.high > effects.low, end, first)
+        places = {
+            "midpoint": (effects.low + effects.high) / 2,
+            "start": starts,
+            "within": effects.low,
+        }
+        bins = self._bin(places[locate])
+        is_inside = (bins >= 0) & (bins < len(self.points)) & (effects.high > effects.low)
+        bins = np.where(is_inside, bins, 0)
         if locate == "within":
-            counts &= jumps.high <= self.edges[own + 1]
-        return own, own + counts
+            is_inside &= effects.high <= self.edges[bins + 1]
+        return bins, bins + is_inside
 
 
 @register_strategy
@@ -110,30 +114,30 @@ class ComparisonCurve(PairStrategy, GridStrategy):
         curves = [_Bins(grid, grid.name in given) for grid in grids]
         axes, draws = [bins.axis for bins in curves], self._draws(job)
         groups, numbers = split_rows(job, self.groups), {a.name: i for i, a in enumerate(axes)}
-        sizes = pair_sums_sizes(job, draws, len(groups), sum(len(bins.points) for bins in curves))
-        tallies = [
-            [[PairSums(n, len(bins.points), k) for n, k in sizes] for bins in curves]
-            for _ in groups
-        ]
+        n_points = [len(bins.points) for bins in curves]
+        sizes = pair_sums_sizes(job, draws, len(groups), sum(n_points))
+        pair_sums = [[[PairSums(c, n, k) for c, k in sizes] for n in n_points] for _ in groups]
         totals = np.zeros((len(groups), len(axes)))
         positions = [positions_of(job, axis) for axis in axes]
-        for name, is_drawn, batch in self._jumps(job, draws, axes):
+        for name, is_drawn, batch in self._pair_effects(job, draws, axes):
             number = numbers[name]
             for group, (_, rows) in enumerate(groups):
-                pairs, low, high, rise = jumps = batch.within(rows, len(job.sample))
-                slopes = rise / np.where(high > low, high - low, 1)[:, None]
-                slots = curves[number].slots(jumps, positions[number][pairs.starts], self.locate)
-                tallies[group][number][is_drawn].add(pairs, slopes, np.ones(len(slopes)), slots)
+                pairs, low, high, change = effects = batch.within(rows, len(job.sample))
+                slopes = change / np.where(high > low, high - low, 1)[:, None]
+                slots = curves[number].slots(effects, positions[number][pairs.starts], self.locate)
+                pair_sums[group][number][is_drawn].add(pairs, slopes, np.ones(len(low)), slots)
                 totals[group, number] += 0 if is_drawn else pairs.weights.sum()
         keys = point_keys([axis.name for axis in axes], [bins.labels for bins in curves])
         tables = []
-        for (label, rows), own, total in zip(groups, tallies, totals, strict=True):
+        for (label, rows), group_sums, total in zip(groups, pair_sums, totals, strict=True):
             weights = job.sample.weights[rows] / job.sample.weights[rows].sum()
             shares = [
                 bins.shares if label is None else bins.shares_of(places[rows], weights)
                 for bins, places in zip(curves, positions, strict=True)
             ]
-            numbers_of_group = self._numbers(job, own, total, draws) | {"share": stacked(shares)}
+            numbers_of_group = self._numbers(job, group_sums, total, draws) | {
+                "share": stacked(shares)
+            }
             tables.append(job.table(keys, numbers_of_group))
         table = in_groups(tables, [label for label, _ in groups])
         return job.result(table, APCCurveResult, axes=self._axes_table(job, grids))
@@ -141,26 +145,26 @@ class ComparisonCurve(PairStrategy, GridStrategy):
     def _axes(self, job: Job) -> list[Axis]:
         axes = job.axes(self.variables)
         sizes = {axis.name: len(axis.distribution.positions) for axis in axes}
-        lineless = [
+        without_range = [
             axis.name
             for axis in axes
             if sizes[axis.name] < 2 or (axis.kind == "unordered" and sizes[axis.name] > 2)
         ]
-        message = f"No range for {listing(lineless, 6)} (unordered or constant): see type='apc'."
-        if lineless and len(lineless) == len(axes):
+        message = (
+            f"No range for {listing(without_range, 6)} (unordered or constant): see type='apc'."
+        )
+        if without_range and len(without_range) == len(axes):
             raise ValueError(message)
-        job.notes.extend([message] if lineless else [])
-        return [axis for axis in axes if axis.name not in lineless]
+        job.notes.extend([message] if without_range else [])
+        return [axis for axis in axes if axis.name not in without_range]
 
     def _numbers(
-        self, job: Job, tallies: Sequence[Sequence[PairSums]], totals: Floats, draws: Job | None
+        self, job: Job, pair_sums: Sequence[Sequence[PairSums]], totals: Floats, draws: Job | None
     ) -> dict[str, Floats]:
         width = job.engine.n_outputs
-        estimate = stacked([own[0].ratio for own in tallies], width)
-        variance = stacked([own[0].variance for own in tallies], width)
-        drawn = (
-            stacked([own[1].ratio for own in tallies], draws.engine.n_outputs) if draws else None
-        )
-        weights = [own[0].mass / (total or 1) for own, total in zip(tallies, totals, strict=True)]
+        estimate = stacked([s[0].ratio for s in pair_sums], width)
+        variance = stacked([s[0].variance for s in pair_sums], width)
+        drawn = stacked([s[1].ratio for s in pair_sums], draws.engine.n_outputs) if draws else None
+        weights = [s[0].mass / (total or 1) for s, total in zip(pair_sums, totals, strict=True)]
         interval = self._interval(job, estimate, variance, drawn)
         return {"estimate": estimate, **interval, "weight": stacked(weights)}

@@ -1,4 +1,4 @@
-"""Adding up one input's jumps into its row of comparisons, and its contrasts."""
+"""Summing the effects of one input's pairs into its APC estimates, and its contrasts."""
 
 import numpy as np
 import pandas as pd
@@ -17,13 +17,7 @@ ESTIMATES = ("apc", "apc_absolute", "impact", "impact_absolute", "impact_rms")
 class Estimates:
     """The comparisons of one input in one group of rows, for the model or for its draws.
 
-    Parameters
-    ----------
-    axis : Axis
-    ends : DataFrame or None
-        The two values of a fixed transition.
-    clusters, width
-        As in `PairSums`.
+    ``ends`` holds the two values of a fixed transition. `PairSums` has ``clusters`` and ``width``.
     """
 
     def __init__(
@@ -31,33 +25,33 @@ class Estimates:
     ) -> None:
         self._axis, self._ends = axis, ends
         self._per_unit = PairSums(clusters, 1, 2 * width)
-        self._per_jump = PairSums(clusters, 1, 3 * width)
+        self._per_pair = PairSums(clusters, 1, 3 * width)
         self._noise: Floats = np.zeros((1, 1))
 
-    def add(self, jumps: PairEffects) -> None:
-        """Count a batch of jumps."""
-        lengths = jumps.high - jumps.low
+    def add(self, effects: PairEffects) -> None:
+        """Add a batch of pairs to the sums."""
+        lengths = effects.high - effects.low
         lengths = np.sign(lengths) if self._axis.kind == "unordered" else lengths
-        both = np.hstack([jumps.rise, np.abs(jumps.rise)])
-        self._per_unit.add(jumps.pairs, both, lengths)
-        self._per_jump.add(jumps.pairs, np.hstack([both, jumps.rise**2]), np.ones(len(both)))
+        both = np.hstack([effects.change, np.abs(effects.change)])
+        self._per_unit.add(effects.pairs, both, lengths)
+        self._per_pair.add(effects.pairs, np.hstack([both, effects.change**2]), np.ones(len(both)))
 
-    def add_noise(self, jumps: PairEffects, n_outputs: int) -> None:
-        """Count how far each draw's changes are from the draws' mean, and that mean's size."""
-        by_draw = jumps.rise.reshape(len(jumps.rise), -1, n_outputs)
+    def add_noise(self, effects: PairEffects, n_outputs: int) -> None:
+        """Sum the absolute mean change over the draws, and each draw's distance from it."""
+        by_draw = effects.change.reshape(len(effects.change), -1, n_outputs)
         centre, count = by_draw.mean(axis=1, keepdims=True), by_draw.shape[1]
-        sizes = np.tensordot(jumps.pairs.weights, np.abs(by_draw - centre), axes=1)
-        own = np.tensordot(jumps.pairs.weights, np.abs(centre), axes=1)
-        self._noise = self._noise + np.vstack([own, sizes * np.sqrt(count / (count - 1))])
+        errors = np.tensordot(effects.pairs.weights, np.abs(by_draw - centre), axes=1)
+        mean_size = np.tensordot(effects.pairs.weights, np.abs(centre), axes=1)
+        self._noise = self._noise + np.vstack([mean_size, errors * np.sqrt(count / (count - 1))])
 
     @property
     def noise(self) -> tuple[Floats, Floats]:
         """The means of `add_noise`, with shapes (1, n_outputs) and (n_draws, n_outputs)."""
-        means = self._noise / self._per_jump.mass
+        means = self._noise / self._per_pair.mass
         return means[:1], means[1:]
 
-    def _named(self, per_unit: Floats, per_jump: Floats) -> dict[str, Floats]:
-        parts = [*np.hsplit(per_unit, 2), *np.hsplit(per_jump, 3)]
+    def _named(self, per_unit: Floats, per_pair: Floats) -> dict[str, Floats]:
+        parts = [*np.hsplit(per_unit, 2), *np.hsplit(per_pair, 3)]
         columns = dict(zip(ESTIMATES, parts, strict=True))
         if not self.unit:
             for name in ("apc", "apc_absolute", "impact"):
@@ -66,7 +60,7 @@ class Estimates:
 
     def values(self) -> dict[str, Floats]:
         """Return each of `ESTIMATES`, with shape (1, width)."""
-        columns = self._named(self._per_unit.ratio, self._per_jump.ratio)
+        columns = self._named(self._per_unit.ratio, self._per_pair.ratio)
         if self._ends is not None and self._axis.kind != "unordered":
             # Per unit means per unit of increase, also when the transition runs downwards.
             columns["apc"] = columns["apc"] * np.sign(np.diff(self._axis.positions(self._ends)))
@@ -74,11 +68,11 @@ class Estimates:
 
     def variances(self) -> dict[str, Floats]:
         """Return the sampling variances of `values`; that of ``impact_rms`` is of its square."""
-        return self._named(self._per_unit.variance, self._per_jump.variance)
+        return self._named(self._per_unit.variance, self._per_pair.variance)
 
     @property
     def unit(self) -> str:
-        """What the signed and per-unit columns mean; nothing where there are none."""
+        """The unit of the signed and per-unit columns; empty if the input has no such columns."""
         axis, levels = self._axis, self._axis.distribution.positions
         if self._ends is not None:
             return " → ".join(map(str, axis.labels(self._ends)))
@@ -87,43 +81,43 @@ class Estimates:
         return {"number": "per unit", "date": "per day", "ordered": "per level"}.get(axis.kind, "")
 
     def overlap(self, job: Job, rows: Ints) -> float:
-        """Compare the mean jump from ``rows`` with that to any row, whatever its other inputs."""
+        """Divide the input's mean distance within pairs by that from ``rows`` to a random row."""
         positions, weights = positions_of(job, self._axis), job.sample.weights
         present = np.isfinite(positions)
-        values, which = np.unique(positions[present], return_inverse=True)
-        if self._ends is not None or len(values) < 2 or not self._per_jump.mass.any():
+        values, codes = np.unique(positions[present], return_inverse=True)
+        if self._ends is not None or len(values) < 2 or not self._per_pair.mass.any():
             return np.nan
         is_start = np.isin(np.arange(len(weights)), rows)
-        every, own = (np.bincount(which, w[present]) for w in (weights, weights * is_start))
-        every, own = every / every.sum(), own / own.sum()
+        overall, starts = (np.bincount(codes, w[present]) for w in (weights, weights * is_start))
+        overall, starts = overall / overall.sum(), starts / starts.sum()
         if self._axis.kind == "unordered":
-            regardless = 1 - own @ every
+            at_random = 1 - starts @ overall
         else:
-            below, own_below = np.cumsum(every)[:-1], np.cumsum(own)[:-1]
-            regardless = np.diff(values) @ (below * (1 - own_below) + own_below * (1 - below))
-        return float((self._per_unit.mass / self._per_jump.mass).item() / regardless)
+            below, starts_below = np.cumsum(overall)[:-1], np.cumsum(starts)[:-1]
+            at_random = np.diff(values) @ (below * (1 - starts_below) + starts_below * (1 - below))
+        return float((self._per_unit.mass / self._per_pair.mass).item() / at_random)
 
 
 class Contrasts:
-    """The mean change between each two of an input's most frequent levels."""
+    """The mean change between every two of an input's most frequent levels."""
 
     def __init__(self, axis: Axis, width: int) -> None:
-        held, order = axis.distribution.positions, by_label(axis)
-        is_shown = np.isin(held[order], most_frequent(axis.distribution, MAX_LEVELS))
-        self._labels = axis.labels_at(held[order][is_shown])
-        self._places = (np.arange(len(held)) if axis.kind == "unordered" else held)[is_shown]
-        self._tally, self._total = PairSums(None, len(self._labels) ** 2, width), 0.0
+        levels, order = axis.distribution.positions, by_label(axis)
+        is_shown = np.isin(levels[order], most_frequent(axis.distribution, MAX_LEVELS))
+        self._labels = axis.labels_at(levels[order][is_shown])
+        self._places = (np.arange(len(levels)) if axis.kind == "unordered" else levels)[is_shown]
+        self._sums, self._total = PairSums(None, len(self._labels) ** 2, width), 0.0
 
-    def add(self, jumps: PairEffects) -> None:
-        """Count a batch of jumps."""
-        low, high = (pd.Index(self._places).get_indexer(end) for end in (jumps.low, jumps.high))
+    def add(self, effects: PairEffects) -> None:
+        """Add a batch of pairs to the sums."""
+        low, high = (pd.Index(self._places).get_indexer(end) for end in (effects.low, effects.high))
         slots = np.maximum(low * len(self._labels) + high, 0)
         counts = (low >= 0) & (high > low)
-        self._tally.add(jumps.pairs, jumps.rise, np.ones(len(slots)), (slots, slots + counts))
-        self._total += jumps.pairs.weights.sum()
+        self._sums.add(effects.pairs, effects.change, np.ones(len(slots)), (slots, slots + counts))
+        self._total += effects.pairs.weights.sum()
 
     def table(self, job: Job, name: str) -> pd.DataFrame:
-        """Return a row for each two levels."""
+        """Return a row for every two levels."""
         low, high = np.triu_indices(len(self._labels), 1)
         slots = low * len(self._labels) + high
         keys = {
@@ -131,6 +125,6 @@ class Contrasts:
             "start": self._labels[low],
             "end": self._labels[high],
         }
-        weights = self._tally.mass[slots] / (self._total or 1)
-        table = job.table(keys, {"contrast": self._tally.ratio[slots], "weight": weights})
+        weights = self._sums.mass[slots] / (self._total or 1)
+        table = job.table(keys, {"contrast": self._sums.ratio[slots], "weight": weights})
         return table.astype({"start": object, "end": object})

@@ -1,4 +1,4 @@
-"""PairEffects of one input between similar rows, and what they do to the prediction."""
+"""Pairs of similar rows, and how the prediction changes between their values of one input."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, Self, TypeAlias
@@ -20,7 +20,7 @@ from explainers.strategies.profiles.base import half_width
 
 MAX_ALL_PAIRS_ROWS = 10_000
 MAX_NEAREST_ROWS = 50_000
-#: The spread over draws needs no more pairs than this for each input.
+#: This many pairs per input are enough to estimate the spread over the model's draws.
 _PAIRS_FOR_DRAWS = 40_000
 _CELLS_AT_ONCE = 2**19
 _CLUSTER_CELLS = 2**23
@@ -30,31 +30,29 @@ PairSumsSize: TypeAlias = tuple[Clusters | None, int]
 
 
 class PairEffects(NamedTuple):
-    """Pairs, each turned to run from the lower position to the higher."""
+    """Pairs, with the lower and the higher of their two values as positions on the input's axis."""
 
     pairs: Pairs
     low: Floats
     high: Floats
-    rise: Floats  #: (n_pairs, n_outputs) the prediction at ``high`` less that at ``low``
+    change: Floats  #: (n_pairs, n_outputs) the prediction at ``high`` minus that at ``low``
 
     def within(self, rows: Ints, n_rows: int) -> "PairEffects":
-        """Keep the jumps that start from some rows."""
+        """Keep the pairs that start from one of ``rows``."""
         if len(rows) == n_rows:
             return self
         chosen = np.isin(self.pairs.starts, rows)
-        return PairEffects(
-            self.pairs.take(chosen), self.low[chosen], self.high[chosen], self.rise[chosen]
-        )
+        return PairEffects(self.pairs.take(chosen), *(values[chosen] for values in self[1:]))
 
 
 def positions_of(job: Job, axis: Axis) -> Floats:
-    """Place the sampled rows on an axis; unordered levels go by label, whatever their dtype."""
+    """Return the sampled rows' positions on an axis; unordered levels are ranked by label."""
     positions = axis.positions(job.sample.frame)
     if axis.kind != "unordered":
         return positions
-    held = axis.distribution.positions
+    levels = axis.distribution.positions
     ranks = np.append(np.argsort(by_label(axis)), np.nan)
-    return np.asarray(ranks[np.searchsorted(held, positions)])
+    return np.asarray(ranks[np.searchsorted(levels, positions)])
 
 
 def by_label(axis: Axis) -> Ints:
@@ -68,7 +66,7 @@ def by_label(axis: Axis) -> Ints:
 def pair_sums_sizes(job: Job, draws: Job | None, n_groups: int, n_slots: int) -> list[PairSumsSize]:
     """Return the clusters and width of a `PairSums` for the model, and of one for any draws."""
     job.require_room(8 * n_groups * n_slots, "The errors of these comparisons", _COARSER)
-    # Rows can share clusters without harm to the error, which keeps the memory bounded.
+    # Putting several rows in a cluster does not bias the standard error, and bounds the memory.
     affordable = _CLUSTER_CELLS // max(1, n_groups * n_slots * job.engine.n_outputs)
     n_clusters = min(len(job.sample), max(256, 4096 // n_groups), max(32, affordable))
     sizes: list[PairSumsSize] = [(job.sample.clusters(n_clusters), job.engine.n_outputs)]
@@ -123,8 +121,8 @@ class PairStrategy(Strategy):
         self, job: Job, estimate: Floats, variance: Floats, drawn: Floats | None
     ) -> dict[str, Floats]:
         error = np.sqrt(variance + (0 if drawn is None else np.square(job.spread(drawn))))
-        reach = half_width(self.level) * error
-        return {"std_error": error, "lower": estimate - reach, "upper": estimate + reach}
+        margin = half_width(self.level) * error
+        return {"std_error": error, "lower": estimate - margin, "upper": estimate + margin}
 
     def _pairs(self, job: Job, axes: Sequence[Axis]) -> Iterator[tuple[int, Pairs]]:
         """Yield batches of pairs, each with the number of its axis."""
@@ -138,88 +136,84 @@ class PairStrategy(Strategy):
                 present = np.isfinite(axis.positions(job.sample.frame))
                 return forests.grow(axis).pairs(job.sample, present, job.rng("pairs", axis.name))
 
-            # A few at a time, so that the pairs of a long sample are never all held.
+            # A few inputs at a time, so that the pairs of a large sample are never all in memory.
             for first in range(0, len(axes), 16):
                 yield from enumerate(parallel.on_threads(paired, axes[first : first + 16]), first)
             return
         limit = MAX_NEAREST_ROWS if self.n_neighbors else MAX_ALL_PAIRS_ROWS
         if n_rows > limit:
             raise ValueError(
-                f"neighbors='mahalanobis' weighs all pairs, so its limit is {limit:,} rows, "
+                f"neighbors='mahalanobis' uses all pairs, so its limit is {limit:,} rows, "
                 f"not {n_rows:,}. Lower n_rows, or use neighbors='forest'."
             )
         for number, axis in enumerate(axes):
             others = job.features.matrix[:, job.features.besides(axis)]
             present = np.isfinite(axis.positions(job.sample.frame))
-            for pairs in mahalanobis_pairs(
-                others, weights, present, self.normalize, self.n_neighbors
-            ):
-                yield number, pairs
+            batches = mahalanobis_pairs(others, weights, present, self.normalize, self.n_neighbors)
+            yield from ((number, pairs) for pairs in batches)
 
-    def _jumps(
+    def _pair_effects(
         self, job: Job, draws: Job | None, axes: Sequence[Axis]
     ) -> Iterator[tuple[str, bool, PairEffects]]:
-        """Yield batches of jumps: the input's name, whether they are the draws', and them."""
+        """Yield batches as (the input's name, whether they are for the draws, the effects)."""
         with progress.part(0):
             plain = _Predictions(job, axes)
             drawn = None if draws is None else _Predictions(draws, axes)
         left, n_draws = len(axes) * len(job.sample), 0 if draws is None else len(job.model.draws)
-        for batch in _gathered(self._pairs(job, axes), _CELLS_AT_ONCE // job.engine.n_outputs):
+        for batch in _batched(self._pairs(job, axes), _CELLS_AT_ONCE // job.engine.n_outputs):
             # Pairs come in order of their axis, and of their starting row.
             later = (len(axes) - batch[-1][0]) * len(job.sample) - batch[-1][1].starts[-1] - 1
             with progress.part(1 - later / max(left, 1)):
                 with progress.part(1 / (1 + (drawn is not None) * max(n_draws, 1))):
-                    yield from ((name, False, jumps) for name, jumps in plain.jumps(batch))
+                    yield from ((name, False, effects) for name, effects in plain.effects(batch))
                 if drawn is not None:
-                    thinned = [(n, _thinned(job, axes[n], pairs)) for n, pairs in batch]
-                    for part in progress.each(
-                        _gathered(thinned, 4 * _CELLS_AT_ONCE // drawn.width)
-                    ):
-                        yield from ((name, True, jumps) for name, jumps in drawn.jumps(part))
+                    subsampled = [(n, _subsampled(job, axes[n], pairs)) for n, pairs in batch]
+                    size = 4 * _CELLS_AT_ONCE // drawn.width
+                    for part in progress.each(_batched(subsampled, size)):
+                        yield from ((name, True, effects) for name, effects in drawn.effects(part))
             left = later
 
 
 class _Predictions:
-    """Turns pairs into jumps for one engine."""
+    """Computes the effects of pairs with one engine."""
 
     def __init__(self, job: Job, axes: Sequence[Axis]) -> None:
         self._job, self._axes, self.width = job, axes, job.engine.n_outputs
         self._unaltered = job.engine.predict()
         self._positions = [positions_of(job, axis) for axis in axes]
 
-    def jumps(self, batch: Sequence[tuple[int, Pairs]]) -> Iterator[tuple[str, PairEffects]]:
+    def effects(self, batch: Sequence[tuple[int, Pairs]]) -> Iterator[tuple[str, PairEffects]]:
         ends = [(self._positions[n][p.starts], self._positions[n][p.partners]) for n, p in batch]
         frame, moved = self._job.sample.frame, [np.flatnonzero(a != b) for a, b in ends]
         assignments = [
-            Assignment(pairs.starts[own], frame[self._axes[n].column_names], pairs.partners[own])
-            for (n, pairs), own in zip(batch, moved, strict=True)
+            Assignment(pairs.starts[kept], frame[self._axes[n].column_names], pairs.partners[kept])
+            for (n, pairs), kept in zip(batch, moved, strict=True)
         ]
         answers = self._job.engine.assign(assignments)
-        for (number, pairs), (start, end), own, answer in zip(
-            batch, ends, moved, answers, strict=True
-        ):
-            answer -= self._unaltered[pairs.starts[own]]
-            answer *= np.sign(end - start)[own, None]
-            rise = np.zeros((len(start), self.width))
-            rise[own] = answer
+        for (n, pairs), (start, end), kept, answer in zip(batch, ends, moved, answers, strict=True):
+            answer -= self._unaltered[pairs.starts[kept]]
+            answer *= np.sign(end - start)[kept, None]
+            change = np.zeros((len(start), self.width))
+            change[kept] = answer
             low, high = np.minimum(start, end), np.maximum(start, end)
-            yield self._axes[number].name, PairEffects(pairs, low, high, rise)
+            yield self._axes[n].name, PairEffects(pairs, low, high, change)
 
 
-def _gathered(batches: Iterable[tuple[int, Pairs]], most: int) -> Iterator[list[tuple[int, Pairs]]]:
-    """Regroup pairs into lists of about ``most``, so that the model is called on long stacks."""
-    waiting: list[tuple[int, Pairs]] = []
+def _batched(batches: Iterable[tuple[int, Pairs]], size: int) -> Iterator[list[tuple[int, Pairs]]]:
+    """Regroup pairs into batches of about ``size``, so that each model call gets many rows."""
+    pending: list[tuple[int, Pairs]] = []
     for number, pairs in batches:
-        for some in slices(len(pairs.starts), most):
-            if waiting and sum(len(p.starts) for _, p in waiting) + some.stop - some.start > most:
-                yield waiting
-                waiting = []
-            waiting.append((number, pairs.take(some)))
-    if waiting:
-        yield waiting
+        for part in slices(len(pairs.starts), size):
+            if pending and sum(len(p.starts) for _, p in pending) + part.stop - part.start > size:
+                yield pending
+                pending = []
+            pending.append((number, pairs.take(part)))
+    if pending:
+        yield pending
 
 
-def _thinned(job: Job, axis: Axis, pairs: Pairs) -> Pairs:
+def _subsampled(job: Job, axis: Axis, pairs: Pairs) -> Pairs:
+    """Subsample a batch of pairs, for the draws."""
     share = len(np.unique(pairs.starts)) / len(job.sample)
     rng = job.rng("thinning", axis.name, pairs.starts[0])
     chosen, weights = sample_rows(pairs.weights, int(np.ceil(_PAIRS_FOR_DRAWS * share)), rng)

@@ -17,13 +17,13 @@ from explainers.engines import progress
 from explainers.results import BreakDownResult, Result
 from explainers.stats.ranking import magnitudes, ranked
 from explainers.strategies.attribution.game import (
-    FEWER,
+    ASK_FOR_LESS,
     Game,
     MatchingGame,
     Step,
-    as_sets,
+    as_coalitions,
+    left_out,
     step_columns,
-    unasked,
     variable_names,
 )
 
@@ -32,24 +32,13 @@ _PERCENTILES = np.linspace(0, 1, 101)
 
 @dataclass
 class Search:
-    """The order found for the free variables, and what finding it has already shown.
+    """The order found for the variables that ``order`` leaves free, and results worth reusing."""
 
-    Attributes
-    ----------
-    paths : list
-        The steps for each observation.
-    baselines : list of ndarray of shape (n_outputs,)
-        One per model.
-    first_values : list of ndarray of shape (n_observations, n_outputs), or None
-        One per model: v of each path's first step.
-    parts : list of dict
-        One per model: further tables.
-    """
-
-    paths: list[list[Step]]
-    baselines: list[Floats]
+    paths: list[list[Step]]  #: the steps for each observation
+    baselines: list[Floats]  #: each model's mean prediction, as (n_outputs,)
+    #: Each model's v after each path's first step, as (n_observations, n_outputs).
     first_values: list[Floats] | None = None
-    parts: list[dict[str, pd.DataFrame]] = field(default_factory=list)
+    side_tables: list[dict[str, pd.DataFrame]] = field(default_factory=list)  #: for each model
 
 
 @register_strategy
@@ -93,7 +82,7 @@ class BreakDown(JointStrategy):
         return self.reference == "data" and not self.keep_distributions
 
     def _search_size(self, n_free: int) -> int:
-        """Count the sets of variables that are tried for one observation."""
+        """Count the coalitions that are tried for one observation."""
         return n_free
 
     def compute_together(self, jobs: Sequence[Job]) -> Result:
@@ -101,21 +90,22 @@ class BreakDown(JointStrategy):
         games = [self._game(job, names) for job in jobs]
         given = self._given_steps(names)
         ordered = {i for step in given for i in step}
-        rest = tuple(i for i in unasked(jobs, names, self.variables) if i not in ordered)
+        rest = tuple(i for i in left_out(jobs, names, self.variables) if i not in ordered)
         free = [i for i in range(len(names)) if i not in ordered and i not in rest]
         n_steps, n_tried = len(given) + len(free) + bool(rest), self._search_size(len(free))
         per_step = len(_PERCENTILES) if self.keep_distributions else 1
         n_table_rows = len(jobs[0].observations) * max(n_steps * per_step, n_tried)
-        jobs[0].require_room(n_table_rows, "These break-downs", FEWER)
+        jobs[0].require_room(n_table_rows, "These break-downs", ASK_FOR_LESS)
         with progress.part(n_tried / (n_tried + n_steps * (1 + self.keep_distributions))):
             search = self._search(games, free)
         paths = [[*given, *path, *([rest] if rest else [])] for path in search.paths]
         steps = [step for path in paths for step in path]
         lengths = np.array([len(path) for path in paths])
-        which, ends = np.arange(len(paths)).repeat(lengths), np.cumsum(lengths)
-        sets = np.vstack([np.logical_or.accumulate(as_sets(path, len(names))) for path in paths])
+        obs_index, ends = np.arange(len(paths)).repeat(lengths), np.cumsum(lengths)
+        masks = (as_coalitions(path, len(names)) for path in paths)
+        coalitions = np.vstack([np.logical_or.accumulate(mask) for mask in masks])
         is_first = np.isin(np.arange(len(steps)), ends - lengths)
-        keys = step_columns(games, which, steps, rest)
+        keys = step_columns(games, obs_index, steps, rest)
         results = []
         for number, game in progress.each(enumerate(games)):
             baseline = search.baselines[number]
@@ -125,20 +115,18 @@ class BreakDown(JointStrategy):
                 cumulative[is_first], unknown = search.first_values[number], ~is_first
             if unknown.any():
                 with progress.part(0.5 if self.keep_distributions else 1):
-                    cumulative[unknown] = game.values(which[unknown], sets[unknown])
+                    cumulative[unknown] = game.values(obs_index[unknown], coalitions[unknown])
             before = np.where(is_first[:, None], baseline, np.roll(cumulative, 1, axis=0))
             numbers = {
                 "contribution": cumulative - before,
                 "cumulative": cumulative,
                 "baseline": baseline,
-                "prediction": cumulative[ends - 1][which],
+                "prediction": cumulative[ends - 1][obs_index],
             }
-            parts = search.parts[number] if search.parts else {}
+            side = search.side_tables[number] if search.side_tables else {}
             if self.keep_distributions:
-                parts["distributions"] = _distributions(
-                    game, which, sets, is_first, keys["variable"]
-                )
-            results.append(game.job.result(game.job.table(keys, numbers), BreakDownResult, **parts))
+                side["distributions"] = _percentiles(game, obs_index, coalitions, keys["variable"])
+            results.append(game.job.result(game.job.table(keys, numbers), BreakDownResult, **side))
         return BreakDownResult.concat(results)
 
     def _game(self, job: Job, names: Sequence[str]) -> Game:
@@ -154,39 +142,38 @@ class BreakDown(JointStrategy):
 
     def _search(self, games: Sequence[Game], free: list[int]) -> Search:
         count, size = len(games[0].job.observations), len(free)
-        singles = as_sets([(), *[(i,) for i in free] * count], len(games[0].names))
-        which = np.append(0, np.arange(count).repeat(size))
-        values = [game.values(which, singles) for game in progress.each(games)]
+        singles = as_coalitions([(), *[(i,) for i in free] * count], len(games[0].names))
+        obs_index = np.append(0, np.arange(count).repeat(size))
+        values = [game.values(obs_index, singles) for game in progress.each(games)]
         baselines = [value[0] for value in values]
         if not free:
             return Search([[]] * count, baselines)
         by_observation = [value[1:].reshape(count, size, -1) for value in values]
         orders = []
-        for own in zip(*by_observation, strict=True):
-            floor = max(game.job.noise_floor(v) for game, v in zip(games, own, strict=True))
-            orders.append(ranked(magnitudes(np.hstack(own) - np.hstack(baselines)), floor))
+        for by_model in zip(*by_observation, strict=True):
+            floor = max(game.job.noise_floor(v) for game, v in zip(games, by_model, strict=True))
+            orders.append(ranked(magnitudes(np.hstack(by_model) - np.hstack(baselines)), floor))
         firsts = [value[np.arange(count), np.array(orders)[:, 0]] for value in by_observation]
         return Search([[(free[i],) for i in order] for order in orders], baselines, firsts)
 
 
-def _distributions(
-    game: Game, which: Ints, sets: Bools, is_first: Bools, variables: list[str]
-) -> pd.DataFrame:
-    starts = np.flatnonzero(is_first)
-    which, sets = np.insert(which, starts, which[starts]), np.insert(sets, starts, False, axis=0)
-    names = np.insert(np.array(variables, dtype=object), starts, "all data")
+def _percentiles(game: Game, obs_index: Ints, coalitions: Bools, steps: list[str]) -> pd.DataFrame:
+    """Return percentiles of the rows' predictions before the first step, and after each."""
+    starts = np.flatnonzero(np.diff(obs_index, prepend=-1))
+    obs_index = np.insert(obs_index, starts, obs_index[starts])
+    coalitions = np.insert(coalitions, starts, False, axis=0)
+    names = np.insert(np.array(steps, dtype=object), starts, "all data")
     percentiles = []
-    for predictions, weights in game.by_row(which, sets):
-        for rows, own in zip(
-            predictions, np.broadcast_to(weights, predictions.shape[:2]), strict=True
-        ):
-            by_output = [weighted_quantiles(x, own[own > 0], _PERCENTILES) for x in rows[own > 0].T]
+    for predictions, weights in game.by_row(obs_index, coalitions):
+        by_coalition = np.broadcast_to(weights, predictions.shape[:2])
+        for rows, w in zip(predictions, by_coalition, strict=True):
+            by_output = [weighted_quantiles(x, w[w > 0], _PERCENTILES) for x in rows[w > 0].T]
             percentiles.append(np.column_stack(by_output))
-    each = np.arange(len(which)).repeat(len(_PERCENTILES))
+    point = np.arange(len(obs_index)).repeat(len(_PERCENTILES))
     keys = {
-        "observation": [game.job.observations.ids[i] for i in which[each]],
-        "step": (np.arange(len(which)) - np.searchsorted(which, which))[each],
-        "variable": names[each],
-        "quantile": np.tile(_PERCENTILES, len(which)),
+        "observation": [game.job.observations.ids[i] for i in obs_index[point]],
+        "step": (np.arange(len(obs_index)) - np.searchsorted(obs_index, obs_index))[point],
+        "variable": names[point],
+        "quantile": np.tile(_PERCENTILES, len(obs_index)),
     }
     return game.job.table(keys, {"prediction": np.vstack(percentiles)})

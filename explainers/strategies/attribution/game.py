@@ -1,4 +1,7 @@
-"""v(S): the mean prediction once the variables S are set to an observation's values."""
+"""The game behind every attribution: v(S), the value of a coalition S of variables.
+
+v(S) is the mean prediction over the background rows, with S fixed at an observation's values.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -14,69 +17,79 @@ from explainers.engines import progress
 #: Variables that are fixed together, by their positions in `Game.names`, in increasing order.
 Step: TypeAlias = tuple[int, ...]
 
-FEWER = "Explain fewer observations at a time, or name the variables."
-_BY_ROW_CELLS = 2**22
+ASK_FOR_LESS = "Explain fewer observations at a time, or name the variables."
+CELLS_AT_ONCE = 2**22
 
 
 def variable_names(jobs: Sequence[Job]) -> list[str]:
-    """List the variables of all the models. Ties go by this order, never by that of columns."""
+    """List the variables of all models by name, so that column order never breaks a tie."""
     return sorted({name for job in jobs for name in job.dataset.schema.variables})
 
 
-def as_sets(steps: Sequence[Step], n_variables: int) -> Bools:
-    """Turn steps into a mask per step."""
-    sets = np.zeros((len(steps), n_variables), dtype=bool)
-    sets[np.arange(len(steps)).repeat([len(s) for s in steps]), [i for s in steps for i in s]] = (
-        True
-    )
-    return sets
+def as_coalitions(steps: Sequence[Step], n_variables: int) -> Bools:
+    """Turn steps into masks, with shape (n_steps, n_variables)."""
+    masks = np.zeros((len(steps), n_variables), dtype=bool)
+    rows = np.arange(len(steps)).repeat([len(step) for step in steps])
+    masks[rows, [i for step in steps for i in step]] = True
+    return masks
 
 
 class Game:
-    """One model's v, over variables that it need not all take."""
+    """One model's v. Attributions reach the engine only through this class.
+
+    A coalition is a mask over ``names``, the variables of all compared models, and ``obs_index``
+    gives each coalition's observation. This model's variables are at ``positions`` in ``names``.
+    """
 
     def __init__(self, job: Job, names: Sequence[str]) -> None:
         self.job, self.names = job, names
-        self.own = np.array([names.index(name) for name in job.dataset.schema.variables])
-
-    def values(self, which: Ints, sets: Bools) -> Floats:
-        """Return v for each set and its observation, with shape (n_sets, n_outputs)."""
-        return self.job.engine.fix(self.job.observations, which, sets[:, self.own])
-
-    def by_row(self, which: Ints, sets: Bools) -> Iterator[tuple[Floats, Floats]]:
-        """Yield, for a few sets at a time, each row's predictions and its weight in the mean.
-
-        The shapes are (n_sets, n_rows, n_outputs), and (n_sets, n_rows) or (1, n_rows).
-        """
-        engine = self.job.engine
-        most = _BY_ROW_CELLS // (len(engine.sample) * engine.n_outputs)
-        for some in progress.each(slices(len(sets), most)):
-            yield self._rows(which[some], sets[some][:, self.own])
-
-    def _rows(self, which: Ints, own_sets: Bools) -> tuple[Floats, Floats]:
-        job = self.job
-        return job.engine.fix_rows(job.observations, which, own_sets), job.sample.weights[None]
+        self.positions = np.array([names.index(name) for name in job.dataset.schema.variables])
 
     @cached_property
-    def shown_values(self) -> dict[str, Objects]:
-        """Each variable's value in each observation, as a result shows it."""
+    def predictions(self) -> Floats:
+        """The predictions for the background rows as they are, with shape (n_rows, n_outputs)."""
+        with progress.part(0):
+            return self.job.engine.predict()
+
+    def values(self, obs_index: Ints, coalitions: Bools) -> Floats:
+        """Return v of each coalition, with shape (n_coalitions, n_outputs)."""
+        return self.job.engine.fix(self.job.observations, obs_index, coalitions[:, self.positions])
+
+    def by_row(self, obs_index: Ints, coalitions: Bools) -> Iterator[tuple[Floats, Floats]]:
+        """Yield, for a batch of n coalitions, each row's predictions and its weight in the mean.
+
+        The shapes are (n, n_rows, n_outputs), and (n, n_rows) or (1, n_rows).
+        """
+        batch_size = CELLS_AT_ONCE // (len(self.job.sample) * self.job.engine.n_outputs)
+        for batch in progress.each(slices(len(coalitions), batch_size)):
+            yield self._rows(obs_index[batch], coalitions[batch][:, self.positions])
+
+    def _rows(self, obs_index: Ints, fixed: Bools) -> tuple[Floats, Floats]:
+        job = self.job
+        return job.engine.fix_rows(job.observations, obs_index, fixed), job.sample.weights[None]
+
+    def marginal_contributions(self, obs_index: Ints, rows: Ints, ranks: Ints) -> Floats:
+        """Fix the model's variables in each row in the order of its ``ranks``, as `Engine.walk`.
+
+        Returns the change that each makes, with shape (len(rows), len(positions), n_outputs).
+        """
+        predictions = self.job.engine.walk(self.job.observations, obs_index, rows, ranks)
+        return np.take_along_axis(np.diff(predictions, axis=1), ranks[:, :, None], axis=1)
+
+    def shapley_from_structure(self) -> Floats | None:
+        """Return `Engine.shapley` for each of the sample's replicate weights."""
+        return self.job.engine.shapley(self.job.observations, self.job.sample.replicates)
+
+    def shown_values(self) -> Iterator[tuple[str, Objects]]:
+        """Yield each variable's name, and its value in each observation as a result shows it."""
         frame, dataset = self.job.observations.frame, self.job.dataset
-        shown = {}
-        for name, variable in dataset.schema.variables.items():
-            parts = [axis.labels(frame) for axis in dataset.axes.named(name)]
-            shown[variable.name] = (
-                parts[0] if len(parts) == 1 else objects(zip(*parts, strict=True))
-            )
-        return shown
+        for name in dataset.schema.variables:
+            labels = [axis.labels(frame) for axis in dataset.axes.named(name)]
+            yield name, labels[0] if len(labels) == 1 else objects(zip(*labels, strict=True))
 
 
 class MatchingGame(Game):
-    """v as the mean prediction among the rows that already match the observation on S."""
-
-    @cached_property
-    def _predictions(self) -> Floats:
-        with progress.part(0):
-            return self.job.engine.predict()
+    """v(S) as the mean prediction among the rows that already match the observation on S."""
 
     def _differences(self, observation: int) -> Floats:
         """Return 1 where a row differs from the observation, as (n_variables, n_rows)."""
@@ -84,64 +97,58 @@ class MatchingGame(Game):
         differs = np.zeros((len(schema.variables), len(job.sample)))
         for owner, (name, column) in zip(schema.owners, schema.columns.items(), strict=True):
             given, rows = job.observations.frame[name].iloc[[observation]], job.sample.frame[name]
-            same = (
-                rows.isna()
-                if given.hasnans
-                else column.to_numbers(rows) == column.to_numbers(given)
-            )
+            encode = column.to_numbers
+            same = rows.isna() if given.hasnans else encode(rows) == encode(given)
             differs[owner, ~np.asarray(same)] = 1
         return differs
 
-    def _rows(self, which: Ints, own_sets: Bools) -> tuple[Floats, Floats]:
-        weights = np.empty((len(which), len(self.job.sample)))
-        for observation in np.unique(which):
-            some = which == observation
-            weights[some] = own_sets[some] @ self._differences(observation) == 0
+    def _rows(self, obs_index: Ints, fixed: Bools) -> tuple[Floats, Floats]:
+        weights = np.empty((len(obs_index), len(self.job.sample)))
+        for observation in np.unique(obs_index):
+            selected = obs_index == observation
+            weights[selected] = fixed[selected] @ self._differences(observation) == 0
         weights *= self.job.sample.weights
         totals = weights.sum(axis=1, keepdims=True)
         if not totals.all():
             first = int(np.argmin(totals))
-            names = np.array(list(self.job.dataset.schema.variables))[own_sets[first]]
+            names = np.array(list(self.job.dataset.schema.variables))[fixed[first]]
             raise ValueError(
-                f"No row matches observation {self.job.observations.ids[which[first]]!r} on "
+                f"No row matches observation {self.job.observations.ids[obs_index[first]]!r} on "
                 f"{listing(names)}. reference='matching' needs discrete variables and rows for "
                 "each combination: bin them, or leave the option out."
             )
-        shape = (len(which), *self._predictions.shape)
-        return np.broadcast_to(self._predictions, shape), weights / totals
+        shape = (len(obs_index), *self.predictions.shape)
+        return np.broadcast_to(self.predictions, shape), weights / totals
 
-    def values(self, which: Ints, sets: Bools) -> Floats:
-        means = [(weights[:, None] @ rows)[:, 0] for rows, weights in self.by_row(which, sets)]
-        return np.concatenate(means)
+    def values(self, obs_index: Ints, coalitions: Bools) -> Floats:
+        batches = self.by_row(obs_index, coalitions)
+        return np.concatenate([(weights[:, None] @ rows)[:, 0] for rows, weights in batches])
 
 
 def step_columns(
-    games: Sequence[Game], which: Ints, steps: Sequence[Step], rest: Step = ()
+    games: Sequence[Game], obs_index: Ints, steps: Sequence[Step], rest: Step = ()
 ) -> dict[str, Any]:
-    """Name each step and show its values; ``rest`` is the step that holds all unasked variables."""
+    """Return the columns that name each step; ``rest`` is the step of all other variables."""
     names = games[0].names
-    shown = {name: values for game in reversed(games) for name, values in game.shown_values.items()}
+    shown = dict(item for game in reversed(games) for item in game.shown_values())
     members = [tuple(names[i] for i in step) for step in steps]
     # The values of variables that were not asked for are no part of the result.
     values = [
         (np.nan,) if step == rest else tuple(shown[names[at]][i] for at in step)
-        for i, step in zip(which, steps, strict=True)
+        for i, step in zip(obs_index, steps, strict=True)
     ]
-    variables = [
-        "other variables" if step == rest else ":".join(own)
-        for step, own in zip(steps, members, strict=True)
-    ]
+    variables = ["other variables" if s == rest else ":".join(names[i] for i in s) for s in steps]
     return {
-        "observation": objects(games[0].job.observations.ids)[which],
+        "observation": objects(games[0].job.observations.ids)[obs_index],
         "variable": variables,
         "members": members,
         "value": [value[0] if len(value) == 1 else value for value in values],
     }
 
 
-def unasked(jobs: Sequence[Job], names: Sequence[str], variables: Any) -> Step:
+def left_out(jobs: Sequence[Job], names: Sequence[str], variables: Any) -> Step:
     """Return the variables that the option ``variables`` leaves out."""
-    asked = {name for job in jobs for name in job.own_names(variables)}
+    asked = {name for job in jobs for name in job.variables.names(variables)}
     for name in sorted(asked - set(names)):
         raise ValueError(f"{name!r} is inside a variable group. Name the group instead.")
     return tuple(i for i, name in enumerate(names) if name not in asked)

@@ -14,20 +14,19 @@ from explainers.engines import progress
 from explainers.stats.ranking import magnitudes, ranked
 from explainers.strategies.attribution.break_down import BreakDown, Search
 from explainers.strategies.attribution.candidate_steps import CandidateSteps
-from explainers.strategies.attribution.game import Game, as_sets
+from explainers.strategies.attribution.game import CELLS_AT_ONCE, Game, as_coalitions
 
-#: Triples are sought among this many variables: 1,140 of them, fewer than the default's pairs.
+#: Triples are searched among this many variables: 1,140 triples, fewer than the default's pairs.
 TRIPLE_CANDIDATES = 20
 MAX_RESAMPLED_CELLS = 10**8
-_CELLS_AT_ONCE = 2**22
 
 
-class _Weighed(NamedTuple):
-    """One observation's entries, once weighed."""
+class _Ranking(NamedTuple):
+    """One observation's candidate steps, ranked by their net effects."""
 
-    entries: CandidateSteps
-    order: Ints  #: the ranking
-    path: list[int]
+    candidates: CandidateSteps
+    order: Ints
+    path: list[int]  #: the chosen steps
     columns: list[dict[str, Floats]]  #: each model's numbers for ``.effects``
 
 
@@ -68,7 +67,7 @@ class InteractionBreakDown(BreakDown):
         return super().needs_only_means and not self.bootstrap
 
     def _limits(self, n_free: int) -> list[int]:
-        """Return among how many variables singles, pairs and triples are sought."""
+        """Return how many variables are searched for single steps, for pairs and for triples."""
         triples = min(self.max_candidates, TRIPLE_CANDIDATES)
         return [n_free, self.max_candidates, triples][: self.max_order]
 
@@ -81,61 +80,57 @@ class InteractionBreakDown(BreakDown):
         count, resamples = len(games[0].job.observations), self._resamples(games[0])
         screened = len(free) * (len(free) > min(self._limits(len(free))))
         with progress.part(screened / (screened + self._search_size(len(free)))):
-            entries = self._entries(games, free)
+            candidates = self._candidates(games, free)
         with progress.part(0):
-            nothing = [as_sets([()], len(games[0].names))]
-            baselines = [_values(game, [0], nothing, resamples)[0][0] for game in games]
-        firsts, found = [], []
+            empty = [as_coalitions([()], len(games[0].names))]
+            baselines = [_values(game, [0], empty, resamples)[0][0] for game in games]
+        firsts, rankings = [], []
         width = sum(baseline.size for baseline in baselines) + len(games[0].names)
-        for some in progress.each(slices(count, _CELLS_AT_ONCE // (len(entries[0].steps) * width))):
-            batch = range(some.start, some.stop)
-            sets = [entries[i].sets for i in batch]
+        batch_size = CELLS_AT_ONCE // (len(candidates[0].steps) * width)
+        for block in progress.each(slices(count, batch_size)):
+            batch = range(count)[block]
+            coalitions = [candidates[i].coalitions for i in batch]
             has_draws = self.bootstrap and any(game.job.draws for game in games)
             with progress.part(0.1 if has_draws else 1):
-                answers = [_values(game, batch, sets, resamples) for game in progress.each(games)]
+                answers = [_values(g, batch, coalitions, resamples) for g in progress.each(games)]
             for i, *values in progress.each(zip(batch, *answers, strict=True)):
-                found.append(self._weigh(games, i, entries[i], values, baselines))
-                firsts.append([value[found[-1].path[0], 0] for value in values])
-        paths = [[own.entries.steps[entry] for entry in own.path] for own in found]
-        parts = [{"effects": _effects(game, n, found)} for n, game in enumerate(games)]
-        first_values = [np.array(own) for own in zip(*firsts, strict=True)]
-        return Search(paths, [baseline[0] for baseline in baselines], first_values, parts)
+                rankings.append(self._rank(games, i, candidates[i], values, baselines))
+                firsts.append([value[rankings[-1].path[0], 0] for value in values])
+        paths = [[ranking.candidates.steps[i] for i in ranking.path] for ranking in rankings]
+        effects = [{"effects": _effects(game, n, rankings)} for n, game in enumerate(games)]
+        first_values = [np.array(by_model) for by_model in zip(*firsts, strict=True)]
+        return Search(paths, [baseline[0] for baseline in baselines], first_values, effects)
 
-    def _entries(self, games: Sequence[Game], free: list[int]) -> list[CandidateSteps]:
+    def _candidates(self, games: Sequence[Game], free: list[int]) -> list[CandidateSteps]:
         count, n_variables = len(games[0].job.observations), len(games[0].names)
         limits = self._limits(len(free))
         if len(free) <= min(limits):
             return [CandidateSteps([free] * self.max_order, n_variables)] * count
         for game in games:
             game.job.notes.extend(
-                f"{what} were sought among the {limit} of {len(free)} variables that move "
+                f"{what} were searched among the {limit} of {len(free)} variables that change "
                 "the predictions most."
                 for what, limit in zip(("Pairs", "Triples"), limits[1:], strict=False)
                 if limit < len(free)
             )
-        singles, entries = as_sets([(i,) for i in free], n_variables), []
-        with progress.part(0):
-            unaltered = [game.job.engine.predict() for game in games]
-        floor = max(game.job.noise_floor(rows) for game, rows in zip(games, unaltered, strict=True))
+        singles, candidates = as_coalitions([(i,) for i in free], n_variables), []
+        floor = max(game.job.noise_floor(game.predictions) for game in games)
         for observation in progress.each(range(count)):
-            which = np.full(len(free), observation)
-            moves = [
-                _moves(g, which, singles, rows)
-                for g, rows in progress.each(zip(games, unaltered, strict=True))
-            ]
-            best = np.array(free)[ranked(magnitudes(np.hstack(moves)), floor)].tolist()
-            entries.append(CandidateSteps([best[:limit] for limit in limits], n_variables))
-        return entries
+            obs_index = np.full(len(free), observation)
+            changes = [_rms_changes(game, obs_index, singles) for game in progress.each(games)]
+            best = np.array(free)[ranked(magnitudes(np.hstack(changes)), floor)].tolist()
+            candidates.append(CandidateSteps([best[:limit] for limit in limits], n_variables))
+        return candidates
 
     def _resamples(self, game: Game) -> Floats | None:
-        """Return how often each row counts, as (1 + bootstrap, n_rows): once, then as drawn."""
+        """Return each row's count, as (1 + bootstrap, n_rows): all ones, then each resample."""
         n_rows = len(game.job.sample)
         if not self.bootstrap:
             return None
         if self.bootstrap < 2 or self.bootstrap * n_rows > MAX_RESAMPLED_CELLS:
             raise ValueError(
-                f"bootstrap={self.bootstrap} must be a count from 2 up, such as 200, and times "
-                f"the {n_rows:,} rows at most {MAX_RESAMPLED_CELLS:,}. Lower it, or n_rows."
+                f"bootstrap={self.bootstrap} must be at least 2 (try 200), and its product with "
+                f"the {n_rows:,} rows at most {MAX_RESAMPLED_CELLS:,}. Change it, or lower n_rows."
             )
         rng, counts = game.job.rng("bootstrap"), np.ones((1 + self.bootstrap, n_rows))
         sample = game.job.sample
@@ -144,89 +139,88 @@ class InteractionBreakDown(BreakDown):
             if observations.max() == 1:
                 resample[:] = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
             else:
-                # A row that stands for many observations varies as their sum would.
+                # A row that represents many observations gets the variance of their sum.
                 resample[:] = rng.gamma(observations, 1 / observations) + sample.random_swing(rng)
         return counts
 
-    def _weigh(
+    def _rank(
         self,
         games: Sequence[Game],
         observation: int,
-        entries: CandidateSteps,
+        candidates: CandidateSteps,
         values: Sequence[Floats],
         baselines: Sequence[Floats],
-    ) -> _Weighed:
+    ) -> _Ranking:
         floors = [game.job.noise_floor(v[:, 0]) for game, v in zip(games, values, strict=True)]
         joints = [value - baseline for value, baseline in zip(values, baselines, strict=True)]
-        nets = [entries.net_effects(*own) for own in zip(joints, floors, strict=True)]
+        nets = [candidates.net_effects(*model) for model in zip(joints, floors, strict=True)]
         together, preference = np.concatenate(nets, axis=-1), self.interaction_preference
-        order, path = entries.choose(together[:, 0], preference, max(floors))
+        order, path = candidates.choose(together[:, 0], preference, max(floors))
         columns = [
             {"joint_effect": joint[:, 0], "net_effect": net[:, 0]}
             for joint, net in zip(joints, nets, strict=True)
         ]
         if self.bootstrap:
-            rates = entries.selection_rates(together[:, 1:], preference, max(floors))[:, None]
-            for game, net, floor, own in zip(games, nets, floors, columns, strict=True):
+            rates = candidates.selection_rates(together[:, 1:], preference, max(floors))[:, None]
+            for game, net, floor, numbers in zip(games, nets, floors, columns, strict=True):
                 errors = np.ma.masked_invalid(net[:, 1:]).std(axis=1, ddof=1).filled(np.nan)
-                own |= {"std_error": errors, "selection_rate": rates}
-                own |= self._over_draws(game, observation, entries, floor)
-        return _Weighed(entries, order, path, columns)
+                numbers |= {"std_error": errors, "selection_rate": rates}
+                numbers |= self._over_draws(game, observation, candidates, floor)
+        return _Ranking(candidates, order, path, columns)
 
     def _over_draws(
-        self, game: Game, observation: int, entries: CandidateSteps, floor: float
+        self, game: Game, observation: int, candidates: CandidateSteps, floor: float
     ) -> dict[str, Floats]:
         if game.job.draws is None:
             return {}
-        sets = np.vstack([as_sets([()], len(game.names)), entries.sets])
-        values = self._game(game.job.draws, game.names).values(
-            np.full(len(sets), observation), sets
-        )
-        nets = entries.net_effects(values[1:] - values[0], floor)
+        coalitions = np.vstack([as_coalitions([()], len(game.names)), candidates.coalitions])
+        draws_game = self._game(game.job.draws, game.names)
+        values = draws_game.values(np.full(len(coalitions), observation), coalitions)
+        nets = candidates.net_effects(values[1:] - values[0], floor)
         by_draw = nets.reshape(len(nets), -1, len(game.job.outputs))
-        rates = entries.selection_rates(by_draw, self.interaction_preference, floor)
+        rates = candidates.selection_rates(by_draw, self.interaction_preference, floor)
         return {"draws_std_error": game.job.spread(nets), "draws_selection_rate": rates[:, None]}
 
 
-def _moves(game: Game, which: Ints, singles: Bools, unaltered: Floats) -> Floats:
-    """Return how far each variable moves the rows. Unlike their mean, this sees an interaction."""
-    weights = game.job.sample.weights
-    squares = [weights @ np.square(rows - unaltered) for rows, _ in game.by_row(which, singles)]
+def _rms_changes(game: Game, obs_index: Ints, singles: Bools) -> Floats:
+    """Return each variable's RMS change of the predictions; in a mean, interactions can cancel."""
+    weights, batches = game.job.sample.weights, game.by_row(obs_index, singles)
+    squares = [weights @ np.square(rows - game.predictions) for rows, _ in batches]
     return np.asarray(np.sqrt(np.concatenate(squares)))
 
 
 def _values(
-    game: Game, observations: Sequence[int], sets: Sequence[Bools], resamples: Floats | None
+    game: Game, observations: Sequence[int], coalitions: Sequence[Bools], resamples: Floats | None
 ) -> list[Floats]:
     """Return each observation's v, as (n_sets, 1 + bootstrap, n_outputs)."""
-    sizes = [len(own) for own in sets]
-    which, stacked = np.repeat(observations, sizes), np.vstack(sets)
+    sizes = list(map(len, coalitions))
+    obs_index, stacked = np.repeat(observations, sizes), np.vstack(coalitions)
     if resamples is None:
-        return np.split(game.values(which, stacked)[:, None], np.cumsum(sizes)[:-1])
+        return np.split(game.values(obs_index, stacked)[:, None], np.cumsum(sizes)[:-1])
     means = []
-    for rows, weights in game.by_row(which, stacked):
+    for rows, weights in game.by_row(obs_index, stacked):
         totals = np.tensordot(rows * weights[:, :, None], resamples, axes=(1, 1)).swapaxes(1, 2)
-        # A resample can lack every row that matches; it then has no value for that set.
+        # A resample can lack every row that matches; the coalition's value is then NaN.
         with np.errstate(invalid="ignore"):
             means.append(totals / (weights @ resamples.T)[:, :, None])
     return np.split(np.concatenate(means), np.cumsum(sizes)[:-1])
 
 
-def _effects(game: Game, number: int, found: Sequence[_Weighed]) -> pd.DataFrame:
-    """Build ``.effects`` for the model with this ``number``."""
+def _effects(game: Game, model: int, rankings: Sequence[_Ranking]) -> pd.DataFrame:
+    """Build ``.effects`` for the model at this position."""
     named = {
-        entries: objects(tuple(game.names[i] for i in step) for step in entries.steps)
-        for entries in {own.entries for own in found}
+        candidates: objects(tuple(game.names[i] for i in step) for step in candidates.steps)
+        for candidates in {r.candidates for r in rankings}
     }
-    members = np.concatenate([named[own.entries][own.order] for own in found])
+    members = np.concatenate([named[r.candidates][r.order] for r in rankings])
     keys = {
-        "observation": objects(game.job.observations.ids).repeat([len(own.order) for own in found]),
+        "observation": objects(game.job.observations.ids).repeat([len(r.order) for r in rankings]),
         "variable": list(map(":".join, members)),
         "members": members,
     }
     numbers = {
-        name: np.concatenate([own.columns[number][name][own.order] for own in found])
-        for name in found[0].columns[number]
+        name: np.concatenate([r.columns[model][name][r.order] for r in rankings])
+        for name in rankings[0].columns[model]
     }
-    selected = np.concatenate([np.isin(own.order, own.path) for own in found])
+    selected = np.concatenate([np.isin(r.order, r.path) for r in rankings])
     return game.job.table(keys, numbers | {"selected": selected[:, None]})

@@ -17,19 +17,19 @@ from explainers.engines.engine import ENUMERATED
 from explainers.results import Result, ShapleyResult
 from explainers.stats.ranking import magnitudes, ranked
 from explainers.strategies.attribution.game import (
-    FEWER,
+    ASK_FOR_LESS,
+    CELLS_AT_ONCE,
     Game,
     Step,
-    as_sets,
+    as_coalitions,
+    left_out,
     step_columns,
-    unasked,
     variable_names,
 )
 
 MAX_ENUMERATED = 16
-#: With few rows each walks several times a round, so that a standard error has enough behind it.
-_MIN_WALKERS = 256
-_CELLS_AT_ONCE = 2**22
+#: A small background is repeated up to this many rows, so that the standard errors are stable.
+_MIN_ROWS = 256
 
 
 @register_strategy
@@ -74,56 +74,53 @@ class Shapley(JointStrategy):
 
     def compute_together(self, jobs: Sequence[Job]) -> Result:
         names = variable_names(jobs)
-        games, rest = [Game(job, names) for job in jobs], unasked(jobs, names, self.variables)
+        games, rest = [Game(job, names) for job in jobs], left_out(jobs, names, self.variables)
         steps: list[Step] = [(i,) for i in range(len(names)) if i not in rest]
         n_single, steps = len(steps), [*steps, rest] if rest else steps
-        folding = as_sets(steps, len(names)).astype(float)
-        jobs[0].require_room(len(jobs[0].observations) * len(steps), "These values", FEWER)
-        estimates = [self._estimate(game, folding[:, game.own]) for game in progress.each(games)]
+        to_steps = as_coalitions(steps, len(names)).astype(float)
+        jobs[0].require_room(len(jobs[0].observations) * len(steps), "These values", ASK_FOR_LESS)
+        estimates = [
+            self._estimate(game, to_steps[:, game.positions]) for game in progress.each(games)
+        ]
         scores = magnitudes(np.concatenate([values for values, _ in estimates], axis=-1))
         floor = max(job.noise_floor(scores) for job in jobs)
-        order = np.concatenate(
-            [[*ranked(own[:n_single], floor), *range(n_single, len(steps))] for own in scores]
-        )
-        which = np.arange(len(scores)).repeat(len(steps))
-        keys = step_columns(games, which, [steps[i] for i in order], rest)
+        last = range(n_single, len(steps))
+        order = np.concatenate([[*ranked(row[:n_single], floor), *last] for row in scores])
+        obs_index = np.arange(len(scores)).repeat(len(steps))
+        keys = step_columns(games, obs_index, [steps[i] for i in order], rest)
         results = []
-        for job, (values, errors) in zip(jobs, estimates, strict=True):
-            baseline = job.sample.weights @ job.engine.predict()
-            # A calibrated sample can be exact, and then its error is that of rounding.
+        for job, game, (values, errors) in zip(jobs, games, estimates, strict=True):
+            baseline = job.sample.weights @ game.predictions
+            # A calibrated sample can be exact, which leaves only rounding error.
             errors = np.hypot(errors, job.noise_floor(values) * job.sample.is_random)
             numbers = {
-                "contribution": values[which, order],
-                "std_error": errors[which, order],
+                "contribution": values[obs_index, order],
+                "std_error": errors[obs_index, order],
                 "baseline": baseline,
-                "prediction": (baseline + values.sum(axis=1))[which],
+                "prediction": (baseline + values.sum(axis=1))[obs_index],
             }
             results.append(job.result(job.table(keys, numbers), ShapleyResult))
         return ShapleyResult.concat(results)
 
-    def _estimate(self, game: Game, folding: Floats) -> tuple[Floats, Floats]:
+    def _estimate(self, game: Game, to_steps: Floats) -> tuple[Floats, Floats]:
         """Return values and standard errors, each as (n_observations, n_steps, n_outputs)."""
-        job, size = game.job, len(game.own)
-        exact = (
-            None
-            if self.exact is False
-            else job.engine.shapley(job.observations, job.sample.replicates)
-        )
+        size = len(game.positions)
+        exact = None if self.exact is False else game.shapley_from_structure()
         if exact is None and (self.exact or (self.exact is None and size <= ENUMERATED)):
-            exact = _enumerate(job, size)
+            exact = _enumerate(game)
         if exact is None:
-            return self._sample(game, folding)
-        values = np.einsum("sv,ovkw->oskw", folding, exact, optimize=True)
+            return self._sample(game, to_steps)
+        values = np.einsum("sv,ovkw->oskw", to_steps, exact, optimize=True)
         return values[..., 0], np.sqrt(sampling_variance(values))
 
-    def _sample(self, game: Game, folding: Floats) -> tuple[Floats, Floats]:
+    def _sample(self, game: Game, to_steps: Floats) -> tuple[Floats, Floats]:
         job, count = game.job, len(game.job.observations)
-        sums = np.zeros((count, len(folding), job.engine.n_outputs, job.sample.replicates.shape[1]))
+        sums = np.zeros((count, len(to_steps), len(job.outputs), job.sample.replicates.shape[1]))
         variances, rounds = np.zeros((*sums.shape[:3], 2)), np.zeros((count, 1, 1))
-        active, ahead = np.arange(count), np.full(count, float(self.max_rounds))
+        active, rounds_left = np.arange(count), np.full(count, float(self.max_rounds))
         for number in range(self.max_rounds):
-            with progress.part(len(active) / ahead.sum()):
-                mean, variance = _round(game, active, number, folding)
+            with progress.part(len(active) / rounds_left.sum()):
+                mean, variance = _round(game, active, number, to_steps)
             sums[active] += mean
             variances[active] += variance
             rounds[active] += 1
@@ -133,83 +130,75 @@ class Shapley(JointStrategy):
             active = active[excess > 1]
             if not len(active):
                 break
-            # Errors fall with the root of the rounds, which says how many are still to come.
+            # Errors fall with the square root of the rounds, so the remaining ones can be forecast.
             needed = np.ceil(np.minimum(excess[excess > 1], 1e6) ** 2 * (number + 1))
-            ahead = np.maximum(np.minimum(needed, self.max_rounds) - number - 1, 1)
+            rounds_left = np.maximum(np.minimum(needed, self.max_rounds) - number - 1, 1)
         else:
             job.notes.append(
                 f"For {len(active)} of {count} observations, {self.max_rounds} rounds did not "
                 "reach the tolerance; see std_error."
             )
-        # The replicates see the orders' error too, as far as rows were left to chance.
+        # For rows that were drawn at random, the replicates already include the orders' error.
         return sums[..., 0] / rounds, np.sqrt(sampling_variance(sums) + variances[..., 1]) / rounds
 
 
-def _enumerate(job: Job, size: int) -> Floats:
+def _enumerate(game: Game) -> Floats:
+    """Return exact Shapley values from v of every coalition of the model's variables."""
+    job, size = game.job, len(game.positions)
     if size > MAX_ENUMERATED:
         raise ValueError(
-            f"exact=True would try all subsets of {size} variables, and the limit is "
+            f"exact=True would try all coalitions of {size} variables, and the limit is "
             f"{MAX_ENUMERATED}. Leave it out to sample, or use scale='link' on a sum of trees."
         )
-    sets = (np.arange(2**size)[:, None] >> np.arange(size) & 1).astype(bool)
+    members = (np.arange(2**size)[:, None] >> np.arange(size) & 1).astype(bool)
     chances = np.array([*(1 / (size * comb(size - 1, k)) for k in range(size)), 0])
-    before = sets.sum(axis=1, keepdims=True)
-    weights = np.where(sets, chances[before - 1], -chances[before]).T
-    values, width = [], sets.size
-    if job.sample.is_random:
-        width = max(width, len(sets) * len(job.sample) * job.engine.n_outputs)
-    for some in progress.each(slices(len(job.observations), _CELLS_AT_ONCE // width)):
-        count = some.stop - some.start
-        which = np.arange(some.start, some.stop).repeat(len(sets))
-        means = _means(job, which, np.tile(sets, (count, 1))).reshape(count, len(sets), -1)
+    sizes = members.sum(axis=1, keepdims=True)
+    weights = np.where(members, chances[sizes - 1], -chances[sizes]).T
+    coalitions = np.zeros((2**size, len(game.names)), dtype=bool)
+    coalitions[:, game.positions] = members
+    values, width = [], max(size, job.sample.is_random * len(job.sample) * len(job.outputs))
+    for batch in progress.each(slices(len(job.observations), CELLS_AT_ONCE // (2**size * width))):
+        count = batch.stop - batch.start
+        asked = np.arange(batch.start, batch.stop).repeat(2**size), np.tile(coalitions, (count, 1))
+        means = _replicate_values(game, *asked).reshape(count, 2**size, -1)
         values.append(weights @ (means - means[:, :1]))
-    return np.concatenate(values).reshape(len(job.observations), size, job.engine.n_outputs, -1)
+    return np.concatenate(values).reshape(len(job.observations), size, len(job.outputs), -1)
 
 
-def _means(job: Job, which: Ints, sets: Bools) -> Floats:
-    """Return the mean prediction under each set, and under each of the replicates."""
-    if not job.sample.is_random:
-        return job.engine.fix(job.observations, which, sets)
-    blocks = slices(len(sets), _CELLS_AT_ONCE // (len(job.sample) * job.engine.n_outputs))
-    return np.concatenate(
-        [
-            job.engine.fix_rows(job.observations, which[some], sets[some]).swapaxes(1, 2)
-            @ job.sample.replicates
-            for some in progress.each(blocks)
-        ]
-    )
+def _replicate_values(game: Game, obs_index: Ints, coalitions: Bools) -> Floats:
+    """Return v of each coalition under each of the sample's replicate weights."""
+    if not game.job.sample.is_random:
+        return game.values(obs_index, coalitions)
+    batches, replicates = game.by_row(obs_index, coalitions), game.job.sample.replicates
+    return np.concatenate([rows.swapaxes(1, 2) @ replicates for rows, _ in batches])
 
 
-def _round(game: Game, active: Ints, number: int, folding: Floats) -> tuple[Floats, Floats]:
-    """Return one round's estimate under each replicate, for the active observations.
+def _round(game: Game, active: Ints, number: int, to_steps: Floats) -> tuple[Floats, Floats]:
+    """Return one round's estimate under each replicate, and its variance due to the orders.
 
-    All observations share the orders, so none depends on which others were asked for. What two
-    walks of the same row disagree on gives the orders' variance, which is returned in full and
-    for the part that the replicates do not see.
+    Each row gets two random orders and their antithetic (reversed) orders. All observations share
+    them, so that none depends on which others were asked for. The difference between a row's two
+    estimates gives the variance: in full, and the part that the replicates do not include.
     """
-    job, size = game.job, len(game.own)
-    repeats = -(-_MIN_WALKERS // len(job.sample))
-    walkers = np.tile(np.arange(len(job.sample)), repeats)
-    by_name, rng = np.argsort(np.argsort(game.own)), job.rng("shapley", number)
-    mean = np.zeros(
-        (len(active), len(folding), job.engine.n_outputs, job.sample.replicates.shape[1])
-    )
-    variance, per_walker = np.zeros((*mean.shape[:3], 2)), 4 * (size + 1) * job.engine.n_outputs
-    for block in progress.each(slices(len(walkers), _CELLS_AT_ONCE // per_walker)):
-        rows = walkers[block]
+    job, size = game.job, len(game.positions)
+    repeats = -(-_MIN_ROWS // len(job.sample))
+    background = np.tile(np.arange(len(job.sample)), repeats)
+    by_name, rng = np.argsort(np.argsort(game.positions)), job.rng("shapley", number)
+    mean = np.zeros((len(active), len(to_steps), len(job.outputs), job.sample.replicates.shape[1]))
+    variance, per_row = np.zeros((*mean.shape[:3], 2)), 4 * (size + 1) * len(job.outputs)
+    for block in progress.each(slices(len(background), CELLS_AT_ONCE // per_row)):
+        rows = background[block]
         orders = rng.random((len(rows), 2, size)).argsort(axis=2)[:, :, by_name]
         ranks = np.concatenate([orders, size - 1 - orders], axis=1).reshape(-1, size)
         weights = job.sample.replicates[rows] / repeats
-        squares = weights[:, :1] ** 2 * np.column_stack(
-            [np.ones(len(rows)), job.sample.draw.chances[rows]]
-        )
-        for some in progress.each(slices(len(active), _CELLS_AT_ONCE // (per_walker * len(rows)))):
-            count = some.stop - some.start
-            tiled, which = np.tile(ranks, (count, 1)), active[some].repeat(len(ranks))
-            walks = job.engine.walk(job.observations, which, np.tile(rows.repeat(4), count), tiled)
-            changes = np.take_along_axis(np.diff(walks, axis=1), tiled[:, :, None], axis=1)
-            both_ways = changes.reshape(count, len(rows), 2, 2, size, -1).mean(axis=2)
-            first, second = np.einsum("sv,orwvk->woskr", folding, both_ways, optimize=True)
-            mean[some] += (first + second) / 2 @ weights
-            variance[some] += np.square(first - second) / 4 @ squares
+        chances = job.sample.draw.chances[rows]
+        squares = weights[:, :1] ** 2 * np.column_stack([np.ones(len(rows)), chances])
+        for batch in progress.each(slices(len(active), CELLS_AT_ONCE // (per_row * len(rows)))):
+            count = batch.stop - batch.start
+            tiled, obs_index = np.tile(ranks, (count, 1)), active[batch].repeat(len(ranks))
+            changes = game.marginal_contributions(obs_index, np.tile(rows.repeat(4), count), tiled)
+            antithetic = changes.reshape(count, len(rows), 2, 2, size, -1).mean(axis=2)
+            first, second = np.einsum("sv,orwvk->woskr", to_steps, antithetic, optimize=True)
+            mean[batch] += (first + second) / 2 @ weights
+            variance[batch] += np.square(first - second) / 4 @ squares
     return mean, variance

@@ -1,4 +1,4 @@
-"""Friedman and Popescu's H: how much of an effect is not the sum of its parts."""
+"""Friedman and Popescu's H: how much of a joint effect is due to interaction."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -16,7 +16,7 @@ from explainers.data.options import Names
 from explainers.engines import progress
 from explainers.results import InteractionsResult, Result
 from explainers.stats.ranking import magnitudes, ranked
-from explainers.strategies.attribution.game import unasked, variable_names
+from explainers.strategies.attribution.game import left_out, variable_names
 
 MAX_ROWS = 3000
 
@@ -54,37 +54,37 @@ class InteractionStrength(JointStrategy):
     def compute_together(self, jobs: Sequence[Job]) -> Result:
         if len(jobs[0].sample) > MAX_ROWS:
             raise ValueError(
-                f"H crosses every row with every other, so its limit is {MAX_ROWS:,} rows, not "
+                f"H combines every two rows, so its limit is {MAX_ROWS:,} rows, not "
                 f"{len(jobs[0].sample):,}. Lower n_rows."
             )
-        every = variable_names(jobs)
-        rest = unasked(jobs, every, self.variables)
-        names = [name for position, name in enumerate(every) if position not in rest]
+        all_names = variable_names(jobs)
+        rest = left_out(jobs, all_names, self.variables)
+        names = [name for position, name in enumerate(all_names) if position not in rest]
         n_pairs = comb(min(len(names), self.max_candidates), 2)
         with progress.part(len(names) / (len(names) + n_pairs)):
-            models = [_Dependences(job, names) for job in progress.each(jobs)]
+            models = [_PartialDependences(job, names) for job in progress.each(jobs)]
         scores = magnitudes(np.hstack([model.overall[:, 1] for model in models]))
         order = ranked(scores, max(model.floor for model in models))
         pairs = list(combinations(sorted(names[i] for i in order[: self.max_candidates]), 2))
         strengths = [model.of_pairs(pairs) for model in progress.each(models)]
-        scores = magnitudes(np.hstack([own[:, 1] for own in strengths]))
+        scores = magnitudes(np.hstack([by_pair[:, 1] for by_pair in strengths]))
         by_strength = ranked(scores, max(model.floor for model in models))
         members = [*((names[i],) for i in order), *(pairs[i] for i in by_strength)]
         keys = {"variable": list(map(":".join, members)), "members": members}
         results = []
-        for job, model, own in zip(jobs, models, strengths, strict=True):
+        for job, model, by_pair in zip(jobs, models, strengths, strict=True):
             if len(names) > self.max_candidates:
                 job.notes.append(
-                    f"Pairs are among the {self.max_candidates} variables that interact most."
+                    f"Only the {self.max_candidates} variables that interact most are paired."
                 )
-            values = np.concatenate([model.overall[order], own[by_strength]])
+            values = np.concatenate([model.overall[order], by_pair[by_strength]])
             table = job.table(keys, {"h": values[:, 0], "h_unnormalized": values[:, 1]})
             results.append(job.result(table, InteractionsResult))
         return InteractionsResult.concat(results)
 
 
-class _Dependences:
-    """One model's partial dependences at the sampled rows' own values."""
+class _PartialDependences:
+    """One model's partial dependence functions, at the values in the sampled rows."""
 
     def __init__(self, job: Job, names: Sequence[str]) -> None:
         self._job, self._variables = job, job.dataset.schema.variables
@@ -96,7 +96,7 @@ class _Dependences:
         for position, name in progress.each(enumerate(names)):
             if name in self._variables:
                 (swept,) = job.engine.sweep([self._values(name)], rows)
-                # Crossing values with rows also gives the dependence on all the other variables.
+                # The mean of each ICE curve is the partial dependence on all the other variables.
                 others = np.tensordot(job.sample.weights, swept.curves, axes=1)
                 self._singles[name] = swept.mean
                 self.overall[position] = self._strength(predictions, swept.mean + others)
@@ -107,21 +107,21 @@ class _Dependences:
 
     def _strength(self, joint: Floats, parts: Floats) -> Floats:
         weights = self._job.sample.weights
-        size, gap = (np.sqrt(weights @ (x - weights @ x) ** 2) for x in (joint, joint - parts))
-        gap = np.where(gap > self.floor, gap, 0)
-        return np.array([gap / np.maximum(size, self.floor or 1.0), gap])
+        size, excess = (np.sqrt(weights @ (x - weights @ x) ** 2) for x in (joint, joint - parts))
+        excess = np.where(excess > self.floor, excess, 0)
+        return np.array([excess / np.maximum(size, self.floor or 1.0), excess])
 
     def of_pairs(self, pairs: Sequence[tuple[str, str]]) -> Floats:
         """Return H and its numerator, as (n_pairs, 2, n_outputs)."""
-        own = [pair for pair in pairs if set(pair) <= set(self._singles)]
+        known = [pair for pair in pairs if set(pair) <= set(self._singles)]
         strengths = np.zeros((len(pairs), *self.overall.shape[1:]))
-        # The grids of one sweep are held as whole rows, so a few go at a time.
+        # A sweep holds all of its grids in memory as whole rows, so it gets a few at a time.
         swept = [
             answer
-            for some in progress.each(slices(len(own), 32))
-            for answer in self._job.engine.sweep([self._values(*pair) for pair in own[some]])
+            for batch in progress.each(slices(len(known), 32))
+            for answer in self._job.engine.sweep([self._values(*pair) for pair in known[batch]])
         ]
-        for (first, second), joint in zip(own, swept, strict=True):
+        for (first, second), joint in zip(known, swept, strict=True):
             parts = self._singles[first] + self._singles[second]
             strengths[pairs.index((first, second))] = self._strength(joint.mean, parts)
         return strengths

@@ -66,50 +66,46 @@ class PermutationImportance(Strategy):
         weights, schema = scored.sample.weights, job.dataset.schema
         by_output = self._losses(job, observed, weights, is_joint)
         engine = scored.classes if by_output[0].on_classes else scored.engine
-
         with progress.part(0):
             unshuffled = engine.predict()
 
         def losses(predicted: Floats, weights: Floats) -> Floats:
-            parts = (
-                [(observed, predicted)] if is_joint else zip(observed.T, predicted.T, strict=True)
-            )
-            own = zip(by_output, parts, strict=True)
-            return np.array([loss.compute(*part, weights) for loss, part in own])
+            if is_joint:
+                return np.array([by_output[0].compute(observed, predicted, weights)])
+            outputs = zip(by_output, observed.T, predicted.T, strict=True)
+            return np.array([loss.compute(y, column, weights) for loss, y, column in outputs])
 
         baseline, expansions = losses(unshuffled, weights), scored.sample.expansions
 
-        def rise(predicted: Floats, donors: Ints) -> Floats:
+        def rise(predicted: Floats, sources: Ints) -> Floats:
             if expansions.max() == 1:
                 return losses(predicted, weights) - baseline
-            # Rare values are handed out as often as they were drawn, so such rows count for less.
-            paired = weights * expansions[donors]
+            # The sample holds too many rare values, so a row that receives one is weighted down.
+            paired = weights * expansions[sources]
             return losses(predicted, paired) - losses(unshuffled, paired)
 
-        names, n_rows = sorted(job.own_names(self.variables)), len(weights)
+        names, n_rows = sorted(job.variables.names(self.variables)), len(weights)
         tasks = [(name, repeat) for name in names for repeat in range(self.n_repeats)]
         columns = {name: [name] for name in schema.columns}
         columns |= {name: list(variable.columns) for name, variable in schema.variables.items()}
-        shares, found = weights / expansions / (weights / expansions).sum(), []
-        for some in progress.each(slices(len(tasks), _ROWS_AT_ONCE // n_rows)):
+        shares, rises = weights / expansions / (weights / expansions).sum(), []
+        for batch in progress.each(slices(len(tasks), _ROWS_AT_ONCE // n_rows)):
             assignments = []
-            for name, group in groupby(tasks[some], key=lambda task: task[0]):
-                picks = np.concatenate([_deal(shares, job.rng("shuffle", *task)) for task in group])
+            for name, group in groupby(tasks[batch], key=lambda task: task[0]):
+                picks = np.hstack([_shuffle(shares, job.rng("shuffle", *task)) for task in group])
                 rows = np.arange(len(picks)) % n_rows
                 assignments.append(Assignment(rows, scored.sample.frame[columns[name]], picks))
             with progress.part(0.8):
                 answers = np.concatenate(engine.assign(assignments)).reshape(-1, *observed.shape)
-            donors = np.concatenate([own.picks for own in assignments]).reshape(-1, n_rows)
-            found += [rise(*own) for own in progress.each(zip(answers, donors, strict=True))]
-        rises = np.reshape(found, (len(names), self.n_repeats, len(baseline)))
-        importance = rises.mean(axis=1)
+            sources = np.concatenate([each.picks for each in assignments]).reshape(-1, n_rows)
+            rises += [rise(*pair) for pair in progress.each(zip(answers, sources, strict=True))]
+        by_repeat = np.reshape(rises, (len(names), self.n_repeats, len(baseline)))
+        importance = by_repeat.mean(axis=1)
         order = ranked(importance.mean(axis=1), 1e-12 * np.abs(baseline).max())
-        spread = rises.std(axis=1, ddof=1) if self.n_repeats > 1 else importance * np.nan
+        spread = by_repeat.std(axis=1, ddof=1) if self.n_repeats > 1 else importance * np.nan
         numbers = {"importance": importance[order], "std": spread[order], "baseline_loss": baseline}
-        table = job.table(
-            {"variable": [names[i] for i in order], "loss": [by_output[0].name] * len(names)},
-            numbers,
-        )
+        keys = {"variable": [names[i] for i in order], "loss": [by_output[0].name] * len(names)}
+        table = job.table(keys, numbers)
         if is_joint:
             table = table.iloc[: len(names)].assign(output=ALL_CLASSES)
         return job.result(table, ImportanceResult)
@@ -122,18 +118,16 @@ class PermutationImportance(Strategy):
         if is_joint:
             return [loss_for(self.loss, joint_metrics(target), target, observed, weights)]
         losses = []
-        for position, own in zip(target.chosen, observed.T, strict=True):
-            known = metrics_for(target, position, own)
+        for position, y in zip(target.chosen, observed.T, strict=True):
+            known = metrics_for(target, position, y)
             if not known and not callable(self.loss):
                 raise unscorable(target, job.model.label)
             known = known | (CLASS_METRICS if target.kind.endswith("score") else {})
-            losses.append(loss_for(self.loss, known, target, own, weights))
+            losses.append(loss_for(self.loss, known, target, y, weights))
         return losses
 
 
-def _deal(weights: Floats, rng: np.random.Generator) -> Ints:
-    """Draw a donor for each row by weight. With equal weights this is a permutation."""
+def _shuffle(weights: Floats, rng: np.random.Generator) -> Ints:
+    """Draw, by weight, the row that each row gets its value from; equal weights permute them."""
     points = (np.arange(len(weights)) + rng.uniform(0.001, 0.999)) / len(weights)
-    return rng.permutation(
-        np.minimum(np.searchsorted(np.cumsum(weights), points), len(weights) - 1)
-    )
+    return rng.permutation(np.searchsorted(np.cumsum(weights)[:-1], points))

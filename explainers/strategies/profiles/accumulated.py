@@ -16,8 +16,8 @@ from explainers.engines import Assignment, progress
 from explainers.engines.replacements import join
 from explainers.strategies.profiles.base import MeanProfile
 
-#: A step that no row lies in is taken by this many of the nearest.
-_STAND_INS = 10
+#: A bin without rows uses this many of the nearest rows.
+_NEAREST_ROWS = 10
 _DEFAULT_POINTS = 21
 _ROWS_AT_ONCE = 2**20
 
@@ -46,17 +46,17 @@ class AccumulatedLocalEffects(MeanProfile):
         with progress.part(0):
             mean = job.sample.weights @ job.engine.predict()
         curves: list[Floats] = []
-        for some in progress.each(slices(len(grids), _ROWS_AT_ONCE // len(job.sample))):
-            covering = [_covering(job, grid) for grid in grids[some]]
-            walks = [_Walk(job, whole) for whole, _ in covering]
-            answers = job.engine.assign([walk.assignment for walk in walks])
-            for walk, answer, (_, shown) in zip(walks, answers, covering, strict=True):
-                curves.append(walk.curve(answer)[shown] + mean)
+        for batch in progress.each(slices(len(grids), _ROWS_AT_ONCE // len(job.sample))):
+            covering = [_covering(job, grid) for grid in grids[batch]]
+            effects = [_LocalEffects(job, whole) for whole, _ in covering]
+            answers = job.engine.assign([effect.assignment for effect in effects])
+            for effect, answer, (_, shown) in zip(effects, answers, covering, strict=True):
+                curves.append(effect.curve(answer)[shown] + mean)
         return curves
 
 
 def _covering(job: Job, grid: Grid) -> tuple[Grid, Ints]:
-    """Extend a grid to the rows that lie off it; also return where its own points then stand.
+    """Extend a grid to cover all rows; also return the new positions of its original points.
 
     The curve is centred over all rows, so it must be known at all of them.
     """
@@ -77,8 +77,8 @@ def _covering(job: Job, grid: Grid) -> tuple[Grid, Ints]:
     return Grid.of(axis, frame.take(order).reset_index(drop=True)), np.argsort(order)[: len(grid)]
 
 
-class _Walk:
-    """The steps along one grid, each from a point that an earlier step reached."""
+class _LocalEffects:
+    """The steps between the points of one grid, and the rows whose change each step averages."""
 
     def __init__(self, job: Job, grid: Grid) -> None:
         self._grid, self._weights = grid, job.sample.weights
@@ -89,9 +89,8 @@ class _Walk:
             order = self._level_order(job)
             self._steps = np.column_stack([order[:-1], order[1:]])
             by_cell = np.argsort(self._cells, kind="stable")
-            inside = np.split(by_cell, np.searchsorted(self._cells[by_cell], np.arange(len(grid))))[
-                1:
-            ]
+            bounds = np.searchsorted(self._cells[by_cell], np.arange(len(grid)))
+            inside = np.split(by_cell, bounds)[1:]
             members = [np.append(inside[start], inside[end]) for start, end in self._steps]
             members = [rows if len(rows) else np.arange(len(self._cells)) for rows in members]
         else:
@@ -110,17 +109,17 @@ class _Walk:
             above = positions >= edges[low] if low == 0 else positions > edges[low]
             rows = np.flatnonzero(above & (positions <= edges[high]))
             if not len(rows):
-                rows = np.argsort(np.abs(positions - edges[low : high + 1].mean()))[:_STAND_INS]
+                rows = np.argsort(np.abs(positions - edges[low : high + 1].mean()))[:_NEAREST_ROWS]
             steps.append((low, high))
             members.append(rows)
-        for gap in np.flatnonzero(self._grid.is_missing).tolist() if len(line) else ():
+        for missing in np.flatnonzero(self._grid.is_missing).tolist() if len(line) else ():
             rows = np.flatnonzero(np.isnan(positions))
-            steps.append((len(line) // 2, gap))
+            steps.append((len(line) // 2, missing))
             members.append(rows if len(rows) else np.arange(len(positions)))
         return np.array(steps, dtype=int).reshape(-1, 2), members
 
     def _level_order(self, job: Job) -> Ints:
-        """Line levels up along the direction in which their rows' other inputs differ most."""
+        """Order levels by the first principal component of their rows' mean other inputs."""
         grid = self._grid
         by_label = np.argsort([str(label) for label in grid.labels], kind="stable")
         others = job.features.matrix[:, job.features.besides(grid.axis)]
@@ -142,21 +141,22 @@ class _Walk:
         before, after = np.split(predictions, 2)
         curve = np.zeros((len(self._grid), predictions.shape[1]))
         bounds = np.searchsorted(self._step_of, np.arange(len(self._steps) + 1))
-        for (start, end), own in zip(self._steps, map(slice, bounds[:-1], bounds[1:]), strict=True):
-            weights = self._weights[self._rows[own]]
-            curve[end] = curve[start] + weights @ (after[own] - before[own]) / weights.sum()
+        for step, (start, end) in enumerate(self._steps):
+            rows = slice(bounds[step], bounds[step + 1])
+            weights = self._weights[self._rows[rows]]
+            curve[end] = curve[start] + weights @ (after[rows] - before[rows]) / weights.sum()
         shares = self._shares()
         return np.asarray(curve - (shares @ curve / shares.sum() if shares.any() else 0))
 
     def _shares(self) -> Floats:
-        """Spread each row's weight over the points that its place on the curve lies between."""
+        """Split each row's weight between the two grid points around its value."""
         grid, cells, weights = self._grid, self._cells, self._weights
         line = grid.positions[~grid.is_missing]
-        on_line = ~np.isnan(self._positions) & (not grid.axis.has_levels and len(line) > 0)
-        placed = (cells >= 0) & ~on_line
+        is_number = ~np.isnan(self._positions) & (not grid.axis.has_levels and len(line) > 0)
+        placed = (cells >= 0) & ~is_number
         shares = np.bincount(cells[placed], weights[placed], len(grid)).astype(float)
-        if on_line.any():
-            place = np.interp(self._positions[on_line], line, np.arange(len(line)))
-            np.add.at(shares, np.floor(place).astype(int), weights[on_line] * (1 - place % 1))
-            np.add.at(shares, np.ceil(place).astype(int), weights[on_line] * (place % 1))
+        if is_number.any():
+            place = np.interp(self._positions[is_number], line, np.arange(len(line)))
+            np.add.at(shares, np.floor(place).astype(int), weights[is_number] * (1 - place % 1))
+            np.add.at(shares, np.ceil(place).astype(int), weights[is_number] * (place % 1))
         return shares

@@ -24,7 +24,7 @@ from explainers.strategies.profiles.support import support_of
 
 
 def half_width(level: float) -> float:
-    """Return how many standard errors a two-sided interval reaches."""
+    """Return the half-width of a two-sided normal interval, in standard errors."""
     return NormalDist().inv_cdf((1 + level) / 2)
 
 
@@ -49,15 +49,12 @@ class GridStrategy(Strategy):
     grid: Mapping[Any, Values] | None = None
 
     def _given_points(self, job: Job) -> dict[str | None, Sequence[Any]]:
-        return {job.own_name(name): values for name, values in (self.grid or {}).items()}
+        return {job.variables.name(name): points for name, points in (self.grid or {}).items()}
 
-    def _grids_along(self, job: Job, axes: Sequence[Axis], most: int | None = None) -> list[Grid]:
-        """Return a grid per axis. With ``most`` points, as for a surface, a line has no gap."""
-        given, size, grids = (
-            self._given_points(job),
-            min(self.grid_points, most or self.grid_points),
-            [],
-        )
+    def _grids_along(self, job: Job, axes: Sequence[Axis], limit: int | None = None) -> list[Grid]:
+        """Return a grid per axis. A surface passes ``limit``; its numbers omit missing values."""
+        given, grids = self._given_points(job), []
+        size = min(self.grid_points, limit or self.grid_points)
         for axis in axes:
             if axis.name in given:
                 grid = given_grid(axis, given[axis.name])
@@ -65,8 +62,9 @@ class GridStrategy(Strategy):
             elif axis.objection:
                 raise ValueError(f"No default grid: {axis.objection}")
             else:
-                with_missing = most is None or axis.has_levels
-                grid = default_grid(axis, job.guide(axis), size, self.spacing, with_missing)
+                with_missing = limit is None or axis.has_levels
+                shared = job.variables.shared_axis(axis)
+                grid = default_grid(axis, shared, size, self.spacing, with_missing)
             job.notes.extend([grid.note] if grid.note else [])
             grids.append(grid)
         return grids
@@ -84,13 +82,14 @@ class GridStrategy(Strategy):
         return kept
 
     def _axes_table(self, job: Job, grids: Sequence[Grid]) -> pd.DataFrame:
-        """Record what a plot cannot tell: numbers from numbered levels, and where to stop."""
+        """Record for the plot each axis's kind, and the range that holds the bulk of its data."""
         given = self._given_points(job)
 
         def bulk(grid: Grid) -> Any:
             if isinstance(grid, Surface):
                 return tuple(map(bulk, grid.sides))
-            return (None, None) if grid.name in given else bulk_of(job.guide(grid.axis))
+            shared = job.variables.shared_axis(grid.axis)
+            return (None, None) if grid.name in given else bulk_of(shared)
 
         columns = {"variable": [grid.name for grid in grids], "kind": [grid.kind for grid in grids]}
         return pd.DataFrame({"label": job.model.label, **columns, "bulk": list(map(bulk, grids))})
@@ -98,7 +97,7 @@ class GridStrategy(Strategy):
 
 def point_keys(names: Sequence[str], labels: Sequence[Any]) -> dict[str, Any]:
     """Return the columns ``variable`` and ``value`` for each variable's points in turn."""
-    variables = objects(names).repeat([len(own) for own in labels])
+    variables = objects(names).repeat(list(map(len, labels)))
     return {"variable": variables, "value": np.concatenate([objects([]), *labels])}
 
 
@@ -113,9 +112,8 @@ def in_groups(tables: Sequence[pd.DataFrame], labels: Sequence[Any]) -> pd.DataF
         return tables[0]
     joined = pd.concat(tables, ignore_index=True)
     groups = objects(labels).repeat([len(table) for table in tables])
-    joined.insert(
-        joined.columns.get_loc("variable") + 1, "group", pd.Series(groups).infer_objects()
-    )
+    position = joined.columns.get_loc("variable") + 1
+    joined.insert(position, "group", pd.Series(groups).infer_objects())
     return joined
 
 
@@ -147,7 +145,7 @@ class MeanProfile(GridStrategy):
     def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
         """Return each grid's curve, with shape (n_points, n_outputs)."""
 
-    def _means_and_parts(
+    def _means_and_side_tables(
         self, job: Job, grids: Sequence[Grid]
     ) -> tuple[list[Floats], dict[str, pd.DataFrame]]:
         return self._means(job, grids), {}
@@ -159,38 +157,38 @@ class MeanProfile(GridStrategy):
         keys = point_keys([grid.name for grid in grids], [grid.labels for grid in grids])
         with progress.part(0.5 * self.support):
             plausible = self._support(job, grids) if self.support else {}
-        tables, parts = [], []
+        tables, sides = [], []
         for label, rows in progress.each(groups, [len(rows) for _, rows in groups]):
-            part = job.within(rows)
+            group_job = job.within(rows)
             with progress.part(0.05 if self._has_bands(job) else 1):
-                means, further = self._means_and_parts(part, grids)
+                means, side_tables = self._means_and_side_tables(group_job, grids)
             numbers = {"estimate": self._stacked(means, len(job.outputs))}
-            numbers |= self._bands(part, grids, numbers["estimate"])
+            numbers |= self._bands(group_job, grids, numbers["estimate"])
             if self.support:
                 numbers["support"] = plausible.get(label, np.full((n_points, 1), np.nan))
             shares = [
-                grid.shares if label is None else grid.shares_in(part.sample) for grid in grids
+                grid.shares if label is None else grid.shares_in(group_job.sample) for grid in grids
             ]
             tables.append(job.table(keys, numbers | {"share": stacked(shares)}))
-            parts.append(further)
+            sides.append(side_tables)
         labels = [label for label, _ in groups]
         table = in_groups(tables, labels)
-        self._note_support(job, table)
-        joined = {name: in_groups([own[name] for own in parts], labels) for name in parts[0]}
+        self._add_notes(job, table)
+        joined = {name: in_groups([side[name] for side in sides], labels) for name in sides[0]}
         axes = self._axes_table(job, grids)
-        return job.result(table, ProfileResult, axes=axes, **joined, **self._context(job))
+        return job.result(table, ProfileResult, axes=axes, **joined, **self._shared_tables(job))
 
     def _support(self, job: Job, grids: Sequence[Grid]) -> dict[Any, Floats]:
         counted = job.counted()
         groups = split_rows(counted, self.groups)
         by_grid = support_of(counted, grids, [rows for _, rows in groups])
-        return {label: stacked([own[i] for own in by_grid]) for i, (label, _) in enumerate(groups)}
+        return {label: stacked([s[i] for s in by_grid]) for i, (label, _) in enumerate(groups)}
 
     def _has_bands(self, job: Job) -> bool:
         return bool(job.model.draws) if self.intervals is None else self.intervals
 
-    def _context(self, job: Job) -> dict[str, pd.DataFrame]:
-        """Return further tables that do not depend on the groups."""
+    def _shared_tables(self, job: Job) -> dict[str, pd.DataFrame]:
+        """Return side tables that do not depend on the groups."""
         return {}
 
     def _centred(self, curve: Floats) -> Floats:
@@ -210,24 +208,24 @@ class MeanProfile(GridStrategy):
             return {}
         with progress.part(0.6 if job.sample.is_random else 1):
             drawn = self._stacked(self._means(job.draws, grids), job.draws.engine.n_outputs)
-        others = [
-            self._stacked(self._means(job.on(job.sample.reweighted(own)), grids), len(job.outputs))
-            for own in progress.each(job.sample.replicates.T[1:])
+        replicates = [
+            self._stacked(self._means(job.on(job.sample.reweighted(w)), grids), len(job.outputs))
+            for w in progress.each(job.sample.replicates.T[1:])
         ]
-        variance = sampling_variance(np.stack([estimate, *others], axis=-1))
-        reach = half_width(self.level) * np.sqrt(np.square(job.spread(drawn)) + variance)
+        variance = sampling_variance(np.stack([estimate, *replicates], axis=-1))
+        margin = half_width(self.level) * np.sqrt(np.square(job.spread(drawn)) + variance)
         is_share = job.model.predictor.quantity == "probability" and not self.center
         bounds = (0, 1) if is_share else (-np.inf, np.inf)
-        sampled = ", and of the sample's" * job.sample.is_random
-        job.notes.append(f"Bands cover {self.level:.0%} of the model's uncertainty{sampled}.")
+        sampled = " and the sampling error" * job.sample.is_random
+        job.notes.append(f"{self.level:.0%} bands show the model's uncertainty{sampled}.")
         return {
-            "lower": np.clip(estimate - reach, *bounds),
-            "upper": np.clip(estimate + reach, *bounds),
+            "lower": np.clip(estimate - margin, *bounds),
+            "upper": np.clip(estimate + margin, *bounds),
         }
 
-    def _note_support(self, job: Job, table: pd.DataFrame) -> None:
+    def _add_notes(self, job: Job, table: pd.DataFrame) -> None:
         if self.groups is not None:
-            job.notes.append("Each group's curve is taken over that group's rows alone.")
+            job.notes.append("Each group's curve is averaged over that group's rows alone.")
         if self.center:
             job.notes.append("Each curve is shifted to start at zero.")
         if self.support:

@@ -1,4 +1,4 @@
-"""Ceteris paribus: one observation's prediction along each input, all else as it is."""
+"""Ceteris paribus profiles: the ICE curves of given observations."""
 
 from dataclasses import replace
 from typing import ClassVar
@@ -11,7 +11,7 @@ from explainers.data.arrays import objects
 from explainers.engines import progress
 from explainers.results import ProfileResult, Result
 from explainers.stats.sampler import Request
-from explainers.strategies.attribution.game import FEWER
+from explainers.strategies.attribution.game import ASK_FOR_LESS
 from explainers.strategies.profiles.base import GridStrategy, stacked
 
 
@@ -42,7 +42,7 @@ class CeterisParibus(GridStrategy):
     def compute(self, job: Job) -> Result:
         grids, observations = self._grids(job), job.observations
         n_points = sum(len(grid) + 1 for grid in grids)
-        job.require_room(len(observations) * n_points, "These profiles", FEWER)
+        job.require_room(len(observations) * n_points, "These profiles", ASK_FOR_LESS)
         job = replace(job, options=job.options | {"n_rows": None})
         with progress.part(0.5):
             swept = job.engine.sweep([grid.frame for grid in grids], np.arange(len(observations)))
@@ -51,24 +51,20 @@ class CeterisParibus(GridStrategy):
         keys: dict[str, list[object]] = {"observation": [], "variable": [], "value": []}
         estimates, observed, shares = [], [], []
         for grid, (_, curves) in progress.each(zip(grids, swept, strict=True)):
-            labels, own_shares = grid.axis.labels(observations.frame), grid.shares
+            labels, grid_shares = grid.axis.labels(observations.frame), grid.shares
             positions = grid.axis.positions(observations.frame)
             texts = np.array([str(label) for label in grid.labels])
             for i, name in enumerate(observations.ids):
-                is_own = (grid.positions == positions[i]) | (texts == str(labels[i]))
-                at = (
-                    len(grid)
-                    if grid.axis.has_levels
-                    else np.searchsorted(grid.positions, positions[i])
-                )
-                new = [] if is_own.any() else [at]
+                is_observed = (grid.positions == positions[i]) | (texts == str(labels[i]))
+                at = np.searchsorted(grid.positions, positions[i])
+                new = [] if is_observed.any() else [len(grid) if grid.axis.has_levels else at]
                 values = np.insert(grid.labels, new, objects([labels[i]]))
                 keys["observation"] += [name] * len(values)
                 keys["variable"] += [grid.name] * len(values)
                 keys["value"] += list(values)
                 estimates.append(np.insert(curves[:, i], new, predictions[i], axis=0))
-                observed.append(np.insert(is_own, new, True))
-                shares.append(np.insert(own_shares, new, 0))
+                observed.append(np.insert(is_observed, new, True))
+                shares.append(np.insert(grid_shares, new, 0))
         numbers = {
             "estimate": stacked(estimates, len(job.outputs)),
             "observed": stacked(observed).astype(bool),

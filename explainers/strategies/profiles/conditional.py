@@ -41,26 +41,26 @@ class ConditionalDependence(MeanProfile):
         job.notes.append("Other inputs are not held constant: this is association, not effect.")
         weighted = np.column_stack([job.engine.predict(), np.ones(len(job.sample))])
         weighted *= job.sample.weights[:, None]
-        totals = [np.array([near @ weighted for near in self._nearness(job, g)]) for g in grids]
-        if not all(own[:, -1].all() for own in totals):
-            job.notes.append("A point is left empty where none of the rows used lies.")
+        totals = [np.array([near @ weighted for near in self._kernels(job, g)]) for g in grids]
+        if not all(sums[:, -1].all() for sums in totals):
+            job.notes.append("A grid point has no estimate if none of the rows used is near it.")
         with np.errstate(invalid="ignore"):
-            return [own[:, :-1] / own[:, -1:] for own in totals]
+            return [sums[:, :-1] / sums[:, -1:] for sums in totals]
 
-    def _nearness(self, job: Job, grid: Grid) -> Iterator[Floats]:
-        """Yield, for each point, how much each row counts."""
+    def _kernels(self, job: Job, grid: Grid) -> Iterator[Floats]:
+        """Yield the kernel weights of all rows, for each grid point."""
         positions = grid.axis.positions(job.sample.frame)
         present = np.isfinite(positions)
-        values, which = np.unique(positions[present], return_inverse=True)
+        values, codes = np.unique(positions[present], return_inverse=True)
         is_discrete = grid.axis.has_levels or len(values) <= FEW_VALUES
-        shares = np.bincount(which, job.sample.weights[present])
+        shares = np.bincount(codes, job.sample.weights[present])
         middles = (np.cumsum(shares) - shares / 2) / (shares.sum() or 1)
         for point, is_missing in zip(grid.positions, grid.is_missing, strict=True):
             if is_missing or is_discrete or not values[0] <= point <= values[-1]:
                 yield (np.isnan(positions) if is_missing else positions == point).astype(float)
                 continue
             rank, near = np.interp(point, values, middles), np.zeros(len(positions))
-            # Toward either end the kernel narrows, or it would reach only inward.
+            # Toward either end the kernel narrows, or all its rows would lie on one side.
             distances = (middles - rank) / min(self.span, rank / 3, (1 - rank) / 3)
-            near[present] = np.exp((np.square(distances).min() - np.square(distances)) / 2)[which]
+            near[present] = np.exp((np.square(distances).min() - np.square(distances)) / 2)[codes]
             yield near

@@ -59,7 +59,7 @@ class PartialDependence(MeanProfile):
         singles = [item for item in asked if not isinstance(item, tuple)]
         grids = self._grids_along(job, job.axes(singles)) if singles else []
         for pair in (item for item in asked if isinstance(item, tuple)):
-            names = [job.own_name(name) for name in pair]
+            names = [job.variables.name(name) for name in pair]
             if len(pair) != 2 or pair[0] == pair[1]:
                 raise ValueError(f"A surface needs two different variables, not {pair!r}.")
             if None not in names:
@@ -71,25 +71,25 @@ class PartialDependence(MeanProfile):
     def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
         return [swept.mean for swept in job.engine.sweep([grid.frame for grid in grids])]
 
-    def _kept(self, job: Job) -> Ints:
+    def _ice_rows(self, job: Job) -> Ints:
         return sample_rows(job.sample.weights, self.n_curves, job.rng("curves"))[0]
 
-    def _means_and_parts(
+    def _means_and_side_tables(
         self, job: Job, grids: Sequence[Grid]
     ) -> tuple[list[Floats], dict[str, pd.DataFrame]]:
-        kept = self._kept(job)
+        kept = self._ice_rows(job)
         n_values = len(kept) * sum(map(len, grids)) * len(job.outputs)
         if n_values > MAX_CURVE_VALUES:
             raise ValueError(
-                f"The individual curves would hold {n_values:,} values, and the limit is "
+                f"The ICE curves would hold {n_values:,} values, and the limit is "
                 f"{MAX_CURVE_VALUES:,}. Lower n_curves."
             )
         swept = job.engine.sweep([grid.frame for grid in grids], kept)
         lines = [(g, s) for g, s in zip(grids, swept, strict=True) if not isinstance(g, Surface)]
-        means = [own.mean for own in swept]
+        means = [answer.mean for answer in swept]
         if not lines or not len(kept):
             return means, {}
-        curves = np.concatenate([self._centred(own.curves) for _, own in lines])
+        curves = np.concatenate([self._centred(answer.curves) for _, answer in lines])
         keys = point_keys([grid.name for grid, _ in lines], [grid.labels for grid, _ in lines])
         by_point = objects(iter(curves.swapaxes(1, 2).reshape(-1, len(kept))))
         numbers = {
@@ -98,16 +98,14 @@ class PartialDependence(MeanProfile):
         }
         return means, {"curves": job.table(keys, numbers)}
 
-    def _context(self, job: Job) -> dict[str, pd.DataFrame]:
-        """Keep the inputs of the rows whose curves are kept, by which a plot can colour them."""
+    def _shared_tables(self, job: Job) -> dict[str, pd.DataFrame]:
+        """Keep the inputs of the rows that have an ICE curve, so that a plot can colour by them."""
         kept = np.concatenate(
-            [rows[self._kept(job.within(rows))] for _, rows in split_rows(job, self.groups)]
+            [rows[self._ice_rows(job.within(rows))] for _, rows in split_rows(job, self.groups)]
         )
         if not len(kept):
             return {}
         frame = job.sample.frame.take(kept).set_axis(job.sample.positions[kept])
         axes = job.axes(self.keep_inputs) if self.keep_inputs else []
-        inputs = objects(
-            [CurveInputs(frame, [name for axis in axes for name in axis.column_names])]
-        )
-        return {"inputs": pd.DataFrame({"label": job.model.label, "frame": inputs})}
+        inputs = CurveInputs(frame, [name for axis in axes for name in axis.column_names])
+        return {"inputs": pd.DataFrame({"label": job.model.label, "frame": objects([inputs])})}

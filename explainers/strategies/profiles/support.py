@@ -9,9 +9,9 @@ from explainers.data.arrays import Bools, Floats, Ints
 from explainers.data.grids import Grid, Surface
 from explainers.engines import parallel, progress
 
-#: A level must hold this share of a row's neighbors; a number must lie in all but this share.
+#: A level is implausible below this share of a row's neighbors, and a number in tails this large.
 _RARE = 0.05
-#: The share of rows is precise enough from this many, and their neighbors take memory.
+#: This many rows estimate a share well enough, and more would take too much memory.
 _MAX_ROWS = 20_000
 MAX_POINTS = 500
 
@@ -28,7 +28,7 @@ def support_of(job: Job, grids: Sequence[Grid], groups: Sequence[Ints]) -> list[
     job = job.within(rows)
     members = np.array([np.isin(rows, group) for group in groups]) * job.sample.weights
     members /= np.maximum(members.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-    _ = job.forests
+    _ = job.forests  # Built here, or each thread would build its own.
 
     def shares(grid: Grid) -> list[Floats]:
         if isinstance(grid, Surface):
@@ -39,15 +39,15 @@ def support_of(job: Job, grids: Sequence[Grid], groups: Sequence[Ints]) -> list[
 
 
 def _is_plausible(job: Job, grid: Grid) -> Bools:
-    """Tell for each row and point whether the row's neighbors go there."""
+    """Tell for each row and grid point whether the row's neighbors have such values."""
     leaves, positions = job.forests.grow(grid.axis), grid.axis.positions(job.sample.frame)
     points = np.unique(grid.positions[~np.isnan(grid.positions)])
-    # Cells alternate: below the first point, at it, between it and the next, ...; then gaps.
+    # The cells are: below the first point, at it, up to the next, ...; last, missing values.
     cells = np.searchsorted(points, positions) + np.searchsorted(points, positions, side="right")
     cells[np.isnan(positions)] = 2 * len(points) + 1
     shares = leaves.pooled_shares(job.sample, cells, 2 * len(points) + 2)
     at = np.minimum(2 * np.searchsorted(points, grid.positions) + 1, shares.shape[1] - 1)
-    # Of many equally common levels, none could ever hold a fixed share.
+    # With many equally common levels none would reach a fixed share, so the threshold is lower.
     n_levels = len(grid.axis.distribution.positions) if grid.axis.has_levels else 1
     plausible = shares[:, at] >= min(_RARE, 1 / (4 * max(n_levels, 1)))
     if not grid.axis.has_levels:

@@ -15,7 +15,7 @@ from explainers.data.grids import Grid, Spacing
 from explainers.data.sample import Sample
 from explainers.engines import progress
 from explainers.results import DiagnosticsResult, Result
-from explainers.stats.residual_variance import own_variance, pooled_squares
+from explainers.stats.residual_variance import implied_variance, pooled_squares
 from explainers.strategies.profiles.base import GridStrategy, half_width, point_keys, stacked
 
 _ENOUGH_ROWS = 50
@@ -60,9 +60,8 @@ class Diagnostics(GridStrategy):
         with progress.part(0.7):
             predicted, sample = scored.engine.predict(), scored.sample
         grids, residuals = self._grids(job), observed - predicted
-        variances = [
-            self._variance(scored, *own) for own in zip(observed.T, predicted.T, strict=True)
-        ]
+        columns = zip(observed.T, predicted.T, strict=True)
+        variances = [self._variance(scored, *column) for column in columns]
         records, labels = [], []
         for grid in progress.each(grids):
             positions = grid.axis.positions(sample.frame)
@@ -81,7 +80,7 @@ class Diagnostics(GridStrategy):
         by_output = ("estimate", "observed", "residual", "std_error", "lower", "upper")
         widths = dict.fromkeys(by_output, len(job.outputs))
         numbers = {
-            name: stacked([own[name] for own in records], width)
+            name: stacked([record[name] for record in records], width)
             for name, width in (widths | {"share": 1, "n": 1}).items()
         }
         table = job.table(point_keys([grid.name for grid in grids], labels), numbers)
@@ -93,10 +92,10 @@ class Diagnostics(GridStrategy):
     ) -> dict[str, Floats]:
         z = half_width(self.level)
         lower, upper = estimate - z * error, estimate + z * error
-        if kind == "mean and variance" or any(own is None for own in variances):
+        if kind == "mean and variance" or any(variance is None for variance in variances):
             return {"lower": lower, "upper": upper}
-        # One event where a tenth was expected is three errors off, and no surprise. Cornish and
-        # Fisher's term for skew moves the far end out by about half an event.
+        # Rare events are skewed: one event where 0.1 are expected is three standard errors off,
+        # yet not unusual. The Cornish-Fisher term widens that side by about half an event.
         is_count = kind == "count"
         skew = 1.0 if is_count else 1 - 2 * estimate
         shift = skew * (z**2 - 1) / 6 / np.maximum(bins.effective_sizes(), 1)[:, None]
@@ -111,11 +110,11 @@ class Diagnostics(GridStrategy):
         if target.kind == "mean and variance":
             other = job.model.changed(target=replace(target, chosen=(1,)))
             return other.choice().engine(job.sample).predict()[:, 0]
-        return own_variance(target.kind, observed, predicted, job.sample)
+        return implied_variance(target.kind, observed, predicted, job.sample)
 
 
 def _centres(grid: Grid, cells: Ints, positions: Floats, weights: Floats) -> Objects:
-    """Place each cell at its rows' mean, which in a long tail is far from the grid point."""
+    """Place each bin at its rows' mean, which in a long tail is far from the grid point."""
     if grid.axis.has_levels or len(grid.axis.distribution.positions) <= len(grid):
         return grid.labels
     inside = cells >= 0
@@ -146,7 +145,7 @@ class _Bins:
 
     def means(self, values: Floats) -> Floats:
         weighted = values.T * self._sample.weights
-        return np.column_stack([self._sums(own) / self._divisor for own in weighted])
+        return np.column_stack([self._sums(column) / self._divisor for column in weighted])
 
     def error(self, residuals: Floats, predicted: Floats, variances: Floats | None) -> Floats:
         """Return the standard error of each bin's mean residual."""
@@ -154,33 +153,31 @@ class _Bins:
         if variances is None:
             centred = residuals - np.append(self.means(residuals[:, None]), 0)[self.cells]
             sizes = np.append(self.effective_sizes(), 1)[self.cells]
-            own = centred**2 * sizes / np.maximum(sizes - 1, 1e-9)
+            within_bin = centred**2 * sizes / np.maximum(sizes - 1, 1e-9)
             pooled = pooled_squares(residuals, predicted, self._sample)
-            # A few rows cannot show their own spread, so they borrow that of similar predictions.
+            # A small bin's variance is noisy, so it is shrunk to that of similar predictions.
             trust = np.clip((sizes - 1) / _ENOUGH_ROWS, 0, 1) ** 2
-            variances = trust * own + (1 - trust) * pooled
-        elif self._follows(residuals**2, variances):
+            variances = trust * within_bin + (1 - trust) * pooled
+        elif self._is_oversampled(residuals**2, variances):
             variances = chances * variances + (1 - chances) * residuals**2
         return np.asarray(np.sqrt(self._sums(self._squares * variances)) / self._divisor)
 
-    def _follows(self, squares: Floats, variances: Floats) -> bool:
-        """Tell whether the sample took surprising rows, such as rare events, more often."""
-        unsure = self._squares * (1 - self._sample.draw.chances)
-        return bool(unsure @ squares < 0.5 * (unsure @ variances))
+    def _is_oversampled(self, squares: Floats, variances: Floats) -> bool:
+        """Tell whether rows with large residuals, such as rare events, were oversampled."""
+        weights = self._squares * (1 - self._sample.draw.chances)
+        return bool(weights @ squares < 0.5 * (weights @ variances))
 
     def quantiles(self, residuals: Floats, levels: Iterable[float]) -> tuple[Floats, Floats]:
         """Return each bin's quantile of the residuals, and its standard error."""
-        found = np.full((2, self._n_cells, residuals.shape[1]), np.nan)
+        quantiles, errors = np.full((2, self._n_cells, residuals.shape[1]), np.nan)
         weights, sizes = self._sample.weights, self.effective_sizes()
         for output, level in enumerate(levels):
             for cell in np.flatnonzero(self.mass):
-                rows, reach = self.cells == cell, 2 * np.sqrt(level * (1 - level) / sizes[cell])
-                shares = np.clip(level + np.array([-reach, reach]), 0, 1)
-                # A small bin takes the residuals' density from all rows.
+                rows, margin = self.cells == cell, 2 * np.sqrt(level * (1 - level) / sizes[cell])
+                shares = np.clip(level + np.array([-margin, margin]), 0, 1)
+                # For a small bin, the density of the residuals is estimated from all rows.
                 near = rows if sizes[cell] * min(level, 1 - level) > 10 else slice(None)
                 low, high = weighted_quantiles(residuals[near, output], weights[near], shares)
-                middle = weighted_quantiles(
-                    residuals[rows, output], weights[rows], np.array([level])
-                )
-                found[:, cell, output] = middle[0], (high - low) / 4
-        return found[0], found[1]
+                at = weighted_quantiles(residuals[rows, output], weights[rows], np.array([level]))
+                quantiles[cell, output], errors[cell, output] = at[0], (high - low) / 4
+        return quantiles, errors

@@ -44,25 +44,19 @@ class Performance(Strategy):
         with progress.part(0.5 if job.model.predictor.target.are_classes else 1):
             predicted, weights = scored.engine.predict(), scored.sample.weights
         target, values, curves = job.model.predictor.target, [], []
-        by_output = [
-            metrics_for(target, *own) for own in zip(target.chosen, observed.T, strict=True)
-        ]
+        by_output = [metrics_for(target, at, observed[:, i]) for i, at in enumerate(target.chosen)]
         if not by_output[0]:
             raise unscorable(target, job.model.label)
         joint = joint_metrics(target) if target.are_classes and len(job.outputs) > 1 else {}
-        needs_classes = any(m.on_classes for own in (*by_output, joint) for m in own.values())
+        needs_classes = any(m.on_classes for group in (*by_output, joint) for m in group.values())
         answers = {False: predicted, True: scored.classes.predict() if needs_classes else predicted}
         for i, (output, metrics) in enumerate(zip(job.outputs, by_output, strict=True)):
+            actual = observed[:, i]
             for name, (compute, _, on_classes) in metrics.items():
-                values.append(
-                    (output, name, compute(observed[:, i], answers[on_classes][:, i], weights))
-                )
-            for name, x, y in _curves(
-                target, target.chosen[i], observed[:, i], predicted[:, i], weights
-            ):
-                curves.append(
-                    pd.DataFrame({"output": [output] * len(x), "curve": name, "x": x, "y": y})
-                )
+                values.append((output, name, compute(actual, answers[on_classes][:, i], weights)))
+            for name, x, y in _curves(target, target.chosen[i], actual, predicted[:, i], weights):
+                points = {"output": [output] * len(x), "curve": name, "x": x, "y": y}
+                curves.append(pd.DataFrame(points))
         for name, (compute, _, on_classes) in joint.items():
             values.append((ALL_CLASSES, name, compute(observed, answers[on_classes], weights)))
         tables = [
@@ -82,24 +76,23 @@ def _curves(
     if kind in ("probability", "score") and not are_rates(observed) and np.ptp(observed):
         from sklearn.metrics import roc_curve
 
-        false, true, _ = roc_curve(observed, predicted, sample_weight=weights)
+        fpr, tpr, _ = roc_curve(observed, predicted, sample_weight=weights)
         # Even steps along the curve keep its shape with few points.
-        kept = np.unique(np.searchsorted(false + true, np.linspace(0, 2 - 1e-9, _ROC_POINTS)))
-        yield "roc", false[kept], true[kept]
+        kept = np.unique(np.searchsorted(fpr + tpr, np.linspace(0, 2 - 1e-9, _ROC_POINTS)))
+        yield "roc", fpr[kept], tpr[kept]
     shares = np.linspace(0, 1, _CALIBRATION_BINS + 1)[1:-1]
     bins = np.searchsorted(weighted_quantiles(predicted, weights, shares), predicted)
     mass, *sums = (np.bincount(bins, weights * x) for x in (1, predicted, observed))
-    guessed, seen = (own[mass > 0] / mass[mass > 0] for own in sums)
+    expected, actual = (total[mass > 0] / mass[mass > 0] for total in sums)
     if kind == "quantile":
         level = np.array([target.quantile(position)])
-        members = (bins == own for own in np.flatnonzero(mass))
+        members = (bins == number for number in np.flatnonzero(mass))
         residuals = observed - predicted
-        seen = guessed + [weighted_quantiles(residuals[m], weights[m], level)[0] for m in members]
-    yield "calibration", guessed, seen
+        actual = expected + [
+            weighted_quantiles(residuals[m], weights[m], level)[0] for m in members
+        ]
+    yield "calibration", expected, actual
     if kind not in ("score", "ranking"):
         shares = np.linspace(0, 1, 101)
-        yield (
-            "residuals",
-            weighted_quantiles(np.abs(observed - predicted), weights, shares),
-            1 - shares,
-        )
+        sizes = weighted_quantiles(np.abs(observed - predicted), weights, shares)
+        yield "residuals", sizes, 1 - shares
