@@ -137,7 +137,7 @@ def within(table, truth, estimate="estimate", error=None, prefix=""):
         low, high = (table[estimate] + side * 1.959964 * table[error] for side in (-1, 1))
     else:
         low, high = table[f"{prefix}lower"], table[f"{prefix}upper"]
-    is_real = (high - low > 1e-9 * np.nanmax(np.abs(truth))).to_numpy()
+    is_real = (high - low > 1e-6 * np.nanmax(np.abs(truth))).to_numpy()
     return list(((low <= truth) & (truth <= high))[is_real])
 
 

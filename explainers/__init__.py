@@ -4,7 +4,19 @@ from explainers.comparison import Comparison, compare
 from explainers.explainer import Explainer
 from explainers.model import Adapter, register_adapter
 from explainers.report import write_report
-from explainers.results import Result
+from explainers.results import (
+    APCCurveResult,
+    APCResult,
+    BreakDownResult,
+    DiagnosticsResult,
+    ImportanceResult,
+    InteractionsResult,
+    PerformanceResult,
+    ProfileResult,
+    Result,
+    ShapleyResult,
+    load,
+)
 from explainers.strategies import (
     AccumulatedLocalEffects,
     AveragePredictiveComparison,
@@ -24,27 +36,39 @@ from explainers.strategies import (
     register_strategy,
 )
 
+__version__ = "0.1.0"
+
 __all__ = [
+    "APCCurveResult",
+    "APCResult",
     "AccumulatedLocalEffects",
     "Adapter",
     "AveragePredictiveComparison",
     "BreakDown",
+    "BreakDownResult",
     "CeterisParibus",
     "Comparison",
     "ComparisonCurve",
     "ConditionalDependence",
     "Diagnostics",
+    "DiagnosticsResult",
     "Explainer",
+    "ImportanceResult",
     "InteractionBreakDown",
     "InteractionStrength",
+    "InteractionsResult",
     "Job",
     "PartialDependence",
     "Performance",
+    "PerformanceResult",
     "PermutationImportance",
+    "ProfileResult",
     "Result",
     "Shapley",
+    "ShapleyResult",
     "Strategy",
     "compare",
+    "load",
     "register_adapter",
     "register_strategy",
     "write_report",

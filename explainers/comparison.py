@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from explainers.core.alignment import align_outputs, align_rows
+from explainers.core.output_alignment import align_outputs
+from explainers.core.row_alignment import align_rows
 from explainers.data.names import distinct, listing
 from explainers.engines.black_box import predict_frame
 from explainers.explainer import Explainer
-from explainers.verbs import Verbs, read_rows
+from explainers.verbs import Verbs
 
 
 class Comparison(Verbs):
@@ -36,7 +37,7 @@ class Comparison(Verbs):
         """Return a column of predictions for each model and, if there are several, output."""
         columns = {}
         for model in self._models:
-            rows = read_rows(model.current(), data)
+            rows = model.current().read_rows(data)
             predictions = predict_frame(model.predictor.predict, rows.frame)
             columns[model.label] = pd.DataFrame(predictions, rows.ids, model.predictor.outputs)
         table = pd.concat(columns, axis=1)

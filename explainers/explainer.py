@@ -1,7 +1,10 @@
 """The object that a user wraps a model in."""
 
+import secrets
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
+
+import pandas as pd
 
 from explainers.core.wrapping import Settings, bind
 from explainers.data.arrays import Floats
@@ -11,7 +14,7 @@ from explainers.engines.black_box import predict_frame
 from explainers.engines.selection import EngineName
 from explainers.model import Adapter
 from explainers.model.predictor import Scale
-from explainers.verbs import Verbs, read_rows
+from explainers.verbs import Verbs
 
 
 class Explainer(Verbs):
@@ -22,7 +25,8 @@ class Explainer(Verbs):
     model : object
         A fitted model, or a function of the data.
     data : pandas, polars or Arrow table, 2-D array or sparse matrix
-        The rows that means are taken over. Columns that the model does not take are ignored.
+        The background: the rows that means are taken over.
+        Columns that the model does not take are ignored.
     y : array or column name, optional
         The target, for performance, diagnostics and importance.
     label : str, optional
@@ -48,13 +52,24 @@ class Explainer(Verbs):
     draws : list of models, optional
         Other fits of the same model, from a bootstrap or a posterior: its uncertainty.
     engine : {"auto", "black_box", "encoded", "linear", "trees"}
-        An engine changes the time, never the answer. A forced one that cannot serve raises.
-    random_state : int
+        On the same rows, an engine changes the time and never the answer. Forcing one that
+        cannot serve the model is an error.
+    random_state : int or None
+        The seed of every sample. None draws one now, which each result records in ``.info``.
     n_jobs : int, optional
         Workers for calls to the model, through joblib: by default one. The package's own
         kernels use all cores unless this says otherwise.
     progress : bool
         Whether to show a bar once a call has run for two seconds.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> explainer = Explainer(LinearRegression().fit(X, y), X, y)
+    >>> explainer.variables[:3]
+    ['age', 'sex', 'bmi']
     """
 
     def __init__(
@@ -76,7 +91,7 @@ class Explainer(Verbs):
         variable_groups: Mapping[str, Sequence[Hashable]] | None = None,
         draws: Sequence[Any] | None = None,
         engine: EngineName = "auto",
-        random_state: int = 0,
+        random_state: int | None = 0,
         n_jobs: int | None = None,
         progress: bool = True,
     ) -> None:
@@ -93,11 +108,37 @@ class Explainer(Verbs):
             "variable_groups": variable_groups,
             "draws": draws,
             "engine": engine,
-            "random_state": random_state,
+            "random_state": secrets.randbits(32) if random_state is None else random_state,
             "n_jobs": n_jobs,
             "progress": progress,
         }
         self._models = (bind(model, data, y, weights, Settings(**settings)),)
+        self._given_model = model
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The adapter's copy is made to pickle, which the original may not do.
+        return vars(self) | {"_given_model": self._models[0].predictor.adapter.model}
+
+    @property
+    def model(self) -> Any:
+        """The model that was passed. Refitting it does not change this explainer."""
+        return self._given_model
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """A pandas copy of the data, with its own row and column labels."""
+        dataset = self._models[0].dataset
+        labels = pd.Index(list(dataset.labels.values()))
+        return dataset.table.set_axis(dataset.index).set_axis(labels, axis=1).copy()
+
+    @property
+    def y(self) -> pd.Series | pd.DataFrame | None:
+        """A copy of the target that predictions are scored against; a table if it has columns."""
+        dataset = self._models[0].dataset
+        if dataset.y is None:
+            return None
+        y = dataset.y.set_axis(dataset.index).copy()
+        return y.iloc[:, 0].rename(dataset.y_name) if y.shape[1] == 1 else y
 
     @property
     def label(self) -> str:
@@ -127,7 +168,7 @@ class Explainer(Verbs):
         """
         model = self._models[0].current()
         with parallel.workers(model.n_jobs):
-            predictions = predict_frame(model.predictor.predict, read_rows(model, data).frame)
+            predictions = predict_frame(model.predictor.predict, model.read_rows(data).frame)
         return predictions[:, 0] if predictions.shape[1] == 1 else predictions
 
     def __repr__(self) -> str:

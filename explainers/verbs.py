@@ -1,22 +1,27 @@
-"""The questions that one explainer and a comparison of several answer alike."""
+"""The methods that one explainer and a comparison of several have alike."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeVar, Unpack, cast, overload
 
+import explainers.results as results
+import explainers.strategies as strategies
+import explainers.verb_options as typed
 from explainers.core.bound_model import BoundModel
-from explainers.core.job import Job
-from explainers.core.strategy import Strategy, strategy_for
-from explainers.data.observations import Observations, read_observations
-from explainers.data.sample import Sample
-from explainers.engines import Engine, parallel, progress
-from explainers.model.predictor import NonFinitePredictions
+from explainers.core.run import NO_OBSERVATIONS, run
+from explainers.core.strategy import Strategy, options_of, strategy_for
+from explainers.data.option_docs import with_entries
+from explainers.report import write_full_report
 from explainers.results import Result
-from explainers.stats.sampler import Request
+from explainers.results.plot_options import PlotOptions
 
-_NO_OBSERVATIONS: Any = object()
+_Verb = TypeVar("_Verb", bound=Callable[..., Any])
+
+
+def _lists_options(verb: _Verb) -> _Verb:
+    verb.__doc__ = with_entries(verb.__doc__, "Other Parameters", options_of(verb.__name__))
+    return verb
 
 
 class Verbs:
@@ -25,9 +30,33 @@ class Verbs:
     _models: Sequence[BoundModel]
     _notes: Sequence[str] = ()
 
+    @overload
+    def predict_parts(
+        self,
+        observations: Any,
+        type: Literal["break_down"] | strategies.BreakDown = ...,
+        **options: Unpack[typed.BreakDownOptions],
+    ) -> results.BreakDownResult: ...
+    @overload
+    def predict_parts(
+        self,
+        observations: Any,
+        type: Literal["break_down_interactions"] | strategies.InteractionBreakDown,
+        **options: Unpack[typed.InteractionBreakDownOptions],
+    ) -> results.BreakDownResult: ...
+    @overload
+    def predict_parts(
+        self,
+        observations: Any,
+        type: Literal["shap"] | strategies.Shapley,
+        **options: Unpack[typed.ShapleyOptions],
+    ) -> results.ShapleyResult: ...
+    @overload
+    def predict_parts(self, observations: Any, type: str | Strategy, **options: Any) -> Result: ...
+    @_lists_options
     def predict_parts(
         self, observations: Any, type: str | Strategy = "break_down", **options: Any
-    ) -> Any:
+    ) -> Result:
         """Split predictions among the variables.
 
         Parameters
@@ -35,81 +64,166 @@ class Verbs:
         observations : dict, Series, array or table
             One row or many, matched to the data by name.
         type : {"break_down", "break_down_interactions", "shap"} or Strategy
-        **options
-            The fields of `BreakDown`, `InteractionBreakDown` or `Shapley`.
 
         Returns
         -------
         BreakDownResult or ShapleyResult
+
+        Examples
+        --------
+        >>> parts = explainer.predict_parts(X.iloc[0], order=["bmi"])
+        >>> parts.result["variable"][0]
+        'bmi'
         """
         return self._run("predict_parts", type, options, observations)
 
-    def model_profile(self, type: str | Strategy = "partial", **options: Any) -> Any:
+    @overload
+    def model_profile(
+        self,
+        type: Literal["partial"] | strategies.PartialDependence = ...,
+        **options: Unpack[typed.PartialOptions],
+    ) -> results.ProfileResult: ...
+    @overload
+    def model_profile(
+        self,
+        type: Literal["accumulated"] | strategies.AccumulatedLocalEffects,
+        **options: Unpack[typed.ProfileOptions],
+    ) -> results.ProfileResult: ...
+    @overload
+    def model_profile(
+        self,
+        type: Literal["conditional"] | strategies.ConditionalDependence,
+        **options: Unpack[typed.ConditionalOptions],
+    ) -> results.ProfileResult: ...
+    @overload
+    def model_profile(
+        self,
+        type: Literal["apc"] | strategies.AveragePredictiveComparison,
+        **options: Unpack[typed.APCOptions],
+    ) -> results.APCResult: ...
+    @overload
+    def model_profile(
+        self,
+        type: Literal["apc_curve"] | strategies.ComparisonCurve,
+        **options: Unpack[typed.APCCurveOptions],
+    ) -> results.APCCurveResult: ...
+    @overload
+    def model_profile(self, type: str | Strategy, **options: Any) -> Result: ...
+    @_lists_options
+    def model_profile(self, type: str | Strategy = "partial", **options: Any) -> Result:
         """Show how each input moves the predictions.
 
         Parameters
         ----------
-        type : {"partial", "apc", "apc_curve", "accumulated", "conditional"} or Strategy
-        **options
-            The fields of `PartialDependence`, `AveragePredictiveComparison`, `ComparisonCurve`,
-            `AccumulatedLocalEffects` or `ConditionalDependence`.
+        type : {"partial", "accumulated", "conditional", "apc", "apc_curve"} or Strategy
 
         Returns
         -------
-        ProfileResult or APCResult
+        ProfileResult, APCResult or APCCurveResult
+
+        Examples
+        --------
+        >>> profile = explainer.model_profile(variables="bmi", grid={"bmi": [20, 30]})
+        >>> profile.result["estimate"].round().tolist()
+        [116.0, 172.0]
         """
         return self._run("model_profile", type, options)
 
+    @overload
+    def predict_profile(
+        self,
+        observations: Any,
+        type: Literal["ceteris_paribus"] | strategies.CeterisParibus = ...,
+        **options: Unpack[typed.GridOptions],
+    ) -> results.ProfileResult: ...
+    @overload
+    def predict_profile(
+        self, observations: Any, type: str | Strategy, **options: Any
+    ) -> Result: ...
+    @_lists_options
     def predict_profile(
         self, observations: Any, type: str | Strategy = "ceteris_paribus", **options: Any
-    ) -> Any:
+    ) -> Result:
         """Follow each observation's prediction along each input, with all else as it is.
 
         Parameters
         ----------
         observations : dict, Series, array or table
         type : "ceteris_paribus" or Strategy
-        **options
-            The fields of `CeterisParibus`.
 
         Returns
         -------
         ProfileResult
+
+        Examples
+        --------
+        >>> explainer.predict_profile(X.iloc[0], variables="sex").result["observed"].tolist()
+        [False, True]
         """
         return self._run("predict_profile", type, options, observations)
 
-    def model_parts(self, type: str | Strategy = "permutation", **options: Any) -> Any:
+    @overload
+    def model_parts(
+        self,
+        type: Literal["permutation"] | strategies.PermutationImportance = ...,
+        **options: Unpack[typed.ImportanceOptions],
+    ) -> results.ImportanceResult: ...
+    @overload
+    def model_parts(
+        self,
+        type: Literal["interactions"] | strategies.InteractionStrength,
+        **options: Unpack[typed.InteractionStrengthOptions],
+    ) -> results.InteractionsResult: ...
+    @overload
+    def model_parts(self, type: str | Strategy, **options: Any) -> Result: ...
+    @_lists_options
+    def model_parts(self, type: str | Strategy = "permutation", **options: Any) -> Result:
         """Rank the variables by importance, or by how much they interact.
 
         Parameters
         ----------
         type : {"permutation", "interactions"} or Strategy
-        **options
-            The fields of `PermutationImportance` or `InteractionStrength`.
 
         Returns
         -------
         ImportanceResult or InteractionsResult
+
+        Examples
+        --------
+        >>> explainer.model_parts(variables=["age", "bmi"]).result["variable"].tolist()
+        ['bmi', 'age']
         """
         return self._run("model_parts", type, options)
 
-    def model_performance(self, **options: Any) -> Any:
-        """Score the predictions against ``y``; the options are the fields of `Performance`.
+    @_lists_options
+    def model_performance(
+        self, **options: Unpack[typed.SampleOptions]
+    ) -> results.PerformanceResult:
+        """Score the predictions against ``y``.
 
-        Returns
-        -------
-        PerformanceResult
+        Examples
+        --------
+        >>> explainer.model_performance().result["metric"][0]
+        'rmse'
         """
-        return self._run("model_performance", "performance", options)
+        return cast(
+            results.PerformanceResult, self._run("model_performance", "performance", options)
+        )
 
-    def model_diagnostics(self, **options: Any) -> Any:
-        """Set observed against predicted means; the options are the fields of `Diagnostics`.
+    @_lists_options
+    def model_diagnostics(
+        self, **options: Unpack[typed.DiagnosticsOptions]
+    ) -> results.DiagnosticsResult:
+        """Compare the observed and the predicted means along each input.
 
-        Returns
-        -------
-        DiagnosticsResult
+        Examples
+        --------
+        >>> explainer.model_diagnostics(variables="sex").result["n"].tolist()
+        [235, 207]
         """
-        return self._run("model_diagnostics", "diagnostics", options)
+        return cast(
+            results.DiagnosticsResult, self._run("model_diagnostics", "diagnostics", options)
+        )
 
     def report(
         self,
@@ -117,7 +231,7 @@ class Verbs:
         observations: Any = None,
         *,
         variables: Sequence[Hashable] | None = None,
-        **options: Any,
+        **options: Unpack[PlotOptions],
     ) -> Path:
         """Write one offline page with performance, importance, APC, profiles and break-downs.
 
@@ -135,58 +249,15 @@ class Verbs:
         Returns
         -------
         Path
-        """
-        from explainers.report import write_full_report
 
-        return write_full_report(self, self._models, path, observations, variables, options)
+        Examples
+        --------
+        >>> explainer.report("report.html", X.iloc[:2], variables=["bmi", "bp"]).name
+        'report.html'
+        """
+        return write_full_report(self, self._models, path, observations, variables, dict(options))
 
     def _run(
-        self, method: str, type: Any, options: dict[str, Any], given: Any = _NO_OBSERVATIONS
+        self, verb: str, type: Any, options: Mapping[str, Any], observations: Any = NO_OBSERVATIONS
     ) -> Result:
-        strategy = strategy_for(method, type, options)
-        models = [model.current() for model in self._models]
-        if strategy.needs_response:
-            models = [
-                model.changed(scale="response", target=model.predictor.target.scored())
-                for model in models
-            ]
-        peers = tuple(model.dataset for model in models)
-        # A result must pickle, and a user's function may not.
-        record = {k: getattr(v, "__name__", repr(v)) if callable(v) else v for k, v in strategy}
-        n_total = len(peers[0])
-        shows_progress = all(model.progress for model in models)
-        rows = [None if given is _NO_OBSERVATIONS else read_rows(model, given) for model in models]
-
-        def compute(models: Sequence[BoundModel]) -> Result:
-            shared: list[Any] = []
-            request = strategy.request(min(model.choice().cheap_rows for model in models), n_total)
-            jobs = [
-                Job(model, _engine(model, request, own), strategy.type, record, peers, own, shared)
-                for model, own in zip(models, rows, strict=True)
-            ]
-            for job in jobs:
-                job.notes.extend(self._notes)
-            return strategy.compute_together(jobs)
-
-        with parallel.workers(models[0].n_jobs), progress.shown(strategy.type, shows_progress):
-            try:
-                return compute(models)
-            except NonFinitePredictions as error:
-                if error.args:
-                    raise
-            # Only the black box sees the raw rows, and so can show which of them failed.
-            return compute([replace(model, wanted_engine="black_box") for model in models])
-
-
-def _engine(model: BoundModel, request: Request | None, rows: Observations | None) -> Engine:
-    if request is not None:
-        return model.engine(request)
-    assert rows is not None
-    return model.choice().engine(Sample.of(rows.frame))
-
-
-def read_rows(model: BoundModel, given: Any) -> Observations:
-    """Read rows for a model, which must take any value in them that its data never holds."""
-    observations = read_observations(given, model.dataset.schema, list(model.dataset.table))
-    model.require_known_values(observations.frame)
-    return observations
+        return run(strategy_for(verb, type, dict(options)), self._models, observations, self._notes)

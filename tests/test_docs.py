@@ -28,6 +28,15 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     runpy.run_path(str(script))
 
 
+@pytest.mark.parametrize(
+    "script", sorted(ROOT.glob("tests/released/*/examples/*.txt")), ids=lambda path: path.stem
+)
+def test_the_examples_of_released_docs_run_unchanged(script, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("explainers.model.registry._registered", {})
+    runpy.run_path(str(script))
+
+
 def test_every_link_between_pages_leads_somewhere():
     for page in PAGES:
         for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8")):

@@ -1,4 +1,4 @@
-"""A model bound to its data, which hands out engines and keeps those that are safe to keep."""
+"""A model bound to its data, which builds engines and caches them."""
 
 import warnings
 from dataclasses import dataclass, field, replace
@@ -10,6 +10,7 @@ import pandas as pd
 from explainers.data.cells import is_missing
 from explainers.data.columns import LevelColumn
 from explainers.data.dataset import Dataset
+from explainers.data.observations import Observations, read_observations
 from explainers.data.random_streams import random_stream
 from explainers.data.sample import Sample
 from explainers.data.warning_filters import warnings_ignored
@@ -53,7 +54,7 @@ class BoundModel:
         return vars(self) | {"_kept": {}}
 
     def current(self) -> "BoundModel":
-        """Forget what was derived from data that the user may have edited since."""
+        """Drop what was cached from data that the user may have edited since."""
         return self if self.dataset.is_snapshot else replace(self, dataset=replace(self.dataset))
 
     def changed(self, **changes: Any) -> "BoundModel":
@@ -107,7 +108,13 @@ class BoundModel:
         predictor = ClassPredictor(**shared_fields(self.predictor))
         return black_box(predictor, self.dataset.schema).engine(sample)
 
-    def require_known_values(self, values: pd.DataFrame) -> None:
+    def read_rows(self, given: Any) -> Observations:
+        """Read a user's rows. The model must accept any value in them that the data never holds."""
+        observations = read_observations(given, self.dataset.schema, list(self.dataset.table))
+        self.require_accepted(observations.frame)
+        return observations
+
+    def require_accepted(self, values: pd.DataFrame) -> None:
         """Try the model itself on values unlike any in the data, whichever engine will serve."""
         for name, given in values.items():
             column = self.dataset.schema.columns[name]

@@ -1,6 +1,7 @@
 """The base of every method of explanation, and the registry behind ``type=``."""
 
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, ClassVar, TypeVar
 
@@ -8,6 +9,7 @@ from pydantic import PositiveInt
 
 from explainers.core.job import Job
 from explainers.data.names import position_of, unknown
+from explainers.data.option_docs import option_entries, with_entries
 from explainers.data.options import Options
 from explainers.engines import progress
 from explainers.results import Result
@@ -20,7 +22,7 @@ class Strategy(Options):
     Parameters
     ----------
     n_rows : int or None
-        The most rows of the data to use: a seeded sample beyond that, and None for all. If it
+        The most background rows to use: a seeded sample beyond that, and None for all. If it
         is not given, all rows are used wherever the model's structure makes that cheap.
 
     Attributes
@@ -30,8 +32,8 @@ class Strategy(Options):
     method : str
         The explainer's method that runs it, such as ``"model_profile"``.
     needs_response : bool
-        Whether it holds predictions to ``y``. It then works on the response scale, whatever the
-        explainer's, and on rows that have a ``y``.
+        Whether it compares predictions with ``y``. It then works on the response scale, whatever
+        the explainer's, and on rows that have a ``y``.
     """
 
     type: ClassVar[str]
@@ -42,7 +44,7 @@ class Strategy(Options):
 
     @property
     def needs_only_means(self) -> bool:
-        """Whether it asks for nothing by row, so that all rows may cost little."""
+        """Whether it needs only means over the background, which some engines give cheaply."""
         return False
 
     def request(self, cheap_rows: int, n_total: int) -> Request | None:
@@ -81,9 +83,25 @@ _registered: dict[str, dict[str, type[Strategy]]] = {}
 
 
 def register_strategy(strategy: StrategyType) -> StrategyType:
-    """Let a strategy be asked for by its ``type``. Works as a class decorator."""
+    """Let a strategy be asked for by its ``type``. Works as a class decorator.
+
+    Its docstring gains the options that it inherits, and their defaults.
+    """
+    strategy.__doc__ = with_entries(strategy.__doc__, "Parameters", option_entries(strategy))
     _registered.setdefault(strategy.method, {})[strategy.type] = strategy
     return strategy
+
+
+def options_of(method: str) -> dict[str, str]:
+    """Return the numpydoc entries of all of a method's types, each with the types that take it."""
+    known, takers = _registered[method], defaultdict(list)
+    for name, strategy in known.items():
+        for entry in option_entries(strategy).values():
+            takers[entry].append(f'"{name}"')
+    return {
+        entry: entry + f"\n    For {', '.join(types)}." * (len(types) < len(known))
+        for entry, types in sorted(takers.items())
+    }
 
 
 def strategy_for(method: str, given: Any, options: dict[str, Any]) -> Strategy:

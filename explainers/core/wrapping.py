@@ -100,7 +100,8 @@ def _bind(
         raise ValueError("The model takes no columns of data, so there is nothing to explain.")
     # An array's columns take the model's names; a frame's already have them.
     names = {
-        str(found): str(own) for found, own in zip(context.locate(wanted), wanted, strict=True)
+        str(in_data): str(in_model)
+        for in_data, in_model in zip(context.locate(wanted), wanted, strict=True)
     }
     places = dataset.table.columns.get_indexer(list(names)).tolist()
     dataset = dataset.renamed(names)
@@ -123,17 +124,17 @@ def _bind(
         positions = np.union1d(positions, example_rows(labels, dataset.weights > 0))
 
     def trial_of(fit: Adapter, rows: Ints) -> Trial:
-        own = {str(label): label for label in fit.columns} or columns
-        if set(own) != set(columns):
-            raise ValueError(f"A draw takes the columns {listing(own)}, unlike the model.")
+        taken = {str(label): label for label in fit.columns} or columns
+        if set(taken) != set(columns):
+            raise ValueError(f"A draw takes the columns {listing(taken)}, unlike the model.")
         options = settings.target_class, settings.scale, offsets, dataset.y
-        return try_model(fit, own, dataset.rows(rows), *options)
+        return try_model(fit, taken, dataset.rows(rows), *options)
 
     def checked(fit: Any, trial: Trial) -> Predictor:
         place_of = dict(zip(columns, places, strict=True))
         own_places = [place_of[name] for name in trial.predictor.columns]
         mismatch = find_mismatch(trial, fit, data, positions, own_places)
-        # A model that varies by itself differs from anything, so that is the cause to name.
+        # Random predictions also cause a mismatch, so they are reported first.
         precision = check_repeatable(trial)
         if mismatch:
             raise ValueError(mismatch)
@@ -175,7 +176,7 @@ def _bind(
 
 
 def _mean_prediction(trial: Trial, positions: Ints, dataset: Dataset) -> str:
-    """Describe the mean over those tried rows that are a plain sample."""
+    """Describe the mean prediction over those probe rows that form a simple random sample."""
     sampled = plain_sample(dataset.weights > 0)
     predictions = trial.predictions[np.searchsorted(positions, sampled)]
     means = np.average(predictions, axis=0, weights=dataset.weights[sampled])

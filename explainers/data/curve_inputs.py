@@ -1,4 +1,4 @@
-"""The raw inputs behind individual curves, which stay in the process that holds the data."""
+"""The raw inputs behind ICE curves, which stay in the process that holds the data."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,12 +7,13 @@ import pandas as pd
 
 
 class CurveInputs:
-    """Lets a plot colour curves by any input. Only the columns ``kept`` are ever pickled."""
+    """Lets a plot colour curves by any input. Only the columns ``kept`` are pickled or saved."""
 
     def __init__(self, frame: pd.DataFrame, kept: Sequence[str]) -> None:
         self.frame, self.kept = frame, list(kept)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def kept_frame(self) -> pd.DataFrame:
+        """Return the columns that may leave the process."""
         # A category's dtype would bring along levels of other rows.
         columns = {
             name: x.cat.remove_unused_categories()
@@ -20,7 +21,10 @@ class CurveInputs:
             else x
             for name, x in self.frame[self.kept].items()
         }
-        return CurveInputs, (pd.DataFrame(columns), self.kept)
+        return pd.DataFrame(columns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CurveInputs, (self.kept_frame(), self.kept)
 
     def __deepcopy__(self, memo: Any) -> "CurveInputs":
         return self

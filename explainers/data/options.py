@@ -1,6 +1,6 @@
 """Options that are checked on arrival, and refused in a sentence."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Annotated, Any, TypeAlias, get_args
 
 import pandas as pd
@@ -15,8 +15,8 @@ def as_tuple(given: Any) -> Any:
     return tuple(tuple(item) if isinstance(item, list) else item for item in items)
 
 
-Names: TypeAlias = Annotated[tuple[Hashable, ...], BeforeValidator(as_tuple)]
-Values: TypeAlias = Annotated[tuple[Any, ...], BeforeValidator(as_tuple)]
+Names: TypeAlias = Annotated[Sequence[Hashable], BeforeValidator(as_tuple)]
+Values: TypeAlias = Annotated[Sequence[Any], BeforeValidator(as_tuple)]
 
 
 class Options(BaseModel):

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from explainers.core.bound_model import BoundModel
+from explainers.data.files import require_writable
 from explainers.data.observations import read_observations
+from explainers.plots import MAX_OBSERVATIONS, Style, colors_for, write_page
+from explainers.plots.layout.formatting import quantity_name
 from explainers.results import Result
 
-MAX_OBSERVATIONS = 100
 _DEFAULT_OBSERVATIONS = 3
 
 
@@ -45,10 +47,8 @@ def write_report(
 def _write(
     results: Any, path: str | PathLike[str], title: str, lead: list[str], options: dict[str, Any]
 ) -> Path:
-    from explainers.plots import colors_for, require_writable, write_page
-
     given = [results] if isinstance(results, Result) else results
-    headed = list(given.items()) if isinstance(given, Mapping) else [(None, own) for own in given]
+    headed = list(given.items()) if isinstance(given, Mapping) else [(None, one) for one in given]
     if not headed or not all(isinstance(result, Result) for _, result in headed):
         raise TypeError("write_report(results, path) takes one or more results, and then a path.")
     labels = dict.fromkeys(label for _, result in headed for label in result.info)
@@ -58,16 +58,18 @@ def _write(
         raise ValueError(f"None of these results takes the option {name!r}. Leave it out.")
     sections = []
     for heading, result in headed:
-        own = {k: v for k, v in options.items() if k not in result.foreign_options(options)}
-        section = result.section(_selector(result), **own)
+        taken = {k: v for k, v in options.items() if k not in result.foreign_options(options)}
+        section = result.section(_selector(result), **taken)
         sections.append(replace(section, title=str(heading or section.title)))
     return write_page(path, title, sections, lead)
 
 
 def _selector(result: Result) -> str | None:
-    if result.family == "break-downs":
-        return "observation" if result.result["observation"].nunique() <= MAX_OBSERVATIONS else None
-    return "variable" if result.family in ("profiles", "comparison curves", "diagnostics") else None
+    is_long = (
+        result.selector == "observation"
+        and result.result["observation"].nunique() > MAX_OBSERVATIONS
+    )
+    return None if is_long else result.selector
 
 
 def write_full_report(
@@ -79,9 +81,6 @@ def write_full_report(
     options: dict[str, Any],
 ) -> Path:
     """Run the standard methods of ``source``, an explainer or a comparison, and write them."""
-    from explainers.plots import Style, require_writable
-    from explainers.plots.layout.formatting import quantity_name
-
     first, title = models[0], options.pop("title", "Model report")
     require_writable(path)
     Style(**options)
@@ -105,12 +104,10 @@ def write_full_report(
         results["Importance"] = source.model_parts(variables=variables)
     else:
         lead.append("Performance and importance need y, which was not given.")
-    comparisons = results["Predictive comparisons"] = source.model_profile(
-        "apc", variables=variables
-    )
-    # Ids and dates held as text have no curve to show, as the comparisons' notes say.
+    apc = results["Predictive comparisons"] = source.model_profile("apc", variables=variables)
+    # Ids and dates held as text have no curve to show, as the APC's notes say.
     unshown = {axis.name for m in models for axis in m.dataset.axes.chosen() if axis.objection}
-    by_impact = [name for name in comparisons.result["variable"].unique() if name not in unshown]
+    by_impact = [name for name in apc.result["variable"].unique() if name not in unshown]
     if by_impact:
         results["Profiles"] = source.model_profile(
             "partial", variables=by_impact, support=True, n_curves=0

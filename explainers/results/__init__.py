@@ -3,6 +3,7 @@
 from explainers.results.apc import APCResult
 from explainers.results.attributions import BreakDownResult, ShapleyResult
 from explainers.results.info import Info
+from explainers.results.loading import load
 from explainers.results.model_quality import (
     DiagnosticsResult,
     ImportanceResult,
@@ -24,4 +25,5 @@ __all__ = [
     "ProfileResult",
     "Result",
     "ShapleyResult",
+    "load",
 ]

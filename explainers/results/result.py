@@ -4,27 +4,34 @@ import html
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 import pandas as pd
 
+from explainers.data.files import require_writable
 from explainers.data.names import distinct, listing
+from explainers.data.option_docs import option_entries, with_entries
+from explainers.plots import About, Chart, Section, Style, View, write_page
 from explainers.results.differences import ranked_differences
+from explainers.results.images import write_image
 from explainers.results.info import Info
+from explainers.results.plain_tables import plain_table
+from explainers.results.plot_options import PlotOptions
+from explainers.results.saved_file import SavedResult, write_result
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-    from explainers.plots import Chart, Section, Style
-
 _SPECIAL_OPTIONS = ("kind", "curves", "color_by")
+#: Every subclass, by its name in saved files.
+RESULT_CLASSES: dict[str, type["Result"]] = {}
 
 
 class Result:
     """A long table, with a record of how each model's rows were computed.
 
-    A result holds neither model nor data, and what it hands out are copies. Its pickles are for
-    transport between processes, not for storage.
+    A result holds neither model nor data, and the tables that it returns are copies. To keep it,
+    use `save`: pickles are only for transport between processes.
 
     Parameters
     ----------
@@ -37,10 +44,23 @@ class Result:
     family: ClassVar[str] = "tables"
     #: How to read the plot, in a sentence.
     guide: ClassVar[str] = ""
-    #: Which of the plot options that only some charts have, this one's has.
+    #: The column that a report's selector goes over.
+    selector: ClassVar[str | None] = None
+    #: The properties that `tables` returns. By default it returns every stored table.
+    public_tables: ClassVar[tuple[str, ...] | None] = None
+    #: Which of ``kind``, ``curves`` and ``color_by`` its chart takes.
     plot_options: ClassVar[tuple[str, ...]] = _SPECIAL_OPTIONS
     #: For `differences`: the column to compare, and the columns that say which rows correspond.
     _compared: ClassVar[tuple[str, tuple[str, ...]] | None] = None
+
+    def __init_subclass__(cls) -> None:
+        RESULT_CLASSES[cls._saved_name()] = cls
+
+    @classmethod
+    def _saved_name(cls) -> str:
+        # The package's own names leave out the module, so that files survive a move.
+        is_ours = cls.__module__.startswith("explainers.")
+        return cls.__name__ if is_ours else f"{cls.__module__}.{cls.__qualname__}"
 
     def __init__(self, tables: Mapping[str, pd.DataFrame], info: Mapping[str, Info]) -> None:
         self._tables = dict(tables)
@@ -57,9 +77,29 @@ class Result:
         return {label: info.model_copy(deep=True) for label, info in self._info.items()}
 
     def table(self, name: str, how_to_get: str = "") -> pd.DataFrame:
+        """Return a copy of a stored table; if there is none, the error ends with ``how_to_get``."""
         if name not in self._tables:
-            raise AttributeError(f"This result has no {name}. {how_to_get}")
+            raise AttributeError(f"This result has no {name}. {how_to_get}".strip())
         return self._tables[name].copy()
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return the tables by name, with one plain dtype per column, for Parquet, CSV or Excel.
+
+        A column that mixes kinds of value, as ``value`` does across variables, becomes text at
+        full precision. So do tuples, and dates with a time zone.
+        """
+        if self.public_tables is None:
+            return {name: plain_table(table) for name, table in self._tables.items()}
+        names = [name for name in self.public_tables if name in self._tables]
+        return {name: plain_table(getattr(self, name)) for name in names}
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        """Write the result as one JSON file, which `explainers.load` opens without the model.
+
+        An existing file is replaced only once the new one is whole. Returns the path.
+        """
+        classes = [cls._saved_name() for cls in type(self).__mro__ if issubclass(cls, Result)]
+        return write_result(path, SavedResult(classes, self._tables, self._info))
 
     @classmethod
     def concat(cls, results: Sequence["Result"]) -> Self:
@@ -122,9 +162,7 @@ class Result:
         special = (name for name in _SPECIAL_OPTIONS if name not in self.plot_options)
         return {name for name in special if options.get(name) not in (None, False)}
 
-    def _style(self, options: dict[str, Any]) -> "Style":
-        from explainers.plots import About, Style
-
+    def _style(self, options: Mapping[str, Any]) -> Style:
         for name in sorted(self.foreign_options(options)):
             raise ValueError(f"A plot of {self.family} has no option {name!r}. Leave it out.")
         quantities = {label: info.quantity for label, info in self._info.items()}
@@ -132,45 +170,66 @@ class Result:
         about = About(quantities, self._notes, first.target, first.options.get("groups"))
         return Style(**options).applied_to(about)
 
-    def chart(self, style: "Style") -> "Chart":
-        """Describe the plot; a result of a user's own strategy may have none."""
-        raise NotImplementedError(f"A {self._type} result has no plot. Its table is in .result.")
+    def chart(self, style: Style) -> Chart:
+        """Describe the plot. A subclass overrides this to get `plot`, pages and images."""
+        raise NotImplementedError(
+            f"A {self._type} result has no plot, as its class does not define chart(). Its table "
+            "is in .result."
+        )
 
-    def plot(self, *others: "Result | Sequence[Result]", **options: Any) -> "Figure":
+    def page_table(self) -> pd.DataFrame:
+        """Return the table that a page shows under the plot."""
+        return self._tables["result"]
+
+    def plot(
+        self, *others: "Result | Sequence[Result]", **options: Unpack[PlotOptions]
+    ) -> "Figure":
         """Return a plotly figure, without showing it.
 
         Parameters
         ----------
         *others : Result or list of Result
             Results of other models, or of another type in the same family, to draw as well.
-        **options
-            The fields of `explainers.plots.Style`, such as ``max_vars``, ``title``, ``names``,
-            ``digits``, ``kind`` and ``template``.
         """
         merged = self._overlaid(others)
         return merged.chart(merged._style(options)).figure()
 
+    plot.__doc__ = with_entries(plot.__doc__, "Other Parameters", option_entries(Style))
+
     def to_html(
-        self, path: str | PathLike[str], *others: "Result | Sequence[Result]", **options: Any
+        self,
+        path: str | PathLike[str],
+        *others: "Result | Sequence[Result]",
+        **options: Unpack[PlotOptions],
     ) -> Path:
         """Write the plot and its table as one page that works offline, and return its path.
 
         ``others`` and ``options`` are as in `plot`.
         """
-        from explainers.plots import require_writable, write_page
-
         require_writable(path)
         section = self._overlaid(others).section(**options)
         return write_page(path, section.title, [section])
 
-    def section(self, select: str | None = None, **options: Any) -> "Section":
+    def to_image(
+        self,
+        path: str | PathLike[str],
+        *others: "Result | Sequence[Result]",
+        **options: Unpack[PlotOptions],
+    ) -> Path:
+        """Write the plot as PNG, SVG or PDF, by the path's suffix, and return the path.
+
+        It needs the extra ``explainers[images]``, and Chrome or Chromium. ``others`` and
+        ``options`` are as in `plot`.
+        """
+        return write_image(path, self.plot(*others, **options))
+
+    def section(self, select: str | None = None, **options: Any) -> Section:
         """Prepare this result for a page, with a selector over the column ``select`` if given."""
-        from explainers.plots import Section, View
 
         def view(name: Any, part: "Result") -> View:
             has_plot = type(part).chart is not Result.chart
             chart = part.chart(part._style(options)) if has_plot else None
-            return View(name, chart, part._tables["result"])
+            return View(name, chart, part.page_table())
 
         table = self._tables["result"]
         names = table[select].unique() if select in table else []

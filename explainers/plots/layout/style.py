@@ -45,6 +45,7 @@ class Style(Options):
     Parameters
     ----------
     title : str, optional
+        By default, the method and what is explained.
     names : dict, optional
         Display names, by variable.
     digits : int

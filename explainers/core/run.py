@@ -1,0 +1,55 @@
+"""Running a strategy on one or more models that share their rows."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from explainers.core.bound_model import BoundModel
+from explainers.core.job import jobs_for
+from explainers.core.strategy import Strategy
+from explainers.data.observations import Observations
+from explainers.data.sample import Sample
+from explainers.engines import Engine, NonFiniteEncodedRows, parallel, progress
+from explainers.results import Result
+from explainers.stats.sampler import Request
+
+NO_OBSERVATIONS: Any = object()
+
+
+def run(
+    strategy: Strategy, models: Sequence[BoundModel], observations: Any, notes: Sequence[str]
+) -> Result:
+    """Read the observations, choose the background rows and the engines, and compute."""
+    models = [model.current() for model in models]
+    if strategy.needs_response:
+        models = [
+            model.changed(scale="response", target=model.predictor.target.scored())
+            for model in models
+        ]
+    rows = [None if observations is NO_OBSERVATIONS else m.read_rows(observations) for m in models]
+    # A result must pickle, and a user's function may not.
+    options = {k: getattr(v, "__name__", repr(v)) if callable(v) else v for k, v in strategy}
+
+    def compute(models: Sequence[BoundModel]) -> Result:
+        cheap_rows = min(model.choice().cheap_rows for model in models)
+        request = strategy.request(cheap_rows, len(models[0].dataset))
+        engines = list(map(_engine, models, [request] * len(models), rows))
+        jobs = jobs_for(strategy.type, options, models, engines, rows)
+        for job in jobs:
+            job.notes.extend(notes)
+        return strategy.compute_together(jobs)
+
+    shows_progress = all(model.progress for model in models)
+    with parallel.workers(models[0].n_jobs), progress.shown(strategy.type, shows_progress):
+        with suppress(NonFiniteEncodedRows):
+            return compute(models)
+        # Only the black box sees the raw rows, and so can show which of them failed.
+        return compute([replace(model, wanted_engine="black_box") for model in models])
+
+
+def _engine(model: BoundModel, request: Request | None, rows: Observations | None) -> Engine:
+    if request is not None:
+        return model.engine(request)
+    assert rows is not None
+    return model.choice().engine(Sample.of(rows.frame))
