@@ -1,6 +1,6 @@
 """Adapters for a bare function, and for any object with a predict method."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from functools import partial
 from typing import Any
 
@@ -33,9 +33,9 @@ class CallableAdapter(Adapter):
         self._function = self._function_of(model, context)
         name = getattr(model, "__name__", self.label)
         self.label = "model" if name == "<lambda>" else name
-        # A bound method, such as model.predict_proba, knows what its model knows.
+        # A bound method, such as model.predict_proba, gives access to its model's attributes.
         self._owner = getattr(model, "__self__", model)
-        returned = self._settle_input(context)
+        returned = self._find_input_format(context)
         if isinstance(returned, pd.DataFrame) and returned.shape[1] > 1:
             self.outputs = Outputs(names=tuple(returned.columns))
         elif hasattr(self._owner, "predict_proba") and classes_of(self._owner):
@@ -50,30 +50,31 @@ class CallableAdapter(Adapter):
     def accepts(cls, model: Any) -> bool:
         return callable(model)
 
-    def _function_of(self, model: Any, context: Context) -> Callable[[Any], Any]:
+    def _function_of(self, model: Any, context: Context) -> Any:
         if context.predict_function is not None:
             return partial(context.predict_function, model)
         if not callable(model):
             raise TypeError(f"A {type(model).__name__} is not callable. Leave out adapter=.")
-        function: Callable[[Any], Any] = model
-        return function
+        return model
 
-    def _settle_input(self, context: Context) -> Any:
-        """Find the columns and container that the function takes, and return its answer."""
-        every, named = (
-            context.columns_by_position(),
-            list(getattr(self._owner, "feature_names_in_", [])),
-        )
-        layouts: list[list[Hashable]] = [every]
-        if named and set(named) <= set(context.data):
-            layouts = [named] if set(named) == set(every) else [every, named]
+    def _find_input_format(self, context: Context) -> Any:
+        """Find the columns and container that the function takes, and return its output."""
+        all_columns = context.columns_by_position()
+        fitted_columns = list(getattr(self._owner, "feature_names_in_", []))
+        layouts: list[list[Hashable]] = [all_columns]
+        if fitted_columns and set(fitted_columns) <= set(context.data):
+            layouts = (
+                [fitted_columns]
+                if set(fitted_columns) == set(all_columns)
+                else [all_columns, fitted_columns]
+            )
 
         def attempt(container: Container, columns: list[Hashable]) -> Any:
             self.columns, self._container = columns, container
             return self.predict(context.data[columns].copy())
 
-        own = context.container
-        containers = [own, *map(own.converted, ("pandas", "numpy", "polars"))]
+        original = context.container
+        containers = [original, *map(original.converted, ("pandas", "numpy", "polars"))]
         try:
             return first_accepted(partial(attempt, c, cs) for c in containers for cs in layouts)
         except KeyError as error:
@@ -87,14 +88,17 @@ class CallableAdapter(Adapter):
         rows = self._container.restore(context.data[list(self.columns)].copy())
         classes = classes_of(self._owner) or ()
         try:
-            own, given = np.asarray(self._owner.predict_proba(rows)), np.asarray(returned, float)
+            expected, actual = (
+                np.asarray(self._owner.predict_proba(rows)),
+                np.asarray(returned, float),
+            )
         except Exception:
             # The function prepares the rows itself, so there is nothing to compare with.
             return Outputs()
-        if given.shape == own.shape and np.allclose(given, own):
+        if actual.shape == expected.shape and np.allclose(actual, expected):
             return Outputs("probability", classes)
-        for position in (0, 1) if len(classes) == 2 and given.size == len(own) else ():
-            if np.allclose(given.ravel(), own[:, position]):
+        for position in (0, 1) if len(classes) == 2 and actual.size == len(expected) else ():
+            if np.allclose(actual.ravel(), expected[:, position]):
                 return Outputs("probability", (classes[1 - position], classes[position]))
         return Outputs()
 
@@ -105,8 +109,8 @@ class CallableAdapter(Adapter):
         return label_columns_of(self._function(rows))
 
     def decide(self, frame: pd.DataFrame) -> Any:
-        is_owners = self.outputs.kind != "unknown" and hasattr(self._owner, "classes_")
-        if is_owners and hasattr(self._owner, "predict"):
+        is_classifier = self.outputs.kind != "unknown" and hasattr(self._owner, "classes_")
+        if is_classifier and hasattr(self._owner, "predict"):
             return self._owner.predict(self._container.restore(frame))
         return None
 
@@ -129,6 +133,5 @@ class GenericAdapter(CallableAdapter):
     def accepts(cls, model: Any) -> bool:
         return hasattr(model, "predict") or hasattr(model, "predict_proba")
 
-    def _function_of(self, model: Any, context: Context) -> Callable[[Any], Any]:
-        method: Callable[[Any], Any] = getattr(model, prediction_method(model))
-        return method
+    def _function_of(self, model: Any, context: Context) -> Any:
+        return getattr(model, prediction_method(model))

@@ -30,7 +30,7 @@ from .conventions import classes_of, not_fitted, predicts_as, snapshot
 from .estimator import BoosterAdapter, class_outputs, second_of_two
 from .tree_readers.catboost import read_levels, read_trees
 
-#: Stands for every level that no split names.
+#: A placeholder for every level that no split mentions.
 _OTHER = "\0other"
 
 _KINDS: dict[str, Any] = {
@@ -40,7 +40,7 @@ _KINDS: dict[str, Any] = {
     **dict.fromkeys(("Quantile", "MultiQuantile"), "quantile"),
     **dict.fromkeys(("MultiLogloss", "MultiCrossEntropy"), "label probability"),
     **dict.fromkeys(("Logloss", "CrossEntropy", "MultiClass", "MultiClassOneVsAll"), "probability"),
-    # These predict the log of the target, and CatBoost leaves it so.
+    # These predict the log of the target, and CatBoost does not transform it back.
     **dict.fromkeys(("LogLinQuantile", "SurvivalAft"), "ranking"),
 }
 _RANKING_LOSSES = ("Pair", "Yeti", "Query", "Stochastic", "Lambda", "Group")
@@ -53,28 +53,23 @@ def _mean_and_variance(margins: Floats) -> Floats:
 def _above(border: float, y: pd.DataFrame) -> Floats:
     """Turn a number into the classes of ``target_border``, unless it is 0 and 1 already."""
     values = np.asarray(y.to_numpy(dtype=float, na_value=np.nan)[:, 0])
-    is_done = np.isin(values[~np.isnan(values)], (0, 1)).all()
-    return values if is_done else np.where(np.isnan(values), np.nan, values > border)
+    is_binary_already = np.isin(values[~np.isnan(values)], (0, 1)).all()
+    return values if is_binary_already else np.where(np.isnan(values), np.nan, values > border)
 
 
 def _loss(model: Any) -> tuple[str, dict[str, str]]:
-    """Return the loss and its parameters. A sum of models records only those."""
+    """Return the loss and its parameters. A model from ``sum_models`` stores them apart."""
     recorded = dict(model.get_metadata())
     loss = json.loads(recorded.get("params", "{}")).get("loss_function")
     loss = loss or json.loads(recorded.get("loss_function", "{}"))
     return loss.get("type", ""), loss.get("params", {})
 
 
-def _places(model: Any) -> list[int]:
-    """List where each of the model's features stood at the fit; unused ones may be dropped."""
-    return sorted(
-        [
-            *model._get_float_feature_indices(),
-            *model.get_cat_feature_indices(),
-            *model.get_text_feature_indices(),
-            *model.get_embedding_feature_indices(),
-        ]
-    )
+def _training_positions(model: Any) -> list[int]:
+    """List each feature's position in the training data. Unused ones may have been dropped."""
+    tabular = [*model._get_float_feature_indices(), *model.get_cat_feature_indices()]
+    others = [*model.get_text_feature_indices(), *model.get_embedding_feature_indices()]
+    return sorted(tabular + others)
 
 
 def _as_text(level: Any, name: Hashable) -> str:
@@ -97,7 +92,7 @@ class CatBoostAdapter(BoosterAdapter):
         if not model.is_fitted():
             raise not_fitted(model)
         self.model = snapshot(model)
-        places = _places(model)
+        places = _training_positions(model)
         self._names = dict(zip(places, model.feature_names_, strict=True))
         names = list(self._names.values())
         if names != list(map(str, places)) or set(names) <= set(map(str, context.data)):
@@ -107,14 +102,14 @@ class CatBoostAdapter(BoosterAdapter):
             count = getattr(model, "n_features_in_", 0) or len(context.columns_by_position())
             self.take_columns(context, [], max(count, places[-1] + 1))
             places = list(range(len(self.columns)))
-        #: For each place at the fit, the position of the column that stands there now.
+        #: Maps a feature's position in the training data to its position in `columns`.
         self._positions = {place: position for position, place in enumerate(places)}
         self._categories = model.get_cat_feature_indices()
         self._numbers = set(model._get_float_feature_indices())
         self.level_columns = [self.columns[self._positions[place]] for place in self._categories]
         self.outputs, loss = self.declared_outputs(model), _loss(model)[0]
-        border = json.loads(dict(model.get_metadata()).get("params", "{}"))
-        if (border := border.get("data_processing_options", {}).get("target_border")) is not None:
+        params = json.loads(dict(model.get_metadata()).get("params", "{}"))
+        if (border := params.get("data_processing_options", {}).get("target_border")) is not None:
             self.target_transform = TargetTransform(f"y > {border:g}", (), partial(_above, border))
         self._has_one_margin = np.size(model.get_scale_and_bias()[1]) == 1
         self.link, self._response = IDENTITY, "RawFormulaVal"
@@ -163,8 +158,8 @@ class CatBoostAdapter(BoosterAdapter):
             raise ValueError(f"CatBoost takes no missing values in the column {name!r}.")
         if place not in self._categories:
             return pd.Series(values.tolist(), dtype=object)
-        codes, held = pd.factorize(values)
-        text = np.array([_as_text(level, name) for level in held], dtype=object)
+        codes, distinct = pd.factorize(values)
+        text = np.array([_as_text(level, name) for level in distinct], dtype=object)
         return pd.Series(text[codes], dtype=object)
 
     def _prepare(self, rows: Any) -> Any:
@@ -175,22 +170,22 @@ class CatBoostAdapter(BoosterAdapter):
         places = range(max(self._names) + 1)
         return pd.DataFrame({self._names.get(i, f"\1{i}"): self._column(rows, i) for i in places})
 
-    def _ask(self, rows: Any, kind: str) -> Any:
+    def _call_model(self, rows: Any, kind: str) -> Any:
         import catboost
 
         # A ranker's own method has no prediction_type.
         return catboost.CatBoost.predict(self.model, self._prepare(rows), prediction_type=kind)
 
     def predict(self, frame: Any) -> Any:
-        predictions = self._ask(frame, self._response)
+        predictions = self._call_model(frame, self._response)
         is_binary = self.outputs.are_classes and self._has_one_margin
         return second_of_two(predictions) if is_binary else predictions
 
     def decide(self, frame: Any) -> Any:
-        return self._ask(frame, "Class")
+        return self._call_model(frame, "Class")
 
     def raw_margin(self, rows: Any) -> Any:
-        return self._ask(rows, "RawFormulaVal")
+        return self._call_model(rows, "RawFormulaVal")
 
     @cached_property
     def _dump(self) -> dict[str, Any]:
@@ -207,9 +202,9 @@ class CatBoostAdapter(BoosterAdapter):
     def encoding(self) -> Encoding:
         if len(self._numbers) + len(self._categories) < len(self._names):
             raise UnreadableModel("CatBoost's text and embedding features are not read")
-        named = read_levels(self._dump) if self._categories else {}
+        split_levels = read_levels(self._dump) if self._categories else {}
         self.codebook = Codebook(
-            {self._positions[i]: [*named.get(i, []), _OTHER] for i in self._categories}
+            {self._positions[i]: [*split_levels.get(i, []), _OTHER] for i in self._categories}
         )
         return super().encoding()
 

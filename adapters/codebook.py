@@ -1,4 +1,4 @@
-"""Going between a model's own columns and a float matrix with codes for its categories."""
+"""Converting between a model's columns and a float matrix in which categories are codes."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explainers.model import Floats, Ints, UnreadableModel, holds_numbers
+from explainers.model import Floats, UnreadableModel, holds_numbers
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Codebook:
     ----------
     levels : dict
     absent : float
-        What a cell that a sparse matrix leaves out means to the model.
+        The value that the model assumes for a cell that a sparse matrix does not store.
     """
 
     levels: Mapping[int, Sequence[Hashable]] = field(default_factory=dict)
@@ -31,14 +31,15 @@ class Codebook:
                 raise UnreadableModel(f"the model encodes the column {name!r} in its own way")
 
     def codes(self, position: int, values: Any) -> Floats:
-        """Code by label; a gap or an unknown level is NaN."""
-        codes: Ints
-        codes, held = pd.factorize(values)
-        known = {level: code for code, level in enumerate(self.levels[position])}
-        return np.array([*(known.get(level, np.nan) for level in held), np.nan])[codes]
+        """Return each value's level code. A missing value or an unknown level gives NaN."""
+        codes, distinct = pd.factorize(values)
+        code_of = {level: code for code, level in enumerate(self.levels[position])}
+        return np.asarray(
+            np.take([*(code_of.get(level, np.nan) for level in distinct), np.nan], codes)
+        )
 
     def encode(self, rows: Any) -> Floats:
-        """Encode a frame, or the array or sparse matrix that a pipeline hands on."""
+        """Encode a frame, or the array or sparse matrix that a pipeline passes on."""
         if hasattr(rows, "tocoo"):
             cells, dense = rows.tocoo(), np.full(rows.shape, self.absent)
             dense[cells.row, cells.col] = cells.data

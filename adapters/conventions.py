@@ -10,12 +10,12 @@ from explainers.model import Adapter, warnings_ignored
 
 Answer = TypeVar("Answer")
 
-#: Larger arrays are training data, which a refit replaces and does not write into.
+#: Larger arrays are not copied: they are training data, which a refit replaces but never edits.
 _COPIED_CELLS = 2**20
 
 
 def prediction_method(model: Any) -> str:
-    """Name the method whose answer is explained: never one that returns labels."""
+    """Name the method whose output is explained: never one that returns labels."""
     for method in ("predict_proba", "decision_function"):
         if hasattr(model, method):
             return method
@@ -45,7 +45,7 @@ def has_label_targets(model: Any) -> bool:
     classes = getattr(model, "classes_", None)
     if classes is None or not len(classes) or classes_of(model):
         return False
-    if not all(list(own) == [0, 1] for own in classes):
+    if not all(list(labels) == [0, 1] for labels in classes):
         raise TypeError(
             f"{type(model).__name__} classifies several targets at once, and not all into 0 and 1. "
             "Choose one with predict_function=lambda model, data: model.predict_proba(data)[0]."
@@ -56,11 +56,11 @@ def has_label_targets(model: Any) -> bool:
 def label_columns_of(returned: Any) -> Any:
     """Turn a list with two probabilities for each label into a column for each."""
     is_by_label = isinstance(returned, list) and np.ndim(returned[0]) == 2
-    return np.column_stack([own[:, 1] for own in returned]) if is_by_label else returned
+    return np.column_stack([pair[:, 1] for pair in returned]) if is_by_label else returned
 
 
 def first_accepted(attempts: Iterable[Callable[[], Answer]]) -> Answer:
-    """Return the answer of the first attempt that has one, or else raise the first one's error."""
+    """Return the result of the first attempt that succeeds, or raise the first one's error."""
     errors = []
     for attempt in attempts:
         try:
@@ -84,20 +84,20 @@ def not_fitted(model: Any) -> ValueError:
 
 
 def snapshot(model: Any) -> Any:
-    """Copy an estimator as deeply as a refit writes; fitted trees and boosters are shared."""
+    """Copy the parts of an estimator that a refit would change. Fitted trees are shared."""
     if isinstance(model, type):
         return model
     if Adapter.comes_from(model, "catboost"):
-        twin = model.copy()
-        # The copy forgets this, and wrappers read it.
-        twin._n_features_in = getattr(model, "n_features_in_", 0)
-        return twin
+        copied = model.copy()
+        # CatBoost's copy() loses this attribute, which wrappers read.
+        copied._n_features_in = getattr(model, "n_features_in_", 0)
+        return copied
     if hasattr(model, "get_params") and hasattr(model, "__dict__"):
-        # A deprecated class warns of that whenever one is made.
+        # A deprecated class warns whenever an instance is created.
         with warnings_ignored():
-            twin = copy.copy(model)
-        vars(twin).update({name: snapshot(value) for name, value in vars(model).items()})
-        return twin
+            copied = copy.copy(model)
+        vars(copied).update({name: snapshot(value) for name, value in vars(model).items()})
+        return copied
     if type(model) in (list, tuple):
         return type(model)(map(snapshot, model))
     if isinstance(model, np.ndarray) and model.size <= _COPIED_CELLS:

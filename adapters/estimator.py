@@ -1,4 +1,4 @@
-"""The base of the adapters whose models can also be the last step of a pipeline."""
+"""Base classes of the built-in adapters, which take a pipeline's output without conversion."""
 
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
@@ -12,14 +12,14 @@ from .codebook import Codebook
 
 
 class EstimatorAdapter(Adapter):
-    """A model on its own columns.
+    """A single estimator, without the transformers before it.
 
-    Besides frames, its methods take the arrays and sparse matrices that a pipeline hands on, and
-    `own_predictions` takes the whole pipeline for its model.
+    Besides frames, its methods take the arrays and sparse matrices that a pipeline passes on, and
+    `own_predictions` accepts the whole pipeline as its ``model``.
     """
 
     codebook = Codebook()
-    #: What turns the raw score into the margin.
+    #: The raw score times this factor is the margin.
     margin_factor = 1.0
 
     def take_columns(self, context: Context, names: Sequence[Hashable], count: int | None) -> None:
@@ -52,7 +52,7 @@ class EstimatorAdapter(Adapter):
 
 
 class BoosterAdapter(EstimatorAdapter):
-    """A booster, whose records can also be read where it is a member of another model."""
+    """A booster, whose metadata can also be read when it is a member of an ensemble."""
 
     @classmethod
     @abstractmethod
@@ -62,16 +62,16 @@ class BoosterAdapter(EstimatorAdapter):
     @classmethod
     @abstractmethod
     def declared_labels(cls, model: Any) -> dict[int, Sequence[Hashable] | None]:
-        """Read which of its columns a model takes as labels, with their levels where recorded."""
+        """Read the positions of a model's categorical columns, with their levels if recorded."""
 
     def require_link(self) -> None:
-        """Refuse to read trees, which sum to the margin, where nothing leads on from that."""
+        """Refuse to read the trees if no known link turns their sum into the prediction."""
         if self.link is None:
             raise UnreadableModel("the model's objective has no known link")
 
 
 def class_outputs(kind: Any, classes: Sequence[Hashable] | None, n_margins: int) -> Outputs:
-    """Describe classes; a booster that has no labels numbers them."""
+    """Describe class outputs. If the booster stores no labels, they are 0, 1, and so on."""
     return Outputs(kind, tuple(classes or range(max(2, n_margins))))
 
 

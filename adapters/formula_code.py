@@ -7,7 +7,7 @@ from typing import Any
 
 
 def with_quotes(code: str) -> str:
-    """Write formulaic's backticks in patsy's way, which is Python."""
+    """Replace formulaic's backticks by patsy's ``Q()``, so that the code is valid Python."""
     return re.sub(r"`([^`]*)`", lambda name: f"Q({name[1]!r})", code)
 
 
@@ -27,7 +27,7 @@ def columns_in(code: str, known: Collection[Hashable]) -> list[Hashable]:
 
 
 def _is_relabelling(node: ast.expr) -> bool:
-    """Tell ``C(zip)`` and ``zip.astype(str)``, which keep values apart, from ``C(age > 40)``."""
+    """Tell whether each value stays a level of its own: ``C(zip)``, but not ``C(age > 40)``."""
     if not isinstance(node, ast.Call):
         return isinstance(node, ast.Name)
     name = getattr(node.func, "id", None) or getattr(node.func, "attr", None)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,6 @@ def _signed_square(margins: Floats) -> Floats:
     return np.asarray(margins * np.abs(margins))
 
 
-def _softplus(margins: Floats) -> Floats:
-    return np.asarray(np.logaddexp(0, margins))
-
-
 _OBJECTIVES: dict[str, tuple[Link, Any]] = {
     # With a custom objective, none is recorded and the raw score is predicted.
     **dict.fromkeys(("", "custom"), (IDENTITY, "value")),
@@ -45,12 +42,12 @@ _OBJECTIVES: dict[str, tuple[Link, Any]] = {
     "quantile": (IDENTITY, "quantile"),
     "poisson": (LOG, "count"),
     "multiclass": (SOFTMAX, "probability"),
-    "cross_entropy_lambda": (Link("raw score", _softplus), "value"),
+    "cross_entropy_lambda": (Link("raw score", partial(np.logaddexp, 0)), "value"),
 }
 
 
-class _Record:
-    """What a booster's text dump says besides its trees."""
+class _Metadata:
+    """The objective, features and parameters in a booster's text dump."""
 
     def __init__(self, dump: str) -> None:
         self.header = read_fields(dump.partition("\nTree=")[0])
@@ -59,7 +56,7 @@ class _Record:
         self.parameters = dict(re.findall(r"^\[(\w+): (.*)\]$", tail, re.MULTILINE))
 
     @classmethod
-    def of(cls, model: Any) -> "_Record":
+    def of(cls, model: Any) -> "_Metadata":
         return cls(getattr(model, "booster_", model).model_to_string(num_iteration=1))
 
     @property
@@ -96,23 +93,22 @@ class LightGBMAdapter(BoosterAdapter):
         self.model = booster if is_wrapper else lightgbm.Booster(model_str=self._dump)
         if not is_wrapper:
             self.label = "LightGBM"
-        record = _Record(self._dump)
-        self.take_columns(
-            context, _own_names(booster.feature_name(), context), booster.num_feature()
-        )
-        self.codebook = Codebook(self._trained_levels(record.categories))
-        self.level_columns = [self.columns[position] for position in record.categories]
-        self.link, self.outputs = record.link, self.declared_outputs(model)
-        for flag in record.flags:
+        metadata = _Metadata(self._dump)
+        names = _original_names(booster.feature_name(), context)
+        self.take_columns(context, names, booster.num_feature())
+        self.codebook = Codebook(self._trained_levels(metadata.categories))
+        self.level_columns = [self.columns[position] for position in metadata.categories]
+        self.link, self.outputs = metadata.link, self.declared_outputs(model)
+        for flag in metadata.flags:
             if flag.startswith("sigmoid:"):
                 self.margin_factor = float(flag.partition(":")[2])
-        if "average_output" in record.header:
+        if "average_output" in metadata.header:
             self.margin_factor /= self.model.current_iteration()
         # A wrapper passes its parameters on at each prediction.
-        given = model.get_params() if is_wrapper else {}
-        self._options = {k: v for k, v in given.items() if k.startswith("pred_early_stop")}
+        parameters = model.get_params() if is_wrapper else {}
+        self._options = {k: v for k, v in parameters.items() if k.startswith("pred_early_stop")}
         # LightGBM rounds an array to float32 unless it holds floats; a wrapper first converts
-        # objects to those.
+        # an object array to floats.
         kind = getattr(context.container.example, "dtype", np.dtype(float)).kind
         self._rounds_inputs = kind in "biu" or (kind == "O" and not is_wrapper)
 
@@ -122,19 +118,19 @@ class LightGBMAdapter(BoosterAdapter):
 
     @classmethod
     def declared_outputs(cls, model: Any) -> Outputs:
-        record, classes = _Record.of(model), classes_of(model)
-        kind: Any = _OBJECTIVES.get(record.objective, (None, "value"))[1]
+        metadata, classes = _Metadata.of(model), classes_of(model)
+        kind: Any = _OBJECTIVES.get(metadata.objective, (None, "value"))[1]
         if classes:
-            kind = "score" if record.objective in ("", "custom") else "probability"
+            kind = "score" if metadata.objective in ("", "custom") else "probability"
         if kind in ("probability", "score"):
-            return class_outputs(kind, classes, int(record.header["num_tree_per_iteration"]))
+            return class_outputs(kind, classes, int(metadata.header["num_tree_per_iteration"]))
         if kind == "quantile":
-            return Outputs.of_quantiles([float(record.parameters["alpha"])])
+            return Outputs.of_quantiles([float(metadata.parameters["alpha"])])
         return Outputs(kind)
 
     @classmethod
     def declared_labels(cls, model: Any) -> dict[int, Sequence[Hashable] | None]:
-        return dict.fromkeys(_Record.of(model).categories)
+        return dict.fromkeys(_Metadata.of(model).categories)
 
     def own_predictions(self, model: Any, rows: Any) -> Any:
         if not isinstance(rows, pd.DataFrame) and self.codebook.levels:
@@ -146,14 +142,14 @@ class LightGBMAdapter(BoosterAdapter):
     def _trained_levels(self, coded: list[int]) -> dict[int, list[Hashable]]:
         """Pair the stored lists of levels, which have no names, with their columns."""
         stored = self.model.pandas_categorical or []
-        labelled = [i for i, (_, x) in enumerate(self._rows.items()) if not holds_numbers(x)]
-        for positions in (labelled, sorted({*labelled, *coded}), coded):
+        non_numeric = [i for i, (_, x) in enumerate(self._rows.items()) if not holds_numbers(x)]
+        for positions in (non_numeric, sorted({*non_numeric, *coded}), coded):
             if len(positions) == len(stored):
                 return dict(zip(positions, stored, strict=True))
         if stored:
             raise ValueError(
                 f"The model was fitted on {len(stored)} category columns, but data has "
-                f"{len(labelled)}. Give the same columns the dtype 'category'."
+                f"{len(non_numeric)}. Give the same columns the dtype 'category'."
             )
         return {}
 
@@ -161,29 +157,29 @@ class LightGBMAdapter(BoosterAdapter):
         encoded = super().encode(rows)
         return encoded.astype(np.float32).astype(np.float64) if self._rounds_inputs else encoded
 
-    def _ask(self, rows: Any, raw_score: bool) -> Any:
+    def _call_model(self, rows: Any, raw_score: bool) -> Any:
         rows = rows if hasattr(rows, "tocoo") else self.encode(rows)
         return self.model.predict(rows, raw_score=raw_score, **self._options)
 
     def predict(self, frame: Any) -> Any:
-        return self._ask(frame, raw_score=False)
+        return self._call_model(frame, raw_score=False)
 
     def raw_margin(self, rows: Any) -> Any:
-        return self._ask(rows, raw_score=True)
+        return self._call_model(rows, raw_score=True)
 
     def evaluate(self, encoded: Floats) -> Any:
         is_margin = self.link is not None
-        answer = self.model.predict(encoded, raw_score=is_margin, **self._options)
-        return self.margin_factor * answer if is_margin else answer
+        predictions = self.model.predict(encoded, raw_score=is_margin, **self._options)
+        return self.margin_factor * predictions if is_margin else predictions
 
     def form(self) -> TreeEnsemble:
         self.require_link()
         if self._options.get("pred_early_stop"):
-            raise UnreadableModel("with pred_early_stop, each row uses trees of its own")
+            raise UnreadableModel("with pred_early_stop, the number of trees varies by row")
         return read_trees(self._dump, self.margin_factor)
 
 
-def _own_names(stored: list[str], context: Context) -> list[Hashable]:
+def _original_names(stored: list[str], context: Context) -> list[Hashable]:
     """Undo LightGBM's renaming: it writes spaces as underscores, and numbers an array's columns."""
     labels = {str(label).replace(" ", "_"): label for label in context.data}
     if stored[0] not in labels and stored == [f"Column_{i}" for i in range(len(stored))]:

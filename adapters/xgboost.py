@@ -27,24 +27,17 @@ from .estimator import BoosterAdapter, class_outputs
 from .tree_readers.xgboost import read_dump, read_levels, read_trees
 
 _OBJECTIVES: dict[str, tuple[Link, Any]] = {
-    "reg:squarederror": (IDENTITY, "value"),
-    "reg:linear": (IDENTITY, "value"),
-    "reg:squaredlogerror": (IDENTITY, "value"),
-    "reg:pseudohubererror": (IDENTITY, "value"),
-    "reg:absoluteerror": (IDENTITY, "value"),
+    **dict.fromkeys(("reg:squarederror", "reg:linear", "reg:squaredlogerror"), (IDENTITY, "value")),
+    **dict.fromkeys(("reg:pseudohubererror", "reg:absoluteerror"), (IDENTITY, "value")),
     "reg:quantileerror": (IDENTITY, "quantile"),
     "reg:expectileerror": (IDENTITY, "value"),
     "reg:logistic": (LOGIT, "proportion"),
-    "reg:gamma": (LOG, "value"),
-    "reg:tweedie": (LOG, "value"),
+    **dict.fromkeys(("reg:gamma", "reg:tweedie", "survival:aft"), (LOG, "value")),
     "count:poisson": (LOG, "count"),
-    "survival:aft": (LOG, "value"),
     "survival:cox": (LOG, "hazard"),
-    "rank:ndcg": (IDENTITY, "ranking"),
-    "rank:map": (IDENTITY, "ranking"),
-    "rank:pairwise": (IDENTITY, "ranking"),
+    **dict.fromkeys(("rank:ndcg", "rank:map", "rank:pairwise"), (IDENTITY, "ranking")),
     "binary:logistic": (LOGIT, "probability"),
-    # These return labels or scores where probabilities would be; the margin says more.
+    # These predict labels or scores and not probabilities, so the margin is explained.
     "binary:logitraw": (IDENTITY, "score"),
     "binary:hinge": (IDENTITY, "score"),
     "multi:softprob": (SOFTMAX, "probability"),
@@ -109,10 +102,8 @@ class XGBoostAdapter(BoosterAdapter):
         levels = read_levels(self._dump, self._rows) if has_levels else {}
         self.codebook = Codebook(levels, absent=np.nan)
         self.level_columns = [self.columns[position] for position in self.declared_labels(model)]
-        self.link, self.outputs = (
-            _link(self._objective, self._n_margins),
-            self.declared_outputs(model),
-        )
+        self.link = _link(self._objective, self._n_margins)
+        self.outputs = self.declared_outputs(model)
         self._is_score = self.outputs.kind.endswith("score")
         self._has_offset = context.n_offsets > 0
         self._sparse = context.container if context.container.kind == "sparse" else None
@@ -125,7 +116,6 @@ class XGBoostAdapter(BoosterAdapter):
     def declared_outputs(cls, model: Any) -> Outputs:
         learner = _learner(model)
         objective, n_margins = learner["objective"], _n_margins(learner)
-        kind: Any
         link, kind = _OBJECTIVES.get(objective["name"], (None, "value"))
         if hasattr(model, "predict_proba") and kind != "score":
             kind = "probability"
@@ -153,11 +143,11 @@ class XGBoostAdapter(BoosterAdapter):
             if hasattr(model, "predict_proba") and not self._is_score:
                 return model.predict_proba(rows, **options)
             is_raw = self._is_score or self._objective == "multi:softmax"
-            answer = model.predict(rows, **options, **({"output_margin": True} if is_raw else {}))
+            output = model.predict(rows, **options, **({"output_margin": True} if is_raw else {}))
         else:
             matrix = xgboost.DMatrix(rows, enable_categorical=True, base_margin=base)
-            answer = model.predict(matrix, self._is_score or self._objective == "multi:softmax")
-        return softmax(answer, axis=1) if self._objective == "multi:softmax" else answer
+            output = model.predict(matrix, self._is_score or self._objective == "multi:softmax")
+        return softmax(output, axis=1) if self._objective == "multi:softmax" else output
 
     @cached_property
     def _dump(self) -> dict[str, Any]:
@@ -177,10 +167,10 @@ class XGBoostAdapter(BoosterAdapter):
                 raise ValueError(f"XGBoost was not fitted on {values.name}={unknown.iloc[0]!r}.")
         return np.where(encoded.astype(np.float32) == np.float32(self._missing), np.nan, encoded)
 
-    def _ask(self, rows: Any, margin: bool) -> Any:
+    def _call_model(self, rows: Any, margin: bool) -> Any:
         import xgboost
 
-        # Codes, not labels: XGBoost's own recoding of frames can crash (3.1) or mix levels up.
+        # Pass level codes: XGBoost's own recoding of frames can crash (3.1) or mix levels up.
         rows = self.encode(rows) if isinstance(rows, pd.DataFrame) else rows
         base = np.zeros((rows.shape[0], self._n_margins), np.float32) if self._has_offset else None
         options = {"validate_features": False, "iteration_range": (0, self._n_rounds)}
@@ -195,15 +185,15 @@ class XGBoostAdapter(BoosterAdapter):
     def predict(self, frame: Any) -> Any:
         if self._objective == "multi:softmax":
             return SOFTMAX.inverse(self.margin(frame))
-        return self._ask(frame, margin=self._is_score)
+        return self._call_model(frame, margin=self._is_score)
 
     def raw_margin(self, rows: Any) -> Any:
-        return self._ask(rows, margin=True)
+        return self._call_model(rows, margin=True)
 
     def form(self) -> TreeEnsemble:
         self.require_link()
         if self._is_linear:
             raise UnreadableModel("gblinear boosters are not read")
-        # The stored intercept is on the response scale, so ask for it as a margin instead.
-        gaps = np.full((1, len(self.columns)), np.nan)
-        return read_trees(self._dump, self._n_rounds, self.margin(gaps).ravel())
+        # The stored intercept is on the response scale, so derive it from a row's margin instead.
+        all_missing = np.full((1, len(self.columns)), np.nan)
+        return read_trees(self._dump, self._n_rounds, self.margin(all_missing).ravel())

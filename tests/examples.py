@@ -133,19 +133,19 @@ def every_method(explainer, observations):
 SIDE_TABLES = ("effects", "distributions", "curves", "contrasts")
 
 
-def tables_of(result):
-    """The main table and each side table that the result has, by name."""
+def tables_of(result, skip=()):
+    """The main table and each side table that the result has, by name, except those in `skip`."""
     tables = {"result": result.result}
     for name in SIDE_TABLES:
         # The property raises an AttributeError when the options did not ask for that table.
-        if (table := getattr(result, name, None)) is not None:
+        if (table := getattr(result, name, None)) is not None and name not in skip:
             tables[name] = table
     return tables
 
 
-def assert_same_numbers(first, second, tolerance=1e-9):
+def assert_same_numbers(first, second, tolerance=1e-9, skip=()):
     """Two results agree in the computed columns of every table, in any order of variables."""
-    first_tables, second_tables = tables_of(first), tables_of(second)
+    first_tables, second_tables = tables_of(first, skip), tables_of(second, skip)
     assert list(first_tables) == list(second_tables)
     for name, actual in first_tables.items():
         expected = second_tables[name]

@@ -46,13 +46,13 @@ LABELS, TWO = np.column_stack([BINARY, DATA.x > 0]), np.column_stack([VALUE, POS
 QUERIES = np.arange(N) // 10
 
 
-def assert_explained(model, data, own, y=None, tolerance=1e-8, **keywords):
+def assert_explained(model, data, expected, y=None, tolerance=1e-8, **keywords):
     """The predictions are the model's own, and the chosen engine agrees with the black box."""
     explainer = Explainer(model, data, y, **keywords)
-    own = np.asarray(own, float).reshape(len(data), -1)
-    ours = explainer.predict(data).reshape(len(data), -1)
-    own = own[:, 1:] if (own.shape[1], ours.shape[1]) == (2, 1) else own
-    np.testing.assert_allclose(ours, own, rtol=tolerance, atol=tolerance)
+    expected = np.asarray(expected, float).reshape(len(data), -1)
+    actual = explainer.predict(data).reshape(len(data), -1)
+    expected = expected[:, 1:] if (expected.shape[1], actual.shape[1]) == (2, 1) else expected
+    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
     slow = Explainer(model, data, y, engine="black_box", **keywords)
     for call in (
         lambda e: e.predict_parts(data[:2], order=e.variables, n_rows=40),
@@ -168,14 +168,14 @@ def test_every_predictor_of_scikit_learn(name):
         if name in REFUSED:
             assert_refused(model, DATA, REFUSED[name])
             continue
-        own, last = own_method(model)(DATA), model[-1]
+        expected, last = own_method(model)(DATA), model[-1]
         is_supervised = last.__sklearn_tags__().target_tags.required or is_classifier(last)
-        if isinstance(own, list):
-            own = np.column_stack([chances[:, 1] for chances in own])
+        if isinstance(expected, list):
+            expected = np.column_stack([chances[:, 1] for chances in expected])
         elif hasattr(last, "labels_"):
             width = len(getattr(last, "cluster_centers_", range(last.labels_.max() + 1)))
-            own = np.eye(width)[own]
-        explainer = assert_explained(model, DATA, own, y if is_supervised else None, 1e-7)
+            expected = np.eye(width)[expected]
+        explainer = assert_explained(model, DATA, expected, y if is_supervised else None, 1e-7)
         assert len(explainer.outputs) == 2 or np.ndim(y) == 1 or not is_supervised
         if is_classifier(last) and np.ndim(y) == 1 and hasattr(model, "predict_proba"):
             scores = explainer.model_performance().result.query("metric == 'accuracy'")
@@ -205,10 +205,10 @@ def test_every_objective_of_xgboost(objective):
     rows.set_info(label_lower_bound=y, label_upper_bound=y)
     with quietly():
         model = xgboost.train({"objective": objective, "max_depth": 3} | options, rows, 12)
-    own = model.predict(rows, output_margin=name in ("softmax", "hinge"))
-    own = softmax(own, axis=1) if name == "softmax" else own
+    expected = model.predict(rows, output_margin=name in ("softmax", "hinge"))
+    expected = softmax(expected, axis=1) if name == "softmax" else expected
     scored = None if name in ("cox", "expectileerror") else y
-    explainer = assert_explained(model, DATA, own, scored, 3e-5)
+    explainer = assert_explained(model, DATA, expected, scored, 3e-5)
     engine = explainer.predict_parts(DATA[:1]).info["XGBoost"].engine
     assert engine == ("encoded" if name == "expectileerror" else "trees")
 
@@ -268,8 +268,8 @@ def test_every_objective_of_catboost(loss):
     options |= {} if "Pairwise" in loss else {"one_hot_max_size": 4}
     model = (catboost.CatBoostRanker if is_ranker else kind)(loss_function=loss, **options)
     model.fit(DATA, y, **({"group_id": QUERIES} if is_ranker else {}))
-    own = model.predict_proba(DATA) if classifies else model.predict(DATA)
-    assert_explained(model, DATA, own, None if loss in ("Cox", "SurvivalAft") else y, 1e-6)
+    expected = model.predict_proba(DATA) if classifies else model.predict(DATA)
+    assert_explained(model, DATA, expected, None if loss in ("Cox", "SurvivalAft") else y, 1e-6)
 
 
 FRAME = DATA.drop(columns="patchy").assign(
@@ -346,9 +346,9 @@ def test_every_family_of_statsmodels(name):
     with quietly():
         method = {"method": "nm", "maxiter": 2000} if y == "wide" else {}
         fit = make(f"{y} {RIGHT}", FRAME, **options).fit(**method)
-        own = fit.fittedvalues if name == "MixedLM" else fit.predict()
-    own = getattr(own, "predicted_values", own)
-    assert_explained(fit, FRAME, own, None if name == "PHReg" else y)
+        expected = fit.fittedvalues if name == "MixedLM" else fit.predict()
+    expected = getattr(expected, "predicted_values", expected)
+    assert_explained(fit, FRAME, expected, None if name == "PHReg" else y)
 
 
 @pytest.mark.parametrize(

@@ -43,8 +43,8 @@ def chance_of_churn(d):
 @pytest.mark.parametrize("scale", ["response", "link"])
 def test_the_other_class_negates_each_contribution_and_is_named(scale):
     stay, churn = (Explainer(FIT, X, LABELS, scale=scale, target_class=c) for c in (None, "churn"))
-    ours, theirs = stay.predict_parts(X.iloc[0]), churn.predict_parts(X.iloc[0])
-    np.testing.assert_allclose(ours.result["contribution"], -theirs.result["contribution"])
+    staying, churning = stay.predict_parts(X.iloc[0]), churn.predict_parts(X.iloc[0])
+    np.testing.assert_allclose(staying.result["contribution"], -churning.result["contribution"])
     quantity = {"response": "probability", "link": "log-odds"}[scale]
     for result in every_method(churn, X.iloc[0]).values():
         assert set(result.result["output"]) == {"churn"}
@@ -237,7 +237,7 @@ class TestSleepStudy:
         )
 
 
-def test_a_pipeline_with_gaps_explains_an_observation_with_gaps():
+def test_a_pipeline_with_missing_values_explains_an_observation_that_has_some():
     data, y = credit()
     model = pipeline(LogisticRegression(), data).fit(data, y)
     row = data[data["Income"].isna()].iloc[:1]
@@ -262,7 +262,8 @@ def test_weight_2_equals_the_row_twice_and_weight_0_no_row():
     ]
     calls += [lambda e: e.model_parts("interactions")]
     for call in calls:
-        assert_same_numbers(call(weighted), call(repeated))
+        # There is one ICE curve per row, so a repeated row has two and a weighted row one.
+        assert_same_numbers(call(weighted), call(repeated), skip=["curves"])
     np.testing.assert_allclose(
         *(e.model_performance().result["value"] for e in (weighted, repeated))
     )

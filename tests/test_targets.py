@@ -121,8 +121,8 @@ def test_a_wrapper_of_boosters_keeps_each_of_its_targets():
 
 def test_a_proportion_becomes_a_class_once_that_is_named():
     model = xgboost.XGBRegressor(objective="reg:logistic", n_estimators=3).fit(X, VALUE > 2)
-    found = scores(Explainer(model, X, VALUE > 2, target_class=1))["auc"]
-    assert found == pytest.approx(metrics.roc_auc_score(VALUE > 2, model.predict(X)))
+    actual = scores(Explainer(model, X, VALUE > 2, target_class=1))["auc"]
+    assert actual == pytest.approx(metrics.roc_auc_score(VALUE > 2, model.predict(X)))
 
 
 def test_an_exposure_that_is_passed_as_the_offset_is_refused():
@@ -147,17 +147,19 @@ def test_an_exposure_that_is_passed_as_the_offset_is_refused():
 def test_two_independent_labels_are_an_output_each(model):
     y = pd.DataFrame({"p": X.a + NOISE > 0, "q": X.b - NOISE > 0}).astype(int)
     with quietly():
-        own = model.fit(X, y).predict_proba(X)
-    own = np.array(own)[:, :, 1].T if isinstance(own, list) else own
-    assert Explainer(model, X).predict(X) == pytest.approx(own, abs=1e-6)
+        expected = model.fit(X, y).predict_proba(X)
+    expected = np.array(expected)[:, :, 1].T if isinstance(expected, list) else expected
+    assert Explainer(model, X).predict(X) == pytest.approx(expected, abs=1e-6)
     explainer = Explainer(model, X, y)
     assert explainer.outputs == ("p", "q")
-    found = scores(explainer, "q")
-    assert found["auc"] == pytest.approx(metrics.roc_auc_score(y.q, own[:, 1]), abs=1e-3)
-    assert found["accuracy"] == pytest.approx(np.mean(model.predict(X)[:, 1] == y.q))
+    actual = scores(explainer, "q")
+    assert actual["auc"] == pytest.approx(metrics.roc_auc_score(y.q, expected[:, 1]), abs=1e-3)
+    assert actual["accuracy"] == pytest.approx(np.mean(model.predict(X)[:, 1] == y.q))
     leaders = explainer.model_parts().result.sort_values("importance").groupby("output").last()
     assert list(leaders["variable"]) == ["a", "b"]
-    assert Explainer(model, X, y, target_class="q").predict(X) == pytest.approx(own[:, 1], abs=1e-6)
+    assert Explainer(model, X, y, target_class="q").predict(X) == pytest.approx(
+        expected[:, 1], abs=1e-6
+    )
 
 
 def test_least_squares_with_two_responses_has_two_outputs():
@@ -192,14 +194,14 @@ def test_successes_and_failures_are_a_rate(y):
 def test_proportions_are_scored_as_such(model):
     y = expit(VALUE / 2)
     model.fit(X, y)
-    own = model.predict_proba(X)[:, 1] if hasattr(model, "predict_proba") else model.predict(X)
+    expected = model.predict_proba(X)[:, 1] if hasattr(model, "predict_proba") else model.predict(X)
     explainer = Explainer(model, X, y)
-    found = scores(explainer)
-    assert found["r2"] == pytest.approx(metrics.r2_score(y, own), rel=1e-5)
-    assert found["log_loss"] == pytest.approx(
-        -np.mean(y * np.log(own) + (1 - y) * np.log(1 - own)), rel=1e-5
+    actual = scores(explainer)
+    assert actual["r2"] == pytest.approx(metrics.r2_score(y, expected), rel=1e-5)
+    assert actual["log_loss"] == pytest.approx(
+        -np.mean(y * np.log(expected) + (1 - y) * np.log(1 - expected)), rel=1e-5
     )
-    assert "accuracy" not in found
+    assert "accuracy" not in actual
     assert explainer.model_parts().result["variable"][0] == "a"
 
 
@@ -230,14 +232,14 @@ def test_proportions_are_scored_as_such(model):
     ],
 )
 def test_quantiles_are_scored_by_pinball_loss_and_coverage(model, levels):
-    own = model.fit(X, VALUE).predict(X).reshape(N, -1)
+    expected = model.fit(X, VALUE).predict(X).reshape(N, -1)
     explainer = Explainer(model, X, VALUE)
-    for output, level, predicted in zip(explainer.outputs, levels, own.T, strict=True):
-        found, gaps = scores(explainer, output), VALUE - predicted
-        assert found["pinball_loss"] == pytest.approx(
-            np.maximum(level * gaps, (level - 1) * gaps).mean(), rel=1e-5
+    for output, level, predicted in zip(explainer.outputs, levels, expected.T, strict=True):
+        actual, residuals = scores(explainer, output), VALUE - predicted
+        assert actual["pinball_loss"] == pytest.approx(
+            np.maximum(level * residuals, (level - 1) * residuals).mean(), rel=1e-5
         )
-        assert found["coverage"] == pytest.approx(np.mean(gaps <= 0), abs=0.011)
+        assert actual["coverage"] == pytest.approx(np.mean(residuals <= 0), abs=0.011)
     assert set(explainer.model_parts().result["loss"]) == {"pinball_loss"}
 
 
@@ -296,10 +298,12 @@ class TestLosses:
         ],
     )
     def test_a_function_or_scorer_gives_what_its_metric_does(self, explainer, given, same_as):
-        ours, named = (self.importances(explainer, own) for own in (given, same_as))
-        np.testing.assert_allclose(ours["importance"], named["importance"], atol=1e-12)
-        np.testing.assert_allclose(ours["baseline_loss"], named["baseline_loss"])
-        assert ours["variable"][0] == "a"
+        by_function, named = (
+            self.importances(explainer, expected) for expected in (given, same_as)
+        )
+        np.testing.assert_allclose(by_function["importance"], named["importance"], atol=1e-12)
+        np.testing.assert_allclose(by_function["baseline_loss"], named["baseline_loss"])
+        assert by_function["variable"][0] == "a"
 
     def test_a_score_is_turned_around_whatever_its_name(self):
         table = self.importances(self.REGRESSION, loss)
@@ -317,9 +321,9 @@ class TestLosses:
         ):
             model = LogisticRegression().fit(X, labels)
             baseline = self.importances(Explainer(model, X, labels), given)["baseline_loss"][0]
-            own = given(labels, model.predict(X))
+            expected = given(labels, model.predict(X))
             assert baseline == pytest.approx(
-                own if given is metrics.mean_absolute_error else 1 - own
+                expected if given is metrics.mean_absolute_error else 1 - expected
             )
         y = pd.qcut(VALUE, 3, labels=list("lmh")).astype(str)
         model = LogisticRegression().fit(X, y)
@@ -362,8 +366,8 @@ class TestDecisions:
         model = fit()
         assert ((model.predict_proba(X)[:, 1] >= 0.5) != (model.predict(X) == "yes")).any()
         for given in (model, model.predict_proba):
-            found = scores(Explainer(given, X, LABEL, target_class=target_class))
-            assert found["accuracy"] == pytest.approx(np.mean(model.predict(X) == LABEL))
+            actual = scores(Explainer(given, X, LABEL, target_class=target_class))
+            assert actual["accuracy"] == pytest.approx(np.mean(model.predict(X) == LABEL))
 
     @pytest.mark.parametrize("target_class", ["no", "yes"])
     def test_a_cutoff_predicts_the_explained_class_from_that_probability_up(self, target_class):
@@ -379,8 +383,8 @@ class TestDecisions:
         model = LogisticRegression().fit(X, LABEL)
         strict = Explainer(model, X, LABEL, cutoff=0.9, label="strict")
         table = compare(Explainer(model, X, LABEL, target_class="no"), strict).model_performance()
-        found = table.result.query("label == 'strict' and metric == 'accuracy'")["value"].item()
-        assert found == pytest.approx(scores(strict)["accuracy"])
+        actual = table.result.query("label == 'strict' and metric == 'accuracy'")["value"].item()
+        assert actual == pytest.approx(scores(strict)["accuracy"])
 
     @pytest.mark.parametrize(
         ("model", "cutoff", "message"),

@@ -27,14 +27,14 @@ X, NOISE = normal_table(N, "ab"), rng.normal(size=N)
 SMALL = {"iterations": 30, "depth": 3, "verbose": 0, "allow_writing_files": False}
 
 
-def assert_own(model, data, own, tolerance=1e-7, **keywords):
+def assert_own(model, data, expected, tolerance=1e-7, **keywords):
     """Predictions, and the ends of a break-down on the chosen engine, are the model's own."""
-    explainer, own = Explainer(model, data, **keywords), np.asarray(own, float)
-    close = {"rtol": tolerance, "atol": tolerance * np.abs(own).max()}
-    np.testing.assert_allclose(explainer.predict(data), own, **close)
+    explainer, expected = Explainer(model, data, **keywords), np.asarray(expected, float)
+    close = {"rtol": tolerance, "atol": tolerance * np.abs(expected).max()}
+    np.testing.assert_allclose(explainer.predict(data), expected, **close)
     ends = explainer.predict_parts(data[:3]).result.groupby(["output", "observation"], sort=False)
-    np.testing.assert_allclose(ends["prediction"].last(), own[:3].T.ravel(), **close)
-    np.testing.assert_allclose(ends["baseline"].last(), own.mean(axis=0).repeat(3), **close)
+    np.testing.assert_allclose(ends["prediction"].last(), expected[:3].T.ravel(), **close)
+    np.testing.assert_allclose(ends["baseline"].last(), expected.mean(axis=0).repeat(3), **close)
     return explainer
 
 
@@ -65,7 +65,7 @@ class Rounding(Adapter):
         lambda d: d.fillna({"x": 0}),
         lambda d: d.assign(x=d.x.clip(upper=50)),
     ],
-    ids=["level", "gap", "extreme"],
+    ids=["level", "missing value", "extreme"],
 )
 def test_an_adapter_that_errs_on_one_row_of_50000_is_caught_and_the_row_is_named(spoil):
     data = pd.DataFrame({"x": np.random.default_rng(0).normal(size=50_000), "kind": "common"})
@@ -96,13 +96,13 @@ def test_catboost_takes_a_bool_category_as_it_does_itself(dtype, one_hot):
 )
 def test_a_poisson_model_of_tiny_rates_keeps_its_log_link(model):
     rates = 2e-5 * np.exp(X.a / 3)
-    own = model.fit(X, rates).predict(X)
-    counts = own * 1e6
+    expected = model.fit(X, rates).predict(X)
+    counts = expected * 1e6
     if isinstance(model, xgboost.XGBRegressor):
         counts = model.predict(X, base_margin=np.full(N, np.log(1e6)))
     explainer = assert_own(model, X.assign(years=1e6), counts, 1e-5, exposure="years")
     assert explainer.outputs == ("prediction",)
-    on_link = assert_own(model, X, np.log(own), 1e-5, scale="link")
+    on_link = assert_own(model, X, np.log(expected), 1e-5, scale="link")
     assert on_link.predict_parts(X[:1]).info[on_link.label].quantity == "log"
 
 
@@ -134,10 +134,10 @@ def test_lightgbm_rounds_an_integer_array_as_it_does_itself(wrap, engine):
     with quietly():
         model = wrap(lightgbm.LGBMRegressor(verbose=-1, min_child_samples=3, n_estimators=20))
         model.fit(pd.DataFrame(stamps).astype(float).to_numpy(), np.sin(stamps[:, 0] / 100))
-        own, as_floats = model.predict(stamps), model.predict(stamps.astype(float))
-    assert np.abs(own - as_floats).max() > 0.05
-    explainer = assert_own(model, stamps, own, engine=engine)
-    assert explainer.predict(np.array([stamps[0], [0.5, 0.5]]))[0] == pytest.approx(own[0])
+        expected, as_floats = model.predict(stamps), model.predict(stamps.astype(float))
+    assert np.abs(expected - as_floats).max() > 0.05
+    explainer = assert_own(model, stamps, expected, engine=engine)
+    assert explainer.predict(np.array([stamps[0], [0.5, 0.5]]))[0] == pytest.approx(expected[0])
 
 
 class TestSparse:
@@ -177,8 +177,8 @@ class TestSparse:
     )
     def test_other_models_take_them_too(self, matrix, model):
         with quietly():
-            own = model.fit(matrix, matrix @ np.arange(4.0)).predict(matrix)
-        assert_own(model, matrix, own)
+            expected = model.fit(matrix, matrix @ np.arange(4.0)).predict(matrix)
+        assert_own(model, matrix, expected)
 
     @pytest.mark.parametrize("shape", [(10**6, 101), (5, 10_001)])
     def test_one_past_the_limit_is_refused(self, shape):
@@ -197,8 +197,8 @@ def test_quantiles_follow_xgboost_where_they_would_cross():
             data[row : row + 1], variables="b", grid={"b": points}
         )
         curves = table.result.query("not observed")["estimate"].to_numpy().reshape(3, -1).T
-        own = model.predict(pd.DataFrame({"a": data.a[row], "b": points}))
-        np.testing.assert_allclose(curves, own, atol=1e-4)
+        expected = model.predict(pd.DataFrame({"a": data.a[row], "b": points}))
+        np.testing.assert_allclose(curves, expected, atol=1e-4)
 
 
 def test_lightgbm_stops_early_on_each_row_as_it_does_itself():
@@ -253,22 +253,24 @@ class TestCatBoost:
         model = catboost.CatBoostRegressor(
             cat_features=["lone", "g"], one_hot_max_size=one_hot, **SMALL
         )
-        own = model.fit(self.DATA, self.Y).predict(self.DATA)
+        expected = model.fit(self.DATA, self.Y).predict(self.DATA)
         model.drop_unused_features()
-        explainer = assert_own(model, self.DATA, own, engine="trees" if one_hot > 1 else "auto")
+        explainer = assert_own(
+            model, self.DATA, expected, engine="trees" if one_hot > 1 else "auto"
+        )
         assert explainer.variables == ["a", "g", "b"]
 
     def test_also_from_a_model_of_an_array(self):
         array = self.DATA[["dull", "a", "b", "dull"]].to_numpy()
         model = catboost.CatBoostRegressor(**SMALL).fit(array, self.Y)
-        own = model.predict(array)
+        expected = model.predict(array)
         model.drop_unused_features()
-        assert_own(model, array, own, engine="trees")
+        assert_own(model, array, expected, engine="trees")
 
     def test_models_may_be_summed(self):
         parts = [catboost.CatBoostRegressor(random_seed=s, **SMALL).fit(X, self.Y) for s in (0, 1)]
-        own = 0.3 * parts[0].predict(X) + 0.7 * parts[1].predict(X)
-        assert_own(catboost.sum_models(parts, [0.3, 0.7]), X, own, engine="trees")
+        expected = 0.3 * parts[0].predict(X) + 0.7 * parts[1].predict(X)
+        assert_own(catboost.sum_models(parts, [0.3, 0.7]), X, expected, engine="trees")
         labels = np.where(self.Y > 0, "up", "down")
         part = catboost.CatBoostClassifier(**SMALL).fit(X, labels)
         summed = catboost.sum_models([part, part], [0.5, 0.5])
@@ -299,8 +301,8 @@ class TestMixedModels:
     def test_a_fit_from_arrays_finds_its_group_among_new_ones(self, with_new_sites):
         fit = sm.MixedLM(PANEL.y, sm.add_constant(PANEL[["a", "arm"]]), PANEL.site).fit()
         data = sm.add_constant(with_new_sites)
-        own = [*fit.fittedvalues, *fit.predict(data[["const", "a", "arm"]])[N:]]
-        assert assert_own(fit, data, own).variables == ["a", "arm", "site"]
+        expected = [*fit.fittedvalues, *fit.predict(data[["const", "a", "arm"]])[N:]]
+        assert assert_own(fit, data, expected).variables == ["a", "arm", "site"]
 
     def test_on_other_rows_it_asks_for_the_group_and_never_takes_a_column_that_fits(self):
         fit = sm.MixedLM(PANEL.y, sm.add_constant(PANEL[["a", "arm"]]), PANEL.site).fit()
@@ -367,10 +369,10 @@ class TestStatsmodels:
     )
     def test_its_data_may_be_removed_before_or_after_wrapping(self, make, keywords):
         fit, data = make(), X if keywords is None else COUNTS
-        own, before = fit.predict(), Explainer(fit, data, **keywords or {})
+        expected, before = fit.predict(), Explainer(fit, data, **keywords or {})
         fit.remove_data()
-        np.testing.assert_allclose(before.predict(data), own)
-        assert len(assert_own(fit, data, own, **keywords or {}).model_profile("apc").result)
+        np.testing.assert_allclose(before.predict(data), expected)
+        assert len(assert_own(fit, data, expected, **keywords or {}).model_profile("apc").result)
 
     @pytest.mark.parametrize("from_formula", [True, False])
     def test_a_zero_inflated_fit_has_its_exposure_its_own_inputs_and_intervals(self, from_formula):

@@ -33,8 +33,8 @@ _LOG_ODDS = {
     "GradientBoostingClassifier",
     "HistGradientBoostingClassifier",
 }
-#: They pass on the scores and probabilities of their members, of two classes or by label.
-_PASSING_ON = (
+#: Wrappers that return their members' scores and probabilities, for two classes or per label.
+_DELEGATING = (
     "RFE",
     "SelfTraining",
     "FixedThreshold",
@@ -55,19 +55,16 @@ def n_clusters(model: Any) -> int:
     """Count the clusters of a model that assigns rows to them, or return 0."""
     if Adapter.comes_from(model, "sklearn.mixture"):
         return int(model.n_components)
-    if not Adapter.comes_from(model, "sklearn.base") or not _is_clusterer(model):
+    is_clusterer = any(base.__name__ == "ClusterMixin" for base in type(model).__mro__)
+    if not Adapter.comes_from(model, "sklearn.base") or not is_clusterer:
         return 0
     if hasattr(model, "cluster_centers_"):
         return len(model.cluster_centers_)
     return int(np.max(getattr(model, "subcluster_labels_", model.labels_))) + 1
 
 
-def _is_clusterer(model: Any) -> bool:
-    return any(base.__name__ == "ClusterMixin" for base in type(model).__mro__)
-
-
 def declared_link(model: Any) -> Link | None:
-    """Return what takes the decision function, or a regression's raw score, to the prediction."""
+    """Return the link from the decision function, or a regression's raw score, to predictions."""
     family = family_of(model)
     if not family:
         return None
@@ -87,13 +84,13 @@ def _class_link(model: Any, family: str) -> Link | None:
     is_binary = len(model.classes_) == 2 or _is_multilabel(model)
     if family.startswith("Stacking"):
         return declared_link(steps_of(model.final_estimator_)[-1])
-    if family.startswith(_PASSING_ON):
+    if family.startswith(_DELEGATING):
         inner = steps_of(members_of(model)[0])[-1]
         is_raw = getattr(inner, "loss", None) == "exponential"
         is_rescaled = family == "OneVsRestClassifier" and not is_binary
         return None if is_raw or is_rescaled else declared_link(inner)
     if family.startswith("LogisticRegression"):
-        # Before 1.8, either could be fitted for any number of classes.
+        # Before 1.8, one-vs-rest and multinomial could each fit any number of classes.
         scheme = getattr(model, "multi_class", None)
         is_separate = scheme == "ovr" or model.solver == "liblinear"
         if scheme == "multinomial" if is_binary else is_separate:
@@ -120,11 +117,11 @@ def declared_outputs(model: Any) -> Outputs:
     if count := n_clusters(model):
         names = tuple(f"cluster {number}" for number in range(count))
         return Outputs("probability" if count > 1 else "value", names)
-    is_chance = method == "predict_proba"
+    is_probability = method == "predict_proba"
     if _is_multilabel(model):
-        return Outputs("label probability" if is_chance else "label score")
+        return Outputs("label probability" if is_probability else "label score")
     if classes := classes_of(model):
-        return Outputs("probability" if is_chance else "score", classes)
+        return Outputs("probability" if is_probability else "score", classes)
     return _regression_outputs(model)
 
 
@@ -167,7 +164,7 @@ def _left_side(spec: Any, frame: pd.DataFrame) -> Floats:
 
 
 def _transformed_back(inner: Outputs, transformer: Any) -> Outputs:
-    """Keep only what survives a transform: quantiles, which a falling one turns around."""
+    """Describe back-transformed outputs: quantiles stay so, and a decreasing map flips them."""
     if inner.kind != "quantile" or len(inner.quantiles) > 1:
         return Outputs("value")
     ends = np.array([[0.25], [0.75]]).repeat(getattr(transformer, "n_features_in_", 1), axis=1)

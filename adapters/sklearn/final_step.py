@@ -1,18 +1,11 @@
-"""A scikit-learn estimator on its own columns."""
+"""A single scikit-learn estimator: the default adapter for the last step of a pipeline."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from explainers.model import (
-    LOG,
-    Container,
-    Context,
-    Floats,
-    LinearTerms,
-    TreeEnsemble,
-)
+from explainers.model import LOG, Container, Context, Floats, LinearTerms, TreeEnsemble
 
 from ..codebook import Codebook
 from ..conventions import first_accepted, label_columns_of, prediction_method
@@ -41,12 +34,12 @@ class FinalStep(EstimatorAdapter):
         self._n_clusters = n_clusters(model) if self._method == "predict" else 0
         if self._family == "GradientBoostingClassifier" and model.loss == "exponential":
             self.margin_factor = 2.0
-        # A score for each pair of classes says little, so this copy gives one for each class.
-        self._was_by_pair = getattr(model, "decision_function_shape", None) == "ovo"
-        if self._was_by_pair:
+        # One-vs-one scores are hard to interpret, so this copy gives one score per class.
+        self._was_one_vs_one = getattr(model, "decision_function_shape", None) == "ovo"
+        if self._was_one_vs_one:
             model.decision_function_shape = "ovr"
         if context.container.has_names:
-            first_accepted(partial(self._try, own) for own in self._input.containers)
+            first_accepted(partial(self._try, option) for option in self._input.containers)
 
     def _try(self, container: Container) -> None:
         self._input.container = container
@@ -57,22 +50,19 @@ class FinalStep(EstimatorAdapter):
         return cls.comes_from(model, "sklearn")
 
     def own_predictions(self, model: Any, rows: Any) -> Any:
-        if self._was_by_pair and self._method == "decision_function" and len(model.classes_) > 2:
+        if self._was_one_vs_one and self._method == "decision_function" and len(model.classes_) > 2:
             return None
-        answer = getattr(model, self._method)(rows)
+        output = getattr(model, self._method)(rows)
         if self._n_clusters:
-            return np.eye(self._n_clusters)[answer]
-        return np.array(answer)[:, :, 1].T if np.ndim(answer) == 3 else answer
+            return np.eye(self._n_clusters)[output]
+        return np.array(output)[:, :, 1].T if np.ndim(output) == 3 else output
 
     def predict(self, frame: Any) -> Any:
-        answer = getattr(self.model, self._method)(self._input.convert(frame))
+        output = getattr(self.model, self._method)(self._input.convert(frame))
         if self._n_clusters:
-            return answer[:, None] == np.arange(self._n_clusters)
-        return (
-            second_of_two(answer)
-            if self.outputs.kind == "probability"
-            else label_columns_of(answer)
-        )
+            return output[:, None] == np.arange(self._n_clusters)
+        is_probability = self.outputs.kind == "probability"
+        return second_of_two(output) if is_probability else label_columns_of(output)
 
     def decide(self, frame: Any) -> Any:
         if not hasattr(self.model, "classes_"):
@@ -94,9 +84,8 @@ class FinalStep(EstimatorAdapter):
 
     def _terms(self) -> LinearTerms:
         weights = self.model.coef_
-        coefficients = np.atleast_2d(
-            weights.toarray() if hasattr(weights, "toarray") else weights
-        ).T
+        weights = weights.toarray() if hasattr(weights, "toarray") else weights
+        coefficients = np.atleast_2d(weights).T
         # A one-class model has an offset in place of an intercept.
         shift = self.model.intercept_ if hasattr(self.model, "intercept_") else -self.model.offset_
         intercept = np.zeros(coefficients.shape[1]) + np.ravel(shift)

@@ -1,4 +1,4 @@
-"""Handing rows to an estimator as the user would."""
+"""Converting rows to the container that an estimator expects."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -12,7 +12,7 @@ from ..formula_code import columns_in, formulaic_factors
 
 
 class FittedInput:
-    """The user's own container, unless the estimator would warn that it was fitted on another.
+    """Uses the data's container, unless the estimator would warn that it was fitted on another.
 
     Attributes
     ----------
@@ -20,30 +20,30 @@ class FittedInput:
         The columns that the estimator was fitted on, if it knows them.
     count : int or None
     containers : list of Container
-        The user's, then the one to try if the estimator's own code fails on that.
+        The data's container, then a fallback to try if the estimator fails on that.
     """
 
     def __init__(self, model: Any, context: Context) -> None:
         self.names = _names(model, context)
         self.count: int | None = getattr(model, "n_features_in_", None) or None
-        own = context.container
-        if self.names and not own.has_names:
-            own = Container("pandas")
-        self.containers = [own, own.converted("pandas")]
-        self.container = own
+        container = context.container
+        if self.names and not container.has_names:
+            container = Container("pandas")
+        self.containers = [container, container.converted("pandas")]
+        self.container = container
 
     def convert(self, rows: Any) -> Any:
-        """Convert a frame; anything else comes from the step before, and is right already."""
+        """Convert a frame; anything else comes from the step before, and needs no change."""
         if not isinstance(rows, pd.DataFrame):
             return rows
-        given = self.container.restore(rows)
-        is_named = hasattr(given, "columns") and isinstance(rows.columns[0], str)
+        restored = self.container.restore(rows)
+        is_named = hasattr(restored, "columns") and isinstance(rows.columns[0], str)
         if self.names or self.count is None or not is_named:
-            return given
-        if not isinstance(given, pd.DataFrame):
-            return np.asarray(given)
-        is_sparse = all(isinstance(dtype, pd.SparseDtype) for dtype in given.dtypes)
-        return given.sparse.to_coo().tocsr() if is_sparse else to_array(rows)
+            return restored
+        if not isinstance(restored, pd.DataFrame):
+            return np.asarray(restored)
+        is_sparse = all(isinstance(dtype, pd.SparseDtype) for dtype in restored.dtypes)
+        return restored.sparse.to_coo().tocsr() if is_sparse else to_array(rows)
 
 
 def _names(model: Any, context: Context) -> list[Hashable]:

@@ -1,4 +1,4 @@
-"""Finding the raw columns that a model takes as labels, wherever inside it that happens."""
+"""Finding the raw columns that a model treats as categorical, at any depth inside it."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -36,8 +36,9 @@ def label_columns(
     In an ensemble, one member that treats a column as categorical is enough. ``last_labels`` are
     the positions of the categorical inputs of a ``last_step`` that has a third-party adapter.
     """
-    uses = _Uses(rows, last_step, last_labels)
-    categorical = uses.only_labels(model, [_Source(column) for column in rows])
+    categorical = _Uses(rows, last_step, last_labels).only_labels(
+        model, [_Source(column) for column in rows]
+    )
     return [column for column in rows if column in categorical]
 
 
@@ -55,9 +56,7 @@ class _Uses:
 
     def _through(self, step: Any, sources: _Sources) -> _Sources:
         """Return the sources of a step's output, or an empty list where they are lost."""
-        steps = (
-            [own for _, own in step.steps] if type(step) is pipeline.Pipeline else steps_of(step)
-        )
+        steps = [x for _, x in step.steps] if type(step) is pipeline.Pipeline else steps_of(step)
         if len(steps) > 1 or steps[0] is not step:
             for inner in steps:
                 sources = self._through(inner, sources)
@@ -65,12 +64,12 @@ class _Uses:
         is_function = type(step) is preprocessing.FunctionTransformer
         if step is None or isinstance(step, str) or (is_function and step.func is None):
             return [] if step == "drop" else sources
-        sources = self._arriving(step, sources)
+        sources = self._input_sources(step, sources)
         if type(step) is compose.ColumnTransformer:
             passed: _Sources = []
             for part, positions, width in blocks_of(step):
-                own = self._through(part, [sources[position] for position in positions])
-                passed += own if len(own) == width else [None] * width
+                outputs = self._through(part, [sources[position] for position in positions])
+                passed += outputs if len(outputs) == width else [None] * width
             return passed
         if type(step) is pipeline.FeatureUnion:
             parts = [self._through(part, sources) for _, part in step.transformer_list]
@@ -94,16 +93,15 @@ class _Uses:
         }
         return []
 
-    def _arriving(self, step: Any, sources: _Sources) -> _Sources:
-        """Fit the sources to a step's input; where they are in doubt, its names say more."""
-        names = list(
-            getattr(step, "feature_names_in_", getattr(step, "feature_names_", None) or [])
-        )
+    def _input_sources(self, step: Any, sources: _Sources) -> _Sources:
+        """Match the sources to a step's inputs. If they are uncertain, use its feature names."""
+        catboost_names = getattr(step, "feature_names_", None) or []
+        names = list(getattr(step, "feature_names_in_", catboost_names))
         count = getattr(step, "n_features_in_", None) or len(names) or len(sources)
         if Adapter.comes_from(step, "glum"):
             return sources
-        is_whole = len(sources) == count
-        if is_whole and (not names or all(s is None or s.is_sure for s in sources)):
+        is_complete = len(sources) == count
+        if is_complete and (not names or all(s is None or s.is_sure for s in sources)):
             return sources
         by_name = [_Source(name, False) if name in self._rows else None for name in names]
         return by_name if len(by_name) == count else [None] * count
@@ -112,13 +110,13 @@ class _Uses:
         members = members_of(model)
         subsets = getattr(model, "estimators_features_", [range(len(sources))] * len(members))
         for number, (member, positions) in enumerate(zip(members, subsets, strict=True)):
-            given = [sources[position] for position in positions]
-            # Each link of a chain also gets the predictions of those before it.
-            given += [None] * (number if family_of(model).endswith("Chain") else 0)
-            self._labels |= _Uses(self._rows).only_labels(member, given)
+            inputs = [sources[position] for position in positions]
+            # Each model in a chain also gets the predictions of those before it.
+            inputs += [None] * (number if family_of(model).endswith("Chain") else 0)
+            self._labels |= _Uses(self._rows).only_labels(member, inputs)
 
     def _declared(self, step: Any) -> dict[int, Sequence[Hashable] | None]:
-        """Read which inputs a step takes as labels, with their levels where it records them."""
+        """Read which inputs a step treats as categorical, with their levels if recorded."""
         if step is self._last_step:
             return dict.fromkeys(self._last_labels)
         if isinstance(step, _ENCODERS):

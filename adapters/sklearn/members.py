@@ -13,31 +13,24 @@ _MEMBERS = {
     "TransformedTargetRegressor": "regressor_",
     "CalibratedClassifierCV": "calibrated_classifiers_",
     "_CalibratedClassifier": "estimator",
-    **dict.fromkeys(
-        (
-            "FixedThresholdClassifier",
-            "TunedThresholdClassifierCV",
-            "SelfTrainingClassifier",
-            "RANSACRegressor",
-            "RFE",
-            "RFECV",
-        ),
-        "estimator_",
-    ),
+    **dict.fromkeys(("FixedThresholdClassifier", "TunedThresholdClassifierCV"), "estimator_"),
+    **dict.fromkeys(("SelfTrainingClassifier", "RANSACRegressor", "RFE", "RFECV"), "estimator_"),
 }
 _ENSEMBLES = ("Voting", "Stacking", "Bagging", "AdaBoost", "OneVs", "OutputCode", "MultiOutput")
 
 
 def booster_adapter(model: Any) -> type[BoosterAdapter] | None:
-    """Return the adapter of a booster from another library."""
+    """Return the built-in adapter that can read a booster's metadata, or None."""
     kinds = (XGBoostAdapter, LightGBMAdapter, CatBoostAdapter)
     return next((kind for kind in kinds if kind.accepts(model)), None)
 
 
 def family_of(model: Any) -> str:
-    """Name the scikit-learn class that a model predicts as; a subclass's own way has no name."""
-    own = (base.__name__ for base in type(model).__mro__ if base.__module__.startswith("sklearn."))
-    return next(own) if predicts_as(model, "sklearn") else ""
+    """Name the model's scikit-learn class, or give '' if a subclass overrides its predictions."""
+    names = (
+        base.__name__ for base in type(model).__mro__ if base.__module__.startswith("sklearn.")
+    )
+    return next(names) if predicts_as(model, "sklearn") else ""
 
 
 def steps_of(model: Any) -> list[Any]:
@@ -67,7 +60,7 @@ def members_of(model: Any) -> list[Any]:
         return list(model.estimators_)
     if family not in _MEMBERS:
         return []
-    # A threshold on a model that was fitted before keeps only that.
-    held = getattr(model, _MEMBERS[family], None)
-    held = model.estimator if held is None else held
-    return held if isinstance(held, list) else [held]
+    # A threshold wrapper around a prefitted model has only the attribute `estimator`.
+    fitted = getattr(model, _MEMBERS[family], None)
+    fitted = model.estimator if fitted is None else fitted
+    return fitted if isinstance(fitted, list) else [fitted]

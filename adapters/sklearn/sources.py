@@ -1,7 +1,7 @@
-"""Tracing each column that fitted transformers put out to the one raw column behind it.
+"""Tracing each output column of fitted transformers back to the one raw column behind it.
 
-Only transformers that are known to treat columns separately are traced. Trying rows could not
-show that: an imputer that looks at other columns does so only in the few rows with gaps.
+Only transformers that are known to treat columns separately are traced. Testing on rows is not
+enough: an imputer that reads other columns does so only in the few rows with missing values.
 """
 
 from collections.abc import Hashable, Sequence
@@ -26,9 +26,8 @@ _ONE_TO_ONE = (
 
 def used_columns(first_step: Any, columns: Sequence[Hashable]) -> list[Hashable]:
     """Leave out the columns that a leading ``ColumnTransformer`` drops by name."""
-    if type(first_step) is not compose.ColumnTransformer or not hasattr(
-        first_step, "feature_names_in_"
-    ):
+    has_names = hasattr(first_step, "feature_names_in_")
+    if type(first_step) is not compose.ColumnTransformer or not has_names:
         return list(columns)
     used = {position for _, positions, _ in blocks_of(first_step) for position in positions}
     return [column for position, column in enumerate(columns) if position in used]
@@ -65,8 +64,12 @@ def _through(step: Any, sources: list[Hashable]) -> list[Hashable]:
     if kind is compose.ColumnTransformer:
         traced: list[Hashable] = []
         for part, positions, width in blocks_of(step):
-            given = [sources[position] for position in positions]
-            traced += given[:1] * width if len(set(given)) == 1 else _through(part, given)
+            part_sources = [sources[position] for position in positions]
+            traced += (
+                part_sources[:1] * width
+                if len(set(part_sources)) == 1
+                else _through(part, part_sources)
+            )
         return traced
     if kind is preprocessing.FunctionTransformer and (
         step.func is None or isinstance(step.func, np.ufunc)
@@ -77,19 +80,19 @@ def _through(step: Any, sources: list[Hashable]) -> list[Hashable]:
 
 def input_positions(step: Any, count: int) -> Any:
     """Return the input column behind each output column of a single transformer."""
-    kind, every = type(step), np.arange(count)
+    kind, inputs = type(step), np.arange(count)
     if isinstance(step, feature_selection.SelectorMixin):
         return step.get_support(indices=True)
     if kind is impute.MissingIndicator:
         return step.features_
     if kind is impute.SimpleImputer:
         # A column that was empty in the fit is dropped, and its statistic is NaN.
-        kept = every[step.statistics_ == step.statistics_]
+        kept = inputs[step.statistics_ == step.statistics_]
         return [*kept, *(step.indicator_.features_ if step.add_indicator else [])]
     if kind is preprocessing.OneHotEncoder:
-        return every.repeat(step._n_features_outs)
+        return inputs.repeat(step._n_features_outs)
     if kind is preprocessing.KBinsDiscretizer:
-        return every if step.encode == "ordinal" else every.repeat(step.n_bins_)
+        return inputs if step.encode == "ordinal" else inputs.repeat(step.n_bins_)
     if kind in (preprocessing.SplineTransformer, preprocessing.TargetEncoder):
-        return every.repeat(len(step.get_feature_names_out()) // count)
+        return inputs.repeat(len(step.get_feature_names_out()) // count)
     raise UnreadableModel(f"the step {kind.__name__} may combine columns")

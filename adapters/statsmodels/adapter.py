@@ -26,7 +26,7 @@ from .left_side import target_transform
 from .normal_draws import normal_draws
 from .random_effects import RandomEffects
 
-#: They predict a series, or need more than a row's own values.
+#: Models in these modules predict a time series, or need more than one row's values.
 _NOT_BY_ROW = (
     "tsa",
     "regression.recursive_ls",
@@ -36,7 +36,7 @@ _NOT_BY_ROW = (
 
 
 class StatsmodelsAdapter(Adapter):
-    """Explains a fit by its raw variables. A kind of model that it does not know is only called."""
+    """Explains a fit by its raw variables. An unknown kind of model is a black box."""
 
     name = "statsmodels"
     priority = -10
@@ -65,7 +65,7 @@ class StatsmodelsAdapter(Adapter):
         self._known_family = family_of(fit)
         if self._known_family:
             self.outputs, self._link = self._family.outputs, self._family.link(self._params)
-            # An inflated model's log mean is no scale of its own, but an exposure is added to it.
+            # A zero-inflated model has no link scale, except to add an exposure to its log mean.
             self.link = None if self._inflation and not context.n_offsets else self._link
             names = self.outputs.names or ()
             if self.outputs.kind != "hazard" and (len(names) == 1 or names == (0, 1)):
@@ -89,12 +89,12 @@ class StatsmodelsAdapter(Adapter):
         if self.comes_from(model, "statsmodels.genmod.bayes_mixed_glm"):
             # Its own method does not apply the formula.
             arguments = {"exog": self._design.matrix(rows)}
-        # The fit's own method knows neither of these parts. Each was held to the fitted rows.
+        # The fit's predict cannot build these two parts. Both were checked on the training rows.
         if self._inflation:
             arguments["exog_infl"] = self._inflation.matrix(rows, self._design.matrix(rows))
         added = self._random.added(rows, self._design.matrix(rows)) if self._random else 0
-        answer = model.predict(**arguments)
-        return np.asarray(getattr(answer, "predicted_values", answer)) + added
+        output = model.predict(**arguments)
+        return np.asarray(getattr(output, "predicted_values", output)) + added
 
     def predict(self, frame: pd.DataFrame) -> Any:
         if self._known_family is None:
@@ -118,8 +118,8 @@ class StatsmodelsAdapter(Adapter):
             return None
         size = self.model.model.k_fe if self._random else len(self._params)
         covariance = covariance[:size, :size]
-        is_whole = covariance.shape == (size, size) and np.isfinite(covariance).all()
-        if self._known_family is None or not is_whole:
+        is_complete = covariance.shape == (size, size) and np.isfinite(covariance).all()
+        if self._known_family is None or not is_complete:
             return None
         shifts = normal_draws(covariance, count, rng)
         effects = self._random.draws(shifts, rng) if self._random else None
@@ -185,16 +185,12 @@ def _require_offsets(model: Any, context: Context) -> None:
         fixes = "; and ".join(f"{name}='its column', or {neutral[name]}" for name in fitted)
         raise ValueError(f"The model was fitted with an {' and an '.join(fitted)}. Pass {fixes}.")
     for column in context.offset_columns if len(fitted) == context.n_offsets == 1 else ():
-        # statsmodels keeps either on the log scale, and ours takes the log of an exposure alone.
-        kept, is_exposure = getattr(model, fitted[0]), column == context.exposure_column
+        # statsmodels stores both on the log scale, while this package logs only an exposure.
+        stored, is_exposure = getattr(model, fitted[0]), column == context.exposure_column
         values = context.data[column].to_numpy(dtype=float, na_value=np.nan)
-        mistaken = np.asarray(kept if is_exposure else np.exp(kept), dtype=np.float32)
-        is_other = is_exposure != (fitted[0] == "exposure")
-        if (
-            is_other
-            and np.ptp(mistaken)
-            and np.isin(values.astype(np.float32), mistaken).mean() > 0.9
-        ):
+        mistaken = np.asarray(stored if is_exposure else np.exp(stored), dtype=np.float32)
+        may_be_swapped = is_exposure != (fitted[0] == "exposure") and np.ptp(mistaken)
+        if may_be_swapped and np.isin(values.astype(np.float32), mistaken).mean() > 0.9:
             raise ValueError(
                 f"{column!r} holds the fit's {'offset' if is_exposure else 'exposure'}. Pass it as "
                 f"{'offset' if is_exposure else 'exposure'}={column!r}; only an exposure is logged."

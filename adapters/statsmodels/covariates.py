@@ -21,12 +21,12 @@ def label_text(label: Any) -> str:
 
 @dataclass(frozen=True)
 class Covariate:
-    """A column of the design matrix, or else a product of parts; with no parts, a constant.
+    """A column of the design matrix, or a product of expressions; with neither, a constant.
 
     Attributes
     ----------
     parts : sequence of (Expression, str or None)
-        Each with the level that it is an indicator of, or the number of one of its columns.
+        Each expression, with the level that it indicates or the number of the column to use.
     """
 
     design_column: int | None = None
@@ -49,19 +49,19 @@ def covariate_matrix(
         if covariate.design_column is not None and design is not None:
             column[:] = design[:, covariate.design_column]
         for part, level in covariate.parts:
-            own = values[part] = values[part] if part in values else part(frame)
-            if level is None or own.ndim == 2:
-                column *= own.reshape(len(frame), -1)[:, int(level or 0)].astype(float)
+            evaluated = values[part] = values[part] if part in values else part(frame)
+            if level is None or evaluated.ndim == 2:
+                column *= evaluated.reshape(len(frame), -1)[:, int(level or 0)].astype(float)
                 continue
             if part not in levels:
-                codes, held = pd.factorize(own)
-                levels[part] = codes, {label_text(label): i for i, label in enumerate(held)}
+                codes, distinct = pd.factorize(evaluated)
+                levels[part] = codes, {label_text(label): i for i, label in enumerate(distinct)}
             column *= levels[part][0] == levels[part][1].get(label_text(level), -2)
     return matrix
 
 
 class CovariateFinder:
-    """Works out how a fit's further columns come from the data, or refuses."""
+    """Works out how to compute a fit's covariates from the data, or raises a ValueError."""
 
     def __init__(self, model: Any, context: Context) -> None:
         self._model, self._context = model, context
@@ -80,7 +80,7 @@ class CovariateFinder:
         return Covariate(parts=[(self._expression(code), level) for code, level in _split(name)])
 
     def find(self, name: str, values: Floats, what: str, in_design: bool = True) -> Covariate:
-        """Find what gives the ``values`` that were fitted under ``name``."""
+        """Find the covariate that reproduces the training ``values`` of the term ``name``."""
         model, rows = self._model, fitted_rows(self._model)
         if (values == 1).all():
             return Covariate()
@@ -91,27 +91,28 @@ class CovariateFinder:
             term = self.term(name)
             if len(rows) and np.allclose(covariate_matrix([term], rows, None)[:, 0], values):
                 return term
-        equal = [
+        matches = [
             column
             for table in (rows, self._context.all_rows)
             if table is not None and len(table) == len(values)
-            for column, held in table.items()
-            if holds_numbers(held) and np.array_equal(held.to_numpy(float, na_value=np.nan), values)
+            for column, cells in table.items()
+            if holds_numbers(cells)
+            and np.array_equal(cells.to_numpy(float, na_value=np.nan), values)
         ]
         # statsmodels itself names the columns of an array x1, x2, ...
         is_named = name in self._context.data and not re.fullmatch(r"x\d+", name)
-        if is_named and (name in equal or not equal):
-            equal = [name]
-        if len(set(equal)) != 1:
+        if is_named and (name in matches or not matches):
+            matches = [name]
+        if len(set(matches)) != 1:
             raise ValueError(
                 f"Cannot rebuild the {what} {name!r} from data. Make it a column of data, and fit "
                 "with a DataFrame or a formula that names it."
             )
-        return Covariate(parts=[(self._expression(equal[0]), None)])
+        return Covariate(parts=[(self._expression(matches[0]), None)])
 
 
 def _split(name: str) -> Iterator[tuple[str, str | None]]:
-    """Yield each factor's code and level. Colons and brackets inside a call are not marks."""
+    """Yield each factor's code and level. Colons and brackets inside a call are ignored."""
     depth, start, opened = 0, 0, None
     for at, character in enumerate(f"{name}:"):
         if character == ":" and not depth:

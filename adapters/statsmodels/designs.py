@@ -18,14 +18,14 @@ from .training import formula_spec, plain_columns, training_frame, unboxed
 
 
 class Design:
-    """How raw columns become the design matrix. This base is that of no columns at all.
+    """How raw columns become the design matrix. The base class has no columns.
 
     Attributes
     ----------
     columns : list
         The raw columns.
     level_columns : list
-        Those that enter only as labels.
+        Those that the model uses only as categories.
     factors : list of tuple
         The encoded columns whose product is each column of the design matrix.
     """
@@ -64,10 +64,12 @@ def multiply_out(encoded: Floats, factors: Sequence[tuple[int, ...]]) -> Floats:
 class ArrayDesign(Design):
     """A fit on an array or frame, perhaps with a constant that the data lacks.
 
-    ``spare`` are columns of the data that the fit uses in another way.
+    ``reserved`` are columns of the data that the fit uses in another way.
     """
 
-    def __init__(self, data: Any, width: int, context: Context, spare: Sequence[Hashable]) -> None:
+    def __init__(
+        self, data: Any, width: int, context: Context, reserved: Sequence[Hashable]
+    ) -> None:
         super().__init__()
         if data.exog is None:
             self._constant = [] if data.const_idx is None else [int(data.const_idx)]
@@ -80,8 +82,8 @@ class ArrayDesign(Design):
             names = list(pd.DataFrame(data.orig_exog).columns) if is_named else []
         varying = [position for position in range(width) if position not in self._constant]
         if not (len(names) == width and context.container.has_names):
-            if spare and len(context.columns_by_position()) != len(varying):
-                context = replace(context, data=context.data.drop(columns=list(spare)))
+            if reserved and len(context.columns_by_position()) != len(varying):
+                context = replace(context, data=context.data.drop(columns=list(reserved)))
             names = context.columns_by_position()
         has_constant = len(names) == width and all(
             (context.data.get(names[at], pd.Series()) == 1).all() for at in self._constant
@@ -132,22 +134,22 @@ class PatsyDesign(_FormulaDesign):
         spec = formula_spec(model)
         self._spec, infos = Portable(spec), spec.factor_infos.items()
         super().__init__(model, context, {f.code: info.type == "categorical" for f, info in infos})
-        self._reads: list[list[Hashable]] = []
+        self._raw_columns: list[list[Hashable]] = []
         for coding in spec.term_codings.values():
             for subterm in coding:
                 ranges = []
                 for factor, info, contrast in _parts(spec, subterm):
                     width = info.num_columns if contrast is None else contrast.shape[1]
-                    ranges.append(range(len(self._reads), len(self._reads) + width))
-                    self._reads += [columns_in(factor.code, self._known)] * width
+                    ranges.append(range(len(self._raw_columns), len(self._raw_columns) + width))
+                    self._raw_columns += [columns_in(factor.code, self._known)] * width
                 # patsy lets the first factor's columns vary fastest.
                 self.factors += [columns[::-1] for columns in product(*ranges[::-1])]
 
     def sources(self) -> list[Hashable | None]:
-        for names in self._reads:
+        for names in self._raw_columns:
             if len(names) > 1:
                 raise UnreadableModel(f"one factor of the formula combines {names}")
-        return [next(iter(names), None) for names in self._reads]
+        return [next(iter(names), None) for names in self._raw_columns]
 
     def encode(self, frame: pd.DataFrame) -> Floats:
         spec, rows = self._spec.value, plain_columns(frame[self.columns])
@@ -173,14 +175,13 @@ def _parts(spec: Any, subterm: Any) -> Iterator[tuple[Any, Any, Floats | None]]:
 
 
 def _evaluate(factor: Any, info: Any, rows: pd.DataFrame) -> Any:
-    """Return a factor's numeric columns, or its level codes with -1 for a gap."""
+    """Return a factor's numeric columns, or its level codes with -1 for a missing value."""
     try:
         with np.errstate(all="ignore"):
             values = rows[factor.code] if factor.code in rows else factor.eval(info.state, rows)
     except Exception as error:
-        raise ValueError(
-            f"The formula's {factor.code} fails: {error.__cause__ or error}"
-        ) from error
+        cause = error.__cause__ or error
+        raise ValueError(f"The formula's {factor.code} fails: {cause}") from error
     if len(unboxed(values)) != len(rows):
         raise ValueError(
             f"The formula's {factor.code} reads a variable from outside the data. Make that a "
@@ -212,7 +213,7 @@ class SmoothDesign(Design):
             self._linear = _plain_design(model, model.data_linear, width, context, self._smoothed)
         self.columns = list(dict.fromkeys([*self._linear.columns, *self._smoothed]))
         self.level_columns = [x for x in self._linear.level_columns if x not in self._smoothed]
-        first = max((at + 1 for own in self._linear.factors for at in own), default=0)
+        first = max((at + 1 for term in self._linear.factors for at in term), default=0)
         bases = range(first, first + model.smoother.dim_basis)
         self.factors = [*self._linear.factors, *((at,) for at in bases)]
 
@@ -241,16 +242,16 @@ class SmoothDesign(Design):
 
 
 def _plain_design(
-    model: Any, data: Any, width: int, context: Context, spare: Sequence[Hashable]
+    model: Any, data: Any, width: int, context: Context, reserved: Sequence[Hashable]
 ) -> Design:
     spec = formula_spec(model)
     if spec is None:
-        return ArrayDesign(data, width, context, spare)
+        return ArrayDesign(data, width, context, reserved)
     return (PatsyDesign if hasattr(spec, "factor_infos") else FormulaicDesign)(model, context)
 
 
-def design_for(model: Any, width: int, context: Context, spare: Sequence[Hashable]) -> Design:
+def design_for(model: Any, width: int, context: Context, reserved: Sequence[Hashable]) -> Design:
     """Choose the design by how the model was built; its matrix has ``width`` columns."""
     if hasattr(model, "smoother"):
         return SmoothDesign(model, context)
-    return _plain_design(model, model.data, width, context, spare)
+    return _plain_design(model, model.data, width, context, reserved)

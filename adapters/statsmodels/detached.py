@@ -1,4 +1,4 @@
-"""Copies of a fit's parts that later edits cannot reach, and that pickle as they are.
+"""Copies of a fit's parts that later edits do not affect, and that can be pickled.
 
 statsmodels unpickles a formula by running it again on the training frame, which may have been
 edited, and without the user's functions. patsy refuses to pickle at all.
@@ -26,11 +26,11 @@ def without_formula(fit: Any) -> Any:
 
 def _shallow(original: Any) -> Any:
     # copy.copy would run the formula again.
-    twin = object.__new__(type(original))
+    copied = object.__new__(type(original))
     for name, value in vars(original).items():
         if not name.startswith(_FORMULA_PARTS):
-            vars(twin)[name] = copy.copy(value) if name in ("_cache", "params") else value
-    return twin
+            vars(copied)[name] = copy.copy(value) if name in ("_cache", "params") else value
+    return copied
 
 
 class Portable:
@@ -56,7 +56,7 @@ def _rebuilt(kind: type, attributes: dict[str, Any]) -> Any:
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
-        is_patsys = type(value).__module__.startswith("patsy.")
-        if is_patsys and hasattr(value, "__dict__") and not isinstance(value, dict | tuple):
+        is_from_patsy = type(value).__module__.startswith("patsy.")
+        if is_from_patsy and hasattr(value, "__dict__") and not isinstance(value, dict | tuple):
             return _rebuilt, (type(value), vars(value))
         return super().reducer_override(value)

@@ -60,31 +60,31 @@ def _between_thresholds(distribution: Any, thresholds: Floats, margins: Floats) 
 
 
 def family_of(fit: Any) -> Family | None:
-    """Describe a fit, or return None for a kind that only its own predict method knows."""
+    """Describe a fit, or return None for a kind of model whose structure is not known."""
     model, kind = fit.model, type(fit.model).__name__
-    known = partial(Family, without_formula(fit))
+    describe = partial(Family, without_formula(fit))
     if kind in _LINEAR:
-        return known(_number(model, "value"), IDENTITY)
+        return describe(_numeric_outputs(model, "value"), IDENTITY)
     if kind == "QuantReg":
-        return known(replace(_number(model, "quantile"), quantiles=(fit.q,)), IDENTITY)
+        return describe(replace(_numeric_outputs(model, "quantile"), quantiles=(fit.q,)), IDENTITY)
     if kind == "PHReg":
-        return known(Outputs("hazard", ("log hazard ratio",)), IDENTITY)
+        return describe(Outputs("hazard", ("log hazard ratio",)), IDENTITY)
     if kind.removeprefix("ZeroInflated") in _COUNTS:
-        return known(_number(model, "count"), LOG)
+        return describe(_numeric_outputs(model, "count"), LOG)
     if kind == "BetaModel":
-        return known(_number(model, "proportion"), _link(model.link))
+        return describe(_numeric_outputs(model, "proportion"), _link(model.link))
     if kind in ("Logit", "Probit"):
-        return known(_binary(model), _link(model.link))
+        return describe(_binary_outputs(model), _link(model.link))
     if kind == "MNLogit":
-        return known(Outputs("probability", _labels(model, model._ynames_map.values())), SOFTMAX)
+        return describe(Outputs("probability", _labels(model, model._ynames_map.values())), SOFTMAX)
     if kind == "OrderedModel":
-        return known(Outputs("probability", tuple(model.labels)), None)
+        return describe(Outputs("probability", tuple(model.labels)), None)
     if kind not in ("GLM", "GEE", "GLMGam"):
         return None
     family, link = type(model.family).__name__, _link(model.family.link)
     if family == "Binomial":
-        return known(_binary(model), link)
-    return known(_number(model, "count" if family in _COUNTS else "value"), link)
+        return describe(_binary_outputs(model), link)
+    return describe(_numeric_outputs(model, "count" if family in _COUNTS else "value"), link)
 
 
 def _link(link: Any) -> Link:
@@ -92,25 +92,25 @@ def _link(link: Any) -> Link:
     return _SHARED_LINKS.get(name) or Link(name, link.inverse)
 
 
-def _number(model: Any, kind: Any) -> Outputs:
+def _numeric_outputs(model: Any, kind: Any) -> Outputs:
     is_named = isinstance(model.data.orig_endog, pd.Series | pd.DataFrame)
     names = response_names(model) if is_named or formula_spec(model) is not None else []
     return Outputs(kind, tuple(names) or None)
 
 
-def _binary(model: Any) -> Outputs:
+def _binary_outputs(model: Any) -> Outputs:
     names = response_names(model)
     if len(names) > 1 and all(str(name).endswith("]") for name in names):
         if len(names) != 2:
             raise ValueError(f"A binomial model needs two classes, but this one has {names}.")
-        # A formula spreads labels over two columns, and the first counts as success.
+        # A formula turns labels into two indicator columns, and the first counts as success.
         return Outputs("probability", _labels(model, names)[::-1])
     if len(names) > 1:
-        is_named = _number(model, "proportion").names is not None
+        is_named = _numeric_outputs(model, "proportion").names is not None
         return Outputs("proportion", (f"rate of {names[0]}",) if is_named else None)
     if model.endog is None or np.isin(model.endog, (0, 1)).all():
         return Outputs("probability", (0, 1))
-    return _number(model, "proportion")
+    return _numeric_outputs(model, "proportion")
 
 
 def _labels(model: Any, names: Any) -> tuple[Hashable, ...]:

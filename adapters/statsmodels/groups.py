@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,19 +20,16 @@ def group_column(model: Any, context: Context) -> Hashable | None:
         return None
     # A formula names the random intercept after the groups, if those were given by name.
     is_intercept = (np.asarray(model.exog_re) == 1).all(axis=0) if model.k_re else []
-    is_formula = hasattr(model, "formula")
-    named = [
-        name for name, is_own in zip(model.data.exog_re_names, is_intercept, strict=False) if is_own
-    ]
-    named = [name for name in named if is_formula and name != "Group"]
+    named = list(compress(model.data.exog_re_names, is_intercept))
+    named = [name for name in named if hasattr(model, "formula") and name != "Group"]
     sizes = Counter(map(label_text, model.groups))
     table = context.data if context.all_rows is None else context.all_rows
     fixed = [Counter(map(label_text, column)) for column in np.asarray(model.exog).T]
     declared = [name for name in context.categorical if set(_sizes(table[name])) & set(sizes)]
 
     def has_the_fitted_rows(name: Hashable) -> bool:
-        held = _sizes(table[name])
-        return all(held[label] == size for label, size in sizes.items())
+        column_sizes = _sizes(table[name])
+        return all(column_sizes[label] == size for label, size in sizes.items())
 
     def candidates() -> Any:
         yield named
@@ -41,11 +39,11 @@ def group_column(model: Any, context: Context) -> Hashable | None:
         yield [] if sizes in fixed else list(filter(has_the_fitted_rows, table))
         yield declared
 
-    for found in candidates():
-        found = [name for name in found if name in context.data] or found
-        found = [name for name in found if name in declared] or found
-        if len(found) == 1:
-            return found[0]  # type: ignore[no-any-return]
+    for matches in candidates():
+        matches = [name for name in matches if name in context.data] or matches
+        matches = [name for name in matches if name in declared] or matches
+        if len(matches) == 1:
+            return matches[0]  # type: ignore[no-any-return]
     raise ValueError(
         "Cannot tell which column of data holds the mixed model's groups. Include it, and name it "
         "alone with categorical=['its name'], or fit from a formula with groups='its name'."

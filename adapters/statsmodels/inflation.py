@@ -1,4 +1,4 @@
-"""The part of a zero-inflated model that decides whether a count is zero in any case."""
+"""The part of a zero-inflated model that gives the probability of a structural zero."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from .covariates import CovariateFinder, covariate_matrix
 
 
 class Inflation:
-    """Its coefficients come first among the fit's parameters.
+    """The inflation part, whose coefficients come first among the fit's parameters.
 
     Attributes
     ----------
@@ -25,7 +25,7 @@ class Inflation:
             finder.find(str(name), values, "inflation term")
             for name, values in zip(names, model.exog_infl.T, strict=True)
         ]
-        self.columns = list(dict.fromkeys(x for own in self._covariates for x in own.columns))
+        self.columns = list(dict.fromkeys(x for term in self._covariates for x in term.columns))
         self._is_probit = model.inflation == "probit"
 
     def matrix(self, frame: pd.DataFrame, design: Floats) -> Floats:

@@ -13,7 +13,7 @@ from .training import Expression, fitted_rows, training_frame
 
 
 def response_names(model: Any) -> list[str]:
-    """Return the name of each column of the response; none if they went with the data."""
+    """Return the name of each column of the response; none after ``remove_data()``."""
     try:
         names = model.endog_names
     except AttributeError:
@@ -32,18 +32,18 @@ def target_transform(model: Any, name: str) -> TargetTransform | None:
     except ValueError:
         return TargetTransform(name, columns, None)
     rows = training_frame(model) if model.endog is None else fitted_rows(model)
-    whole = apply(rows) if len(rows) else np.empty(0)
-    is_right = len(rows) > 0 and (model.endog is None or _same(whole, model.endog))
-    # Code such as y / y.max() gives a row another value among other rows.
-    ends = np.argsort(whole)[: np.isfinite(whole).sum()]
-    is_right = is_right and all(
-        _same(apply(rows.iloc[some]), whole[some]) for some in (ends[:2], ends[-2:])
+    response = apply(rows) if len(rows) else np.empty(0)
+    is_reproduced = len(rows) > 0 and (model.endog is None or _same(response, model.endog))
+    # Code such as y / y.max() gives a row a value that depends on the other rows.
+    ranked = np.argsort(response)[: np.isfinite(response).sum()]
+    is_reproduced = is_reproduced and all(
+        _same(apply(rows.iloc[batch]), response[batch]) for batch in (ranked[:2], ranked[-2:])
     )
-    return TargetTransform(name, columns, apply if is_right else None)
+    return TargetTransform(name, columns, apply if is_reproduced else None)
 
 
-def _same(ours: Floats, theirs: Floats) -> bool:
-    return bool(np.allclose(ours, theirs, rtol=1e-9, equal_nan=True))
+def _same(rebuilt: Floats, expected: Floats) -> bool:
+    return bool(np.allclose(rebuilt, expected, rtol=1e-9, equal_nan=True))
 
 
 def _response(parts: list[Expression], frame: pd.DataFrame) -> Floats:

@@ -25,15 +25,19 @@ class RandomEffects:
     covariates : list of Covariate
         What each effect multiplies.
     columns, level_columns : list
-        The raw columns that are read, and those of them that are labels.
+        The raw columns that are read, and those of them that are categorical.
     """
 
     def __init__(self, fit: Any, context: Context) -> None:
         model, self._fit = fit.model, without_formula(fit)
         self.group = group_column(model, context)
-        by_group = self._by_group()
+        try:
+            by_group = self._fit.random_effects
+        except ValueError as error:
+            message = f"The fit has no random effects: {error} Fit it with fewer of them."
+            raise ValueError(message) from error
         table = pd.DataFrame({i: by_group[label] for i, label in enumerate(model.group_labels)}).T
-        self._names = list(dict.fromkeys(name for own in by_group.values() for name in own.index))
+        self._names = list(dict.fromkeys(name for row in by_group.values() for name in row.index))
         self._effects = np.vstack([table[self._names].fillna(0), np.zeros(len(self._names))])
         self._codes = {label_text(label): code for code, label in enumerate(model.group_labels)}
         finder = CovariateFinder(model, context)
@@ -44,26 +48,15 @@ class RandomEffects:
             for at, name in enumerate(self._names)
         ]
         groups = [] if self.group is None else [self.group]
-        self.columns = list(
-            dict.fromkeys([*groups, *(x for c in self.covariates for x in c.columns)])
-        )
-        factors = (
-            part for own in self.covariates for part, level in own.parts if level is not None
-        )
+        inputs = [name for covariate in self.covariates for name in covariate.columns]
+        self.columns = list(dict.fromkeys([*groups, *inputs]))
+        factors = (part for x in self.covariates for part, level in x.parts if level is not None)
         self.level_columns = [*groups, *(x for part in factors for x in part.label_columns)]
         if model.k_vc:
             self._require_fitted_values(fit)
 
-    def _by_group(self) -> Any:
-        try:
-            return self._fit.random_effects
-        except ValueError as error:
-            raise ValueError(
-                f"The fit has no random effects: {error} Fit it with fewer of them."
-            ) from error
-
     def _require_fitted_values(self, fit: Any) -> None:
-        """Hold the variance components, which are known only by their names, to the fit."""
+        """Check the variance components, rebuilt from their names, against the fitted values."""
         rows, design = fitted_rows(fit.model), fit.model.exog
         if len(rows) and set(self.columns) - {self.group} <= set(rows):
             rows = rows.assign(**{} if self.group is None else {str(self.group): fit.model.groups})
@@ -79,10 +72,9 @@ class RandomEffects:
         """Return each row's group, or -1."""
         if self.group is None:
             return np.zeros(len(frame), dtype=int)
-        codes, held = pd.factorize(frame[self.group])
-        return np.asarray(
-            np.array([*(self._codes.get(label_text(x), -1) for x in held), -1])[codes]
-        )
+        codes, distinct = pd.factorize(frame[self.group])
+        groups = [*(self._codes.get(label_text(x), -1) for x in distinct), -1]
+        return np.asarray(np.take(groups, codes))
 
     def effects(self, frame: pd.DataFrame) -> Floats:
         """Return the effects of each row's group, with shape (n_rows, n_covariates)."""
@@ -113,10 +105,10 @@ class RandomEffects:
         drawn = np.repeat(self._effects.T[:, :, None], len(shifts), axis=2)
         for group, label in enumerate(model.group_labels):
             covariance = np.asarray(fit.random_effects_cov[label])
-            pull = covariance @ (model._aex_r[group].T @ model.exog_li[group]) / fit.scale
-            own = [self._names.index(name) for name in fit.random_effects[label].index]
+            shrinkage = covariance @ (model._aex_r[group].T @ model.exog_li[group]) / fit.scale
+            positions = [self._names.index(name) for name in fit.random_effects[label].index]
             noise = rng.permutation(normal_draws(covariance, len(shifts), rng))
-            drawn[own, group] += (noise - shifts @ pull.T).T
+            drawn[positions, group] += (noise - shifts @ shrinkage.T).T
         return drawn
 
 

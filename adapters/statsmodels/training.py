@@ -1,4 +1,4 @@
-"""What a fit remembers of its formula and its training rows, and code evaluated as it did."""
+"""Reading a fit's formula and training rows, and evaluating formula code as the fit did."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -59,7 +59,7 @@ class Expression:
     """Code from a part of a formula that statsmodels keeps only the text of.
 
     Its names are looked up as on the formula's right side and else in numpy, so the caller must
-    hold the result to the values that were fitted. Code that cannot run raises a ValueError.
+    check the result against the values that were fitted. Bad code raises a ValueError.
 
     Attributes
     ----------

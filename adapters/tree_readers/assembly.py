@@ -1,4 +1,4 @@
-"""Putting single trees together, in the terms of `TreeEnsemble`."""
+"""Joining single trees into a `TreeEnsemble`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

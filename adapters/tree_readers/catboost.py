@@ -38,7 +38,7 @@ def read_trees(dump: dict[str, Any], positions: Mapping[int, int]) -> TreeEnsemb
     ``positions`` gives the model column for each of CatBoost's flat feature indexes.
     """
     scale, bias = dump["scale_and_bias"]
-    # Once unused features are dropped, a feature's index is no longer its place in the list.
+    # Once unused features are dropped, a feature's index is no longer its position in the list.
     features = {
         kind: {
             feature["feature_index"]: feature | {"column": positions[feature["flat_feature_index"]]}
@@ -65,7 +65,7 @@ def _split(split: dict[str, Any], features: dict[str, Any]) -> _Split:
 
 
 def _tree(failing: Any, passing: Any, splits: Floats, values: Floats) -> Tree:
-    """Build a tree from a `_Split` per node. Listed levels go left, so those sides trade places."""
+    """Build a tree from a `_Split` per node. Listed levels go left, so the children swap."""
     feature, threshold, missing_left, code = splits.T
     left, right = np.where(code < 0, failing, passing), np.where(code < 0, passing, failing)
     levels = {int(node): [int(code[node])] for node in np.flatnonzero(code >= 0)}

@@ -49,7 +49,7 @@ def _tree(fields: dict[str, str], factor: float, first_margin: int) -> Tree:
         int(node): set_bits(words[bounds[int(threshold[node])] : bounds[int(threshold[node]) + 1]])
         for node in np.flatnonzero(is_category)
     }
-    # A split that never saw a gap reads one as zero; a categorical one sends it right.
+    # A split fitted without missing values treats them as zero. Categorical ones send them right.
     missing_left = np.where(missing == _MISSING_NONE, threshold >= 0, default_left) & ~is_category
     threshold[threshold == -_ZERO] = np.nextafter(-_ZERO, -1)
     return Tree(

@@ -20,13 +20,9 @@ def read_levels(model: Any) -> dict[int, list[Hashable]]:
         return {}
     encoder = model._preprocessor.transformers_[0][1]
     return {
-        int(position): [level for level in levels if not _is_nan(level)]
+        int(position): [level for level in levels if level is None or not pd.isna(level)]
         for position, levels in zip(np.flatnonzero(is_category), encoder.categories_, strict=True)
     }
-
-
-def _is_nan(level: Any) -> bool:
-    return level is not None and bool(pd.isna(level))
 
 
 def read_forest(model: Any) -> TreeEnsemble:

@@ -37,26 +37,27 @@ def read_levels(model: dict[str, Any], rows: pd.DataFrame) -> dict[int, list[Has
     return levels
 
 
-def _names(stored: bytes, offsets: list[int], held: pd.Series) -> list[Hashable]:
+def _names(stored: bytes, offsets: list[int], cells: pd.Series) -> list[Hashable]:
     names: list[Hashable] = [stored[a:b].decode(errors="replace") for a, b in pairwise(offsets)]
-    if stored.isascii() or held.dropna().isin(names).all():
+    if stored.isascii() or cells.dropna().isin(names).all():
         return names
     # Before 3.4, XGBoost counts characters for bytes, and so garbles names that are not ASCII.
-    # The data's own order is taken only if it would have been garbled to just the same.
-    own = [str(level) for level in held.astype("category").cat.categories]
-    if [0, *accumulate(map(len, own))] == offsets and "".join(own).encode().startswith(stored):
-        return list(own)
+    # Use the order of levels in the data only if it would be garbled into the same bytes.
+    data_levels = [str(level) for level in cells.astype("category").cat.categories]
+    has_same_offsets = [0, *accumulate(map(len, data_levels))] == offsets
+    if has_same_offsets and "".join(data_levels).encode().startswith(stored):
+        return list(data_levels)
     raise ValueError(
-        f"This XGBoost model garbled the levels of {held.name!r}, which are not all ASCII. Give "
+        f"This XGBoost model garbled the levels of {cells.name!r}, which are not all ASCII. Give "
         "the column the category dtype that it was fitted with, or refit with XGBoost 3.4 or later."
     )
 
 
-def read_trees(model: dict[str, Any], n_rounds: int, margins_of_gaps: Floats) -> TreeEnsemble:
-    """Read the first ``n_rounds`` rounds (0 for all), given the margins of a row of gaps."""
+def read_trees(model: dict[str, Any], n_rounds: int, all_missing_margins: Floats) -> TreeEnsemble:
+    """Read the first ``n_rounds`` rounds (0 for all), given an all-missing row's margins."""
     weights = model["weight_drop"]
     n_trees = model["iteration_indptr"][n_rounds or -1]
-    trees, intercept = [], margins_of_gaps.copy()
+    trees, intercept = [], all_missing_margins.copy()
     for number, dumped in enumerate(model["trees"][:n_trees]):
         tree = _tree(dumped, model["tree_info"][number])
         tree = replace(tree, values=tree.values * (weights[number] if weights else 1))
@@ -79,7 +80,7 @@ def _tree(dumped: dict[str, Any], first_margin: int) -> Tree:
             # Since 3.2, a leaf's right child is its row in a table of its own.
             leaves = np.array(dumped["leaf_weights"], dtype=np.float32).reshape(-1, width)
             values = leaves[np.where(left < 0, right, 0)]
-    # The listed levels go right, so at those splits the two sides trade places.
+    # The listed levels go right, so at those splits the two children are swapped.
     nodes = dumped["categories_nodes"]
     left[nodes], right[nodes], missing_left[nodes] = right[nodes], left[nodes], ~missing_left[nodes]
     spans = zip(nodes, dumped["categories_segments"], dumped["categories_sizes"], strict=True)
@@ -87,7 +88,7 @@ def _tree(dumped: dict[str, Any], first_margin: int) -> Tree:
         left,
         right,
         np.array(dumped["split_indices"]),
-        # Less than a float32 is at most the one before it.
+        # XGBoost tests x < t, which in float32 is x <= the next value below t.
         np.nextafter(conditions, np.float32(-np.inf)),
         missing_left,
         values.astype(np.float64),

@@ -1,4 +1,4 @@
-"""What the package needs to know about a model, and what it tells an adapter in return."""
+"""The `Adapter` base class, which wraps a model, and the `Context` that it is built with."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
@@ -16,8 +16,8 @@ from explainers.model.links import Link
 from explainers.model.outputs import Outputs
 from explainers.model.target_transform import TargetTransform
 
-#: A frame and its rows' offsets (or None) to predictions, of shape (n_rows, n_draws, n_outputs),
-#: or with ``True`` as the third argument to margins, of shape (n_rows, n_draws, n_margins).
+#: Called as ``draws(frame, offsets or None, on_link)``. Returns predictions of shape
+#: (n_rows, n_draws, n_outputs), or if ``on_link``, margins of shape (n_rows, n_draws, n_margins).
 ParameterDraws: TypeAlias = Callable[[pd.DataFrame, Floats | None, bool], Floats]
 
 
@@ -28,7 +28,7 @@ class Context:
     Attributes
     ----------
     data : DataFrame
-        Some rows of the data, with every column under the user's own label.
+        A sample of the background data, with every column under the user's name for it.
     container : Container
         The kind of table that the data came in. An array's columns are ``x0``, ``x1``, ...
     target_columns, offset_columns : tuple
@@ -38,7 +38,7 @@ class Context:
     predict_function : callable, optional
         The user's own ``(model, data) -> predictions``.
     categorical : tuple
-        Columns that the user declared to hold labels.
+        Columns that the user declared categorical.
     all_rows : DataFrame, optional
         The whole of the data, with the columns of ``data``. An adapter must not keep it.
     exposure_column : Hashable, optional
@@ -56,28 +56,28 @@ class Context:
     exposure_column: Hashable | None = None
 
     def columns_by_position(self, count: int | None = None) -> list[Hashable]:
-        """Return the inputs of a model that knows no names, and perhaps takes ``count`` columns."""
+        """Return the inputs of a model fitted without names, on ``count`` columns if known."""
         with_offsets = [name for name in self.data if name not in self.target_columns]
-        without = [name for name in with_offsets if name not in self.offset_columns]
-        for columns in (without, with_offsets):
+        inputs = [name for name in with_offsets if name not in self.offset_columns]
+        for columns in (inputs, with_offsets):
             if count is None or count == len(columns):
                 return columns
         raise ValueError(
             f"The model was fitted on {count} columns, matched by position, but data has "
-            f"{len(without)}: {listing(without)}. Pass just those it was fitted on, in that order."
+            f"{len(inputs)}: {listing(inputs)}. Pass just those it was fitted on, in that order."
         )
 
     def locate(self, columns: Sequence[Hashable]) -> list[Hashable]:
-        """Find a model's ``columns`` in `data`: by name or, in an array, by place."""
+        """Find a model's ``columns`` in `data`: by name or, in an array, by position."""
         by_text = {str(label): label for label in self.data}
         missing = [column for column in columns if str(column) not in by_text]
         if missing and not self.container.has_names:
             return self.columns_by_position(len(columns))
         if missing:
-            spare = sorted(set(by_text) - set(map(str, columns)))
+            unused = sorted(set(by_text) - set(map(str, columns)))
             raise ValueError(
                 f"The model takes the column {listing(missing)}, which data lacks."
-                f"{misspelling(missing[0], spare)} data has {listing(self.data)}."
+                f"{misspelling(missing[0], unused)} data has {listing(self.data)}."
             )
         return [by_text[str(column)] for column in columns]
 
@@ -87,7 +87,7 @@ class Context:
 
 
 class Adapter(ABC):
-    """Presents one fitted model to the package.
+    """Gives one fitted model the interface that the rest of the package uses.
 
     A subclass gives a `name` and implements `accepts` and `predict`. Its constructor sets the
     attributes below where the defaults do not fit, and raises a ValueError for a model that is
@@ -110,11 +110,11 @@ class Adapter(ABC):
         The columns that the model takes, in its order. Every frame passed in has exactly these.
         If the data is an array of that many columns, they take these names. By default, all.
     level_columns : sequence
-        Those that the model takes as labels even if they hold numbers, such as postal codes.
+        Columns that the model treats as categorical even if numeric, such as postal codes.
     outputs : Outputs
         What `predict` returns.
     link : Link or None
-        Set where the model has a `margin`.
+        Set if the model has a `margin`: a raw score on the link scale, such as log-odds.
     target_transform : TargetTransform or None
         Set where the model predicts a function of columns of the data, such as ``log(price)``.
     precision : type
@@ -149,21 +149,21 @@ class Adapter(ABC):
     def predict(self, frame: pd.DataFrame) -> Any:
         """Predict on the response scale, with shape (n_rows,) or (n_rows, n_outputs).
 
-        ``frame`` is the adapter's to change. For two classes, one column means the second class.
+        The adapter may modify ``frame``. For two classes, a single column is the second class.
         """
 
     def own_predictions(self, model: Any, rows: Any) -> Any:
         """Call the public method of the user's ``model`` on the user's own ``rows``, or give None.
 
-        The explainer holds `predict` to this when it is built. So it must not use anything that
-        `predict` uses to prepare rows. ``rows`` has `columns`, in the user's container.
+        A new explainer checks `predict` against this, so it must share no code with `predict`
+        for preparing rows. ``rows`` has `columns`, in the user's container.
         """
         return None
 
     def decide(self, frame: pd.DataFrame) -> Any:
-        """Return the classes that the model itself predicts, or None if it takes the likeliest.
+        """Return the classes that the model itself predicts, or None for the most probable.
 
-        For labels, return 0 or 1 with shape (n_rows, n_labels).
+        For a multilabel model, return 0 or 1 with shape (n_rows, n_labels).
         """
         return None
 
@@ -172,14 +172,14 @@ class Adapter(ABC):
         raise NotImplementedError(f"The {self.name} adapter sets a link but has no margin().")
 
     def parameter_draws(self, count: int, rng: np.random.Generator) -> ParameterDraws | None:
-        """Return ``count`` draws of the fitted model from its own uncertainty, if it knows it."""
+        """Return a function that predicts with ``count`` draws of the parameters, or None."""
         return None
 
     def encoding(self) -> Encoding:
-        """Offer the step from raw to model columns, or raise `UnreadableModel`.
+        """Return the transform from raw columns to model columns, or raise `UnreadableModel`.
 
-        What is read from it is kept between calls, so an adapter that offers an encoding must
-        hold a model that a later refit by the user cannot change.
+        Its results are cached between calls, so an adapter with an encoding must hold a copy of
+        the model that a later refit by the user cannot change.
         """
         raise NotImplementedError
 
@@ -188,5 +188,5 @@ class Adapter(ABC):
         raise UnreadableModel("the model cannot be called on encoded rows")
 
     def form(self) -> LinearTerms | TreeEnsemble:
-        """Offer what `evaluate` computes as plain data, or raise `UnreadableModel`."""
+        """Return the linear terms or trees behind `evaluate`, or raise `UnreadableModel`."""
         raise UnreadableModel("the model is neither linear nor a sum of trees")

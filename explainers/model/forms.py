@@ -1,4 +1,4 @@
-"""The plain forms in which an adapter offers a model's structure to the faster engines.
+"""Library-independent descriptions of a model's structure, which the faster engines read.
 
 A form computes the adapter's margin where the adapter has a link, and otherwise its prediction.
 """
@@ -17,15 +17,15 @@ class UnreadableModel(Exception):
 
 @dataclass(frozen=True)
 class Encoding:
-    """The step from raw columns to model columns, each of which depends on one raw column.
+    """The transform from raw columns to model columns, each of which depends on one raw column.
 
     Attributes
     ----------
     sources : sequence of length n_model_columns
         The raw column behind each model column, or None for a constant.
     transform : callable
-        A frame, as `Adapter.predict` gets it, to a dense float array of shape
-        (n_rows, n_model_columns), with NaN for gaps and codes 0, 1, ... for categories.
+        Turns a frame, as `Adapter.predict` gets it, into a dense float array of shape
+        (n_rows, n_model_columns), with NaN for missing values and codes 0, 1, ... for categories.
     """
 
     sources: Sequence[Hashable | None]
@@ -41,7 +41,7 @@ class LinearTerms:
     intercept : ndarray of shape (n_margins,)
     coefficients : ndarray of shape (n_terms, n_margins)
     factors : sequence of length n_terms
-        The model columns whose product is each term: ``(3,)`` for a plain one.
+        The model columns whose product is each term: ``(3,)`` for a main effect.
     """
 
     intercept: Floats
@@ -55,7 +55,7 @@ class TreeEnsemble:
 
     A row whose value is NaN follows ``missing_left``. At a numeric split any other row goes left
     when ``value <= threshold`` in float64: a reader turns its library's comparison and float
-    width into such a threshold. At a categorical split the value is cut to an integer code and
+    precision into such a threshold. At a categorical split the value is truncated to a code, and
     goes left when ``level_sets[level_set, code]``; a code outside the table takes its last column.
 
     Attributes
@@ -76,7 +76,7 @@ class TreeEnsemble:
     values : ndarray of shape (n_nodes, width)
         What a leaf adds, already scaled by any learning rate or averaging.
     first_margin : ndarray of shape (n_trees,)
-        A tree adds to the margins from this one to this plus ``width``.
+        The first of the ``width`` consecutive margins that a tree adds to.
     intercept : ndarray of shape (n_margins,)
     """
 

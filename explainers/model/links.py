@@ -17,19 +17,15 @@ class Link:
     name : str
         The unit of the margin, as axes show it: ``"log-odds"``, ``"log"``.
     inverse : callable
-        Margins of shape (..., n_margins) to predictions of shape (..., n_outputs). It must
-        pickle, and leave its argument as it is.
+        Turns margins of shape (..., n_margins) into predictions of shape (..., n_outputs). It
+        must be picklable, and must not modify its argument.
     centred : bool
-        Whether a shift of all margins changes nothing, so that they are reported centred.
+        True if adding a constant to all margins changes nothing. They are then reported centred.
     """
 
     name: str
     inverse: Callable[[Floats], Floats]
     centred: bool = False
-
-
-def _identity(margins: Floats) -> Floats:
-    return margins
 
 
 def _logistic(margins: Floats) -> Floats:
@@ -41,12 +37,12 @@ def _logistic(margins: Floats) -> Floats:
 
 
 def _softmax(margins: Floats) -> Floats:
-    shares: Floats = np.exp(margins - margins.max(axis=-1, keepdims=True))
-    shares /= shares.sum(axis=-1, keepdims=True)
-    return shares
+    probabilities: Floats = np.exp(margins - margins.max(axis=-1, keepdims=True))
+    probabilities /= probabilities.sum(axis=-1, keepdims=True)
+    return probabilities
 
 
-IDENTITY = Link("identity", _identity)
+IDENTITY = Link("identity", np.asarray)
 LOG = Link("log", np.exp)
 LOGIT = Link("log-odds", _logistic)
 SOFTMAX = Link("centred log-odds", _softmax, centred=True)

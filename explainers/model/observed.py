@@ -1,4 +1,4 @@
-"""Reading ``y`` in the terms of the model's outputs."""
+"""Converting the observed ``y`` to one column per model output, so the two can be compared."""
 
 from collections.abc import Hashable
 
@@ -11,7 +11,7 @@ from explainers.model.outputs import Target
 
 
 def observed_outputs(y: pd.DataFrame, target: Target) -> Floats:
-    """Return ``y`` with a column for each of ``target.names``: values, or each class's share.
+    """Return ``y`` with a column for each of ``target.names``: values, or class indicators.
 
     A row whose ``y`` is missing is NaN.
     """
@@ -84,14 +84,14 @@ def _classes(labels: list[Hashable], target: Target) -> list[int]:
 
 
 def check_direction(observed: Floats, predictions: Floats, name: Hashable) -> None:
-    """Refuse a class that was named by the user's word alone, when the data contradicts it."""
-    known = ~np.isnan(observed)
-    ranks = pd.Series(predictions[known]).rank().to_numpy()
-    if not known.any() or ranks.std() == 0 or observed[known].std() == 0:
+    """Raise an error if the predictions clearly contradict the class that the user declared."""
+    has_y = ~np.isnan(observed)
+    ranks = pd.Series(predictions[has_y]).rank().to_numpy()
+    if not has_y.any() or ranks.std() == 0 or observed[has_y].std() == 0:
         return
-    # The rank-sum test's z: a merely useless model is not this far below chance.
-    if np.corrcoef(ranks, observed[known])[0, 1] * np.sqrt(known.sum() - 1) < -4:
+    # This is the z of a rank-sum test. Even an uninformative model is not this far below chance.
+    if np.corrcoef(ranks, observed[has_y])[0, 1] * np.sqrt(has_y.sum() - 1) < -4:
         raise ValueError(
             f"The predictions are clearly lower where y is taken to mean {name!r}, so the two "
-            "stand for different classes. Set target_class to the class that they are about."
+            "stand for different classes. Set target_class to the class that the model predicts."
         )

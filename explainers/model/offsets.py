@@ -30,7 +30,7 @@ class Offsets:
         return [source for source in self.sources if source is not None]
 
     def terms(self, frame: pd.DataFrame) -> Floats:
-        """Return what each of the two adds, with shape (n_rows, len(sources))."""
+        """Return the log exposure and the offset, with shape (n_rows, len(sources))."""
         terms = []
         if self.exposure is not None:
             exposure = _read(self.exposure, frame)

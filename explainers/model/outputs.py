@@ -35,10 +35,10 @@ class Outputs:
     kind : str
         ``"value"``, ``"count"`` or ``"proportion"``: the mean of such a target.
         ``"quantile"``, or ``"mean and variance"``: several outputs about one target.
-        ``"ranking"`` or ``"hazard"``: a score that is not on the target's scale.
+        ``"ranking"`` or ``"hazard"``: a score that is not on the scale of the target.
         ``"probability"`` or ``"score"``: of classes, of which a row has exactly one.
         ``"label probability"`` or ``"label score"``: of labels, of which a row may have any.
-        An ``"unknown"`` kind is worked out from the predictions and ``y`` as far as is certain.
+        An ``"unknown"`` kind is inferred from the predictions and ``y``, where they leave no doubt.
     names : tuple, optional
         The classes or targets. Of two classes, the second is the one that the model predicts.
     quantiles : tuple of float
@@ -51,7 +51,7 @@ class Outputs:
 
     @classmethod
     def of_quantiles(cls, levels: Iterable[float]) -> "Outputs":
-        """Describe predicted quantiles; a single one goes by the name of its target."""
+        """Describe predicted quantiles; a single quantile is named after its target."""
         quantiles = tuple(map(float, levels))
         names = tuple(f"quantile {level:g}" for level in quantiles)
         return cls("quantile", names if len(names) > 1 else None, quantiles)
@@ -84,7 +84,7 @@ class Target(Outputs):
     shown : tuple
         What results call each of ``names``, where a comparison uses another model's names.
     cutoffs : tuple of (int, float)
-        The positions of classes or labels, each with the probability from which it is predicted.
+        The positions of classes or labels, each with its probability threshold.
     """
 
     names: tuple[Hashable, ...] = ()
@@ -109,7 +109,7 @@ class Target(Outputs):
         return self.quantiles[position % len(self.quantiles)]
 
     def scored(self) -> "Target":
-        """Keep the outputs that ``y`` can be set against: a mean, but not its variance."""
+        """Keep the outputs that can be compared with ``y``: a mean, but not its variance."""
         if self.kind != "mean and variance":
             return self
         if 0 not in self.chosen:
@@ -117,7 +117,7 @@ class Target(Outputs):
         return replace(self, chosen=(0,))
 
     def with_cutoff(self, cutoff: float | None) -> "Target":
-        """Predict the explained class, or each label, from this probability up."""
+        """Set the probability at or above which the explained class or a label is predicted."""
         if cutoff is None:
             return self
         if self.kind not in ("probability", "label probability"):
@@ -194,8 +194,8 @@ def _sum_to_one(predictions: Floats) -> bool:
 def _infer_kind(predictions: Floats, y: pd.DataFrame | None, target_class: Hashable | None) -> Kind:
     in_unit_range = bool(((predictions >= 0) & (predictions <= 1)).all())
     if predictions.shape[1] > 1:
-        are_chances = _sum_to_one(predictions) or _are_labels(predictions, y)
-        return "probability" if in_unit_range and are_chances else "value"
+        are_probabilities = _sum_to_one(predictions) or _are_labels(predictions, y)
+        return "probability" if in_unit_range and are_probabilities else "value"
     labels = _labels(y)
     if target_class is not None and (in_unit_range or len(labels) == 2):
         return "probability" if in_unit_range else "score"
@@ -214,7 +214,7 @@ def _infer_names(
     if width <= 2 and _is_indicator(labels) and target_class in (None, 0, 1):
         return (False, True) if isinstance(labels[0], bool | np.bool_) else (0, 1)
     if width == 1 and target_class is not None:
-        # Nothing else can say whose probability a lone column is, so target_class does.
+        # Only target_class can say which class a single column of probabilities belongs to.
         position = position_of(target_class, labels)
         if position is None and labels and not _is_indicator(labels):
             raise unknown("target_class", target_class, labels)

@@ -1,4 +1,4 @@
-"""A model as the engines see it: rows in, the explained outputs out, checked on every call."""
+"""The model as the engines call it: returns the explained outputs, checked on every call."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -18,12 +18,7 @@ from explainers.model.outputs import Target
 
 Scale = Literal["response", "link"]
 
-_QUANTITIES = {
-    "probability": "probability",
-    "label probability": "probability",
-    "score": "decision function",
-    "label score": "decision function",
-}
+_QUANTITIES = {"probability": "probability", "score": "decision function"}
 
 
 class NonFinitePredictions(ValueError):
@@ -36,9 +31,7 @@ def as_matrix(returned: Any, n_rows: int) -> Floats:
         returned = returned.to_numpy()
     array = np.atleast_1d(returned)
     if array.dtype.kind == "O":
-        array = np.array([np.nan if cell is pd.NA else cell for cell in array.flat]).reshape(
-            array.shape
-        )
+        array = np.array([np.nan if x is pd.NA else x for x in array.flat]).reshape(array.shape)
     if array.dtype.kind not in "biuf":
         example = plain(array.flat[0]) if array.size else None
         raise TypeError(
@@ -48,7 +41,7 @@ def as_matrix(returned: Any, n_rows: int) -> Floats:
     if array.ndim not in (1, 2) or len(array) != n_rows:
         raise ValueError(
             f"The model returned shape {array.shape} for {n_rows:,} rows. It must return one "
-            "prediction per row, also for rows with gaps."
+            "prediction per row, also for rows with missing values."
         )
     return np.array(array, dtype=np.float64).reshape(n_rows, -1)
 
@@ -59,8 +52,8 @@ def check_finite(predictions: Floats, frame: pd.DataFrame) -> Floats:
         return predictions
     failed = np.flatnonzero(~np.isfinite(predictions).reshape(len(frame), -1).all(axis=1))
     row = {name: plain(values.iloc[failed[0]]) for name, values in frame.items()}
-    gaps_first = sorted(row, key=lambda name: not is_missing(row[name]))
-    example = ", ".join(f"{name}={row[name]!r}" for name in gaps_first[:15])
+    missing_first = sorted(row, key=lambda name: not is_missing(row[name]))
+    example = ", ".join(f"{name}={row[name]!r}" for name in missing_first[:15])
     raise NonFinitePredictions(
         f"The model gave NaN or infinite predictions for {len(failed):,} of {len(frame):,} rows, "
         f"for example {example}. Drop or fill such rows, or keep to values that the model takes."
@@ -117,7 +110,7 @@ class Predictor:
         link = self.adapter.link
         if self.scale == "link" and link is not None and link != IDENTITY:
             return link.name
-        return _QUANTITIES.get(self.target.kind, "prediction")
+        return _QUANTITIES.get(self.target.kind.removeprefix("label "), "prediction")
 
     @property
     def is_additive(self) -> bool:
@@ -140,11 +133,11 @@ class Predictor:
         return pd.Index(list(self.columns.values()))
 
     def predict(self, frame: pd.DataFrame) -> Floats:
-        """Predict for a conformed frame, with shape (n_rows, n_outputs)."""
+        """Predict for a frame in the data's schema, with shape (n_rows, n_outputs)."""
         return self._predict(self.model_frame(frame), frame)
 
     def consume(self, frame: pd.DataFrame) -> Floats:
-        """Predict for a frame that nothing else will use, which spares a copy."""
+        """Predict without copying ``frame``, which the model may therefore modify."""
         is_ready = not self.offsets and frame.columns.equals(self._labels)
         return self._predict(frame if is_ready else self.model_frame(frame), frame)
 
@@ -174,8 +167,8 @@ class Predictor:
             return columns
         if width == 1 and target.is_binary:
             total = float(target.kind == "probability" and self.scale == "response")
-            sides = [columns if position else total - columns for position in target.chosen]
-            return sides[0] if len(sides) == 1 else np.concatenate(sides, axis=-1)
+            per_class = [columns if position else total - columns for position in target.chosen]
+            return per_class[0] if len(per_class) == 1 else np.concatenate(per_class, axis=-1)
         if width != len(target.names):
             raise ValueError(
                 f"The model returned {width} columns, where before it returned {len(target.names)}."
@@ -185,7 +178,7 @@ class Predictor:
 
 @dataclass(frozen=True)
 class DrawsPredictor(Predictor):
-    """A fit's own parameter draws, side by side: all outputs of one draw, then of the next."""
+    """Predicts under each parameter draw. Columns hold all outputs of a draw, then the next's."""
 
     draws: ParameterDraws
     n_draws: int
@@ -204,7 +197,7 @@ class DrawsPredictor(Predictor):
 
 @dataclass(frozen=True)
 class ClassPredictor(Predictor):
-    """Gives 1 where an explained class or label is the predicted one, and else 0."""
+    """Returns 1 where the model predicts the explained class or label, and 0 elsewhere."""
 
     def _predict(self, rows: pd.DataFrame, frame: pd.DataFrame) -> Floats:
         target = self.target
@@ -212,9 +205,11 @@ class ClassPredictor(Predictor):
         if decided is not None:
             is_predicted = self._indicators(decided, len(frame))
         else:
-            every = replace(target, chosen=tuple(range(len(target.names))))
-            whole = replace(Predictor(**shared_fields(self)), target=every, scale="response")
-            is_predicted = self._by_rule(whole._predict(rows, frame))
+            all_classes = replace(target, chosen=tuple(range(len(target.names))))
+            unselected = replace(
+                Predictor(**shared_fields(self)), target=all_classes, scale="response"
+            )
+            is_predicted = self._by_threshold_or_maximum(unselected._predict(rows, frame))
         return np.asarray(is_predicted[:, list(target.chosen)], dtype=float)
 
     def _indicators(self, decided: Any, n_rows: int) -> Any:
@@ -230,7 +225,7 @@ class ClassPredictor(Predictor):
             )
         return np.array(positions)[codes, None] == np.arange(len(names))
 
-    def _by_rule(self, outputs: Floats) -> Any:
+    def _by_threshold_or_maximum(self, outputs: Floats) -> Any:
         target = self.target
         if not target.cutoffs and target.are_labels:
             return outputs > (0.5 if target.kind == "label probability" else 0)
@@ -238,7 +233,7 @@ class ClassPredictor(Predictor):
             return outputs.argmax(axis=1)[:, None] == np.arange(len(target.names))
         is_predicted = np.zeros(outputs.shape, dtype=bool)
         for position, cutoff in target.cutoffs:
-            # One less 0.9 is just under 0.1 in floats.
+            # Allow for rounding: in floating point, 1 - 0.9 is just under 0.1.
             is_predicted[:, position] = outputs[:, position] >= cutoff - 1e-12
             if target.is_binary:
                 is_predicted[:, 1 - position] = ~is_predicted[:, position]

@@ -1,4 +1,4 @@
-"""Trying a model on some rows, to learn what it returns and to refuse what cannot be explained."""
+"""Trying a model on some rows, to learn what it returns and whether it can be explained."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
@@ -17,17 +17,17 @@ from explainers.model.outputs import Target, decide_target
 from explainers.model.predictor import Predictor, Scale, as_matrix, check_finite
 
 _LINK_ROWS = 64
-#: Rounding error relative to the size of predictions, after a long sum in each float width.
+#: Rounding error relative to the size of predictions, after a long sum in float64 or float32.
 DOUBLE_PRECISION = 1e-12
 SINGLE_PRECISION = 2e-6
 _REMEDY = (
-    "Fit any scaling, filling or coding beforehand, turn off dropout or sampling, and if it reads "
-    "the row index, make that a column."
+    "Fit any scaling, imputation or encoding beforehand, turn off dropout or sampling, and if it "
+    "reads the row index, make that a column."
 )
 
 
 class Trial(NamedTuple):
-    """A model's answers for the rows that it was tried on."""
+    """A model's predictions for the rows that it was tried on."""
 
     predictor: Predictor
     frame: pd.DataFrame
@@ -44,21 +44,21 @@ def try_model(
     offsets: Offsets,
     y: pd.DataFrame | None,
 ) -> Trial:
-    """Settle what is explained, by calling the model on the rows of ``frame``."""
+    """Decide which outputs are explained, by calling the model on the rows of ``frame``."""
     _check_link(adapter, scale, offsets)
     draft = Predictor(adapter, columns, Target(), scale, offsets, 0, 0.0, 0.0)
     raw = check_finite(as_matrix(adapter.predict(draft.model_frame(frame)), len(frame)), frame)
     target = decide_target(adapter.outputs, raw, y, target_class)
-    is_single = adapter.precision == np.float32 or _looks_single(raw)
+    is_float32 = adapter.precision == np.float32 or _looks_like_float32(raw)
     is_raw, n_margins = scale == "response" and not offsets, raw.shape[1]
     if adapter.link is not None:
-        few = draft.model_frame(frame.iloc[:_LINK_ROWS])
-        margins = as_matrix(adapter.margin(few), min(len(frame), _LINK_ROWS))
+        first_rows = draft.model_frame(frame.iloc[:_LINK_ROWS])
+        margins = as_matrix(adapter.margin(first_rows), min(len(frame), _LINK_ROWS))
         n_margins = margins.shape[1]
-        # On the response scale the link is only a short cut, which each engine checks.
+        # On the response scale the link is only an optimization, which each engine checks.
         if not is_raw:
             _confirm_link(adapter, adapter.link.inverse(margins), raw[:_LINK_ROWS])
-    precision = SINGLE_PRECISION if is_single else DOUBLE_PRECISION
+    precision = SINGLE_PRECISION if is_float32 else DOUBLE_PRECISION
     predictor = replace(draft, target=target, n_margins=n_margins, precision=precision)
     predictions = predictor.select(raw) if is_raw else predictor.predict(frame)
     size = float(np.sqrt(np.mean(predictions**2)))
@@ -91,8 +91,8 @@ def _check_link(adapter: Adapter, scale: Scale, offsets: Offsets) -> None:
         )
 
 
-def _looks_single(values: Floats) -> bool:
-    """Tell whether values fill the digits of a float32 and no more; short ones prove nothing."""
+def _looks_like_float32(values: Floats) -> bool:
+    """Tell whether values were computed in float32. Round numbers do not count as evidence."""
     digits = np.frexp(values)[0] * 2.0**24
     fits = bool((digits == np.round(digits)).all())
     return fits and bool((digits % 16 != 0).any()) and bool((values % 1 != 0).any())
@@ -103,18 +103,24 @@ def _sorted_codes(values: pd.Series) -> Ints:
     return np.append(np.argsort(np.argsort([str(level) for level in levels])), -1)[codes]
 
 
-def _telling_batches(frame: pd.DataFrame, predictions: Floats) -> list[Ints]:
+def _unusual_batches(frame: pd.DataFrame, predictions: Floats) -> list[Ints]:
     """Choose batches whose means, ranks and sets of levels are unlike those of all the rows."""
-    ranked, gaps = np.argsort(-predictions, kind="stable"), frame.isna().to_numpy()
-    # Alone, a row gets code 0 in each column, so take the one with fewest first levels.
+    ranked, is_missing = np.argsort(-predictions, kind="stable"), frame.isna().to_numpy()
+    # A model that recodes levels per batch gives a single row code 0 in every column. That shows
+    # best in the row that has the fewest first levels.
     is_first = [
         codes <= 0
         for _, values in frame.select_dtypes(exclude="floating").items()
         for codes in (factorize(values)[0], _sorted_codes(values))
     ]
     unusual = np.argmin(np.sum([np.zeros(len(frame)), *is_first], axis=0))
-    with_gaps = np.unique(gaps.argmax(axis=0)[gaps.any(axis=0)])
-    batches = [ranked[: min(64, len(ranked) // 2 + 1)], np.array([unusual]), ranked[-2:], with_gaps]
+    with_missing = np.unique(is_missing.argmax(axis=0)[is_missing.any(axis=0)])
+    batches = [
+        ranked[: min(64, len(ranked) // 2 + 1)],
+        np.array([unusual]),
+        ranked[-2:],
+        with_missing,
+    ]
     return [rows for rows in batches if len(rows)]
 
 
@@ -130,18 +136,18 @@ def check_classes(trial: Trial, y: pd.DataFrame | None) -> None:
 
 
 def check_repeatable(trial: Trial) -> float:
-    """Refuse a model whose answer for a row varies; return its precision as observed."""
+    """Reject a model whose prediction for a row varies, and return its observed precision."""
     predictor, frame, _, predictions = trial
     drift, precision = 0.0, predictor.precision
-    for rows in _telling_batches(frame, predictions[:, 0]):
+    for rows in _unusual_batches(frame, predictions[:, 0]):
         try:
-            again = predictor.predict(frame.take(rows).reset_index(drop=True))
+            repeated = predictor.predict(frame.take(rows).reset_index(drop=True))
         except Exception as error:
             raise ValueError(
                 f"The model fails on {len(rows)} of the rows by themselves, though not among the "
                 f"others, so it depends on the other rows. {_REMEDY} It raised: {error}"
             ) from error
-        drift = max(drift, np.abs(again - predictions[rows]).max())
+        drift = max(drift, np.abs(repeated - predictions[rows]).max())
     size, spread = np.abs(predictions).max(), np.ptp(predictions, axis=0).max()
     if drift <= precision * size:
         return precision

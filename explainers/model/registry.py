@@ -30,7 +30,7 @@ def _installed() -> dict[str, type[Adapter]]:
         try:
             adapters[entry.name] = entry.load()
         except Exception as error:
-            # One broken plug-in must not take every other model down with it.
+            # One broken plug-in must not stop the other adapters from loading.
             warnings.warn(f"The adapter {entry.name!r} failed to load: {error!r}", stacklevel=2)
     return adapters
 
