@@ -38,10 +38,8 @@ _OBJECTIVES: dict[str, tuple[Link, Any]] = {
     **dict.fromkeys(("rank:ndcg", "rank:map", "rank:pairwise"), (IDENTITY, "ranking")),
     "binary:logistic": (LOGIT, "probability"),
     # These predict labels or scores and not probabilities, so the margin is explained.
-    "binary:logitraw": (IDENTITY, "score"),
-    "binary:hinge": (IDENTITY, "score"),
-    "multi:softprob": (SOFTMAX, "probability"),
-    "multi:softmax": (SOFTMAX, "probability"),
+    **dict.fromkeys(("binary:logitraw", "binary:hinge"), (IDENTITY, "score")),
+    **dict.fromkeys(("multi:softprob", "multi:softmax"), (SOFTMAX, "probability")),
 }
 #: From 3.4, XGBoost sorts each row's quantiles, so that they never cross.
 _SORTED = Link("unsorted quantile", partial(np.sort, axis=-1))
@@ -116,6 +114,7 @@ class XGBoostAdapter(BoosterAdapter):
     def declared_outputs(cls, model: Any) -> Outputs:
         learner = _learner(model)
         objective, n_margins = learner["objective"], _n_margins(learner)
+        kind: Any
         link, kind = _OBJECTIVES.get(objective["name"], (None, "value"))
         if hasattr(model, "predict_proba") and kind != "score":
             kind = "probability"

@@ -43,10 +43,11 @@ def _names(stored: bytes, offsets: list[int], cells: pd.Series) -> list[Hashable
         return names
     # Before 3.4, XGBoost counts characters for bytes, and so garbles names that are not ASCII.
     # Use the order of levels in the data only if it would be garbled into the same bytes.
-    data_levels = [str(level) for level in cells.astype("category").cat.categories]
-    has_same_offsets = [0, *accumulate(map(len, data_levels))] == offsets
-    if has_same_offsets and "".join(data_levels).encode().startswith(stored):
-        return list(data_levels)
+    levels = [str(level) for level in cells.astype("category").cat.categories]
+    if [0, *accumulate(map(len, levels))] == offsets and "".join(levels).encode().startswith(
+        stored
+    ):
+        return list(levels)
     raise ValueError(
         f"This XGBoost model garbled the levels of {cells.name!r}, which are not all ASCII. Give "
         "the column the category dtype that it was fitted with, or refit with XGBoost 3.4 or later."
