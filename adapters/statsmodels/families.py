@@ -50,9 +50,8 @@ class Family:
         """Return the link, which in an ordered model depends on the thresholds."""
         if self.fixed_link is not None:
             return self.fixed_link
-        model = self.fit.model
-        thresholds = model.transform_threshold_params(params)
-        return Link("latent score", partial(_between_thresholds, model.distr, thresholds))
+        thresholds = self.fit.model.transform_threshold_params(params)
+        return Link("latent score", partial(_between_thresholds, self.fit.model.distr, thresholds))
 
 
 def _between_thresholds(distribution: Any, thresholds: Floats, margins: Floats) -> Floats:

@@ -33,8 +33,7 @@ def group_column(model: Any, context: Context) -> Hashable | None:
 
     def candidates() -> Any:
         yield named
-        rows = fitted_rows(model)
-        yield [name for name, x in rows.items() if np.array_equal(x.to_numpy(), model.groups)]
+        yield [name for name, x in fitted_rows(model).items() if np.array_equal(x, model.groups)]
         # In a balanced design, a fixed effect may have the very same values.
         yield [] if sizes in fixed else list(filter(has_the_fitted_rows, table))
         yield declared
