@@ -286,7 +286,7 @@ def print_coverage(columns):
     )
 
 
-def coverage(names, n_seeds=100):
+def coverage(names, n_seeds=200):
     columns = {name: defaultdict(list) for name in names if name in CASES}
     for name, hits in columns.items():
         sampling_intervals(CASES[name], hits, n_seeds)
@@ -294,7 +294,7 @@ def coverage(names, n_seeds=100):
     if columns:
         print_coverage(columns)
     if "fit" in names:
-        print_coverage(fit_intervals(2 * n_seeds))
+        print_coverage(fit_intervals(n_seeds))
 
 
 if __name__ == "__main__":

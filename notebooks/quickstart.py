@@ -24,7 +24,7 @@ forest = make_pipeline(
 
 
 def complete(rows):
-    """A formula takes no gaps, and a logit wants 0 and 1."""
+    """A formula takes no missing values, and a logit wants 0 and 1."""
     return rows.dropna().assign(good=lambda d: (d["Status"] == "good").astype(int))
 
 

@@ -152,7 +152,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 from explainers import Explainer
 import explainers.engines.trees.engine as engine
-engine.PATIENCE = 0
+engine.MAX_UNCOMPILED_WORK = 0
 X = np.random.default_rng(0).normal(size=(100, 3))
 model = RandomForestRegressor(3, random_state=0).fit(X, X[:, 0] * X[:, 1])
 table = Explainer(model, X, engine="trees").predict_parts(X[0]).result

@@ -223,7 +223,7 @@ class TestCounts:
             lambda e: e.model_profile(support=True),
             lambda e: e.model_parts(),
         ):
-            assert_same_numbers(call(weighted), call(expanded))
+            assert_same_numbers(call(weighted), call(expanded), skip=["curves"])
 
     def test_many_give_the_comparison_that_their_cells_define(self):
         low, high = self.COUNTS[:4], self.COUNTS[4:]

@@ -132,11 +132,11 @@ class SklearnAdapter(Adapter):
         draws = self._final.parameter_draws(count, rng)
         return None if draws is None else partial(self._call_final, draws)
 
-    def encoding(self) -> Encoding:
+    def encoding(self) -> Encoding | None:
         from .sources import trace
 
         final = self._final.encoding()
-        if not self._steps:
+        if final is None or not self._steps:
             return final
         traced = trace(self._steps, self._all_columns)
         if len(traced) != self._n_received:

@@ -118,16 +118,18 @@ class BoundModel:
         """Try the model itself on values unlike any in the data, whichever engine will serve."""
         for name, given in values.items():
             column = self.dataset.schema.columns[name]
-            for novelty in column.novelties(given):
-                is_level = isinstance(column, LevelColumn) and not is_missing(novelty)
+            for unseen_value in column.unseen_values(given):
+                is_level = isinstance(column, LevelColumn) and not is_missing(unseen_value)
                 if isinstance(column, LevelColumn) and is_level:
-                    finding = column.describe_unseen(novelty)
+                    finding = column.describe_unseen(unseen_value)
                 else:
-                    finding = f"Column {name!r} got {novelty!r}, which it never holds in the data."
+                    finding = (
+                        f"Column {name!r} got {unseen_value!r}, which it never holds in the data."
+                    )
                 row = self.dataset.rows(np.flatnonzero(self.dataset.weights)[:1])
                 try:
                     with warnings_ignored():
-                        self.predictor.predict(row.assign(**{name: column.conform([novelty])}))
+                        self.predictor.predict(row.assign(**{name: column.conform([unseen_value])}))
                 except Exception as error:
                     raise ValueError(f"{finding} The model refuses it: {error}") from error
                 if is_level:

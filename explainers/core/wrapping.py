@@ -16,16 +16,16 @@ from explainers.data.arrays import Ints
 from explainers.data.dataset import Dataset, read_dataset
 from explainers.data.names import listing, position_of, resolve
 from explainers.data.options import Names, Options, Values
-from explainers.data.probe_rows import example_rows, plain_sample
+from explainers.data.probe_rows import example_rows, random_probe_rows
 from explainers.data.warning_filters import warnings_ignored
 from explainers.engines.selection import EngineName
 from explainers.model import Adapter, Context, adapter_for
 from explainers.model.offsets import Offsets
-from explainers.model.own_check import INDEX_ADVICE, find_mismatch
+from explainers.model.prediction_check import INDEX_ADVICE, find_mismatch
 from explainers.model.predictor import NonFinitePredictions, Predictor, Scale, as_matrix
 from explainers.model.probing import Trial, check_classes, check_repeatable, try_model
-from explainers.model.target_transform import on_models_scale
-from explainers.stats.sampler import Sampler, Tried
+from explainers.model.target_transform import transformed_y
+from explainers.stats.sampler import ProbedModel, Sampler
 
 _COUNTED_ROWS = 100_000
 
@@ -61,7 +61,7 @@ def bind(model: Any, data: Any, y: Any, weights: Any, settings: Settings) -> Bou
     """Check everything that can be checked now, so that a method does not fail later."""
     dataset, target_columns = read_dataset(data, y, weights)
     offsets = Offsets(*(_term(settings, role, dataset) for role in ("exposure", "offset")))
-    rows, labels = plain_sample(dataset.weights > 0), dataset.labels
+    rows, labels = random_probe_rows(dataset.weights > 0), dataset.labels
     table = dataset.table.copy(deep=False)
     table.columns = pd.Index(list(labels.values()), tupleize_cols=False)
     declared = [position_of(name, list(labels)) for name in settings.categorical or ()]
@@ -149,7 +149,7 @@ def _bind(
         trial_of(adapter, np.flatnonzero(dataset.weights)[:_COUNTED_ROWS])
         raise
     if adapter.target_transform is not None and dataset.y is not None:
-        y = on_models_scale(adapter.target_transform, dataset, positions, trial.raw[:, 0])
+        y = transformed_y(adapter.target_transform, dataset, positions, trial.raw[:, 0])
         dataset = dataset.with_y(y)
     predictor = checked(model, trial)
     draws = tuple(
@@ -157,7 +157,7 @@ def _bind(
         for fit in settings.draws or ()
     )
     _check_draws(predictor, draws)
-    tried = Tried(dataset, trial.frame, trial.raw)
+    tried = ProbedModel(dataset, trial.frame, trial.raw)
     bound = BoundModel(
         adapter.label if settings.label is None else settings.label,
         predictor,
@@ -177,7 +177,7 @@ def _bind(
 
 def _mean_prediction(trial: Trial, positions: Ints, dataset: Dataset) -> str:
     """Describe the mean prediction over those probe rows that form a simple random sample."""
-    sampled = plain_sample(dataset.weights > 0)
+    sampled = random_probe_rows(dataset.weights > 0)
     predictions = trial.predictions[np.searchsorted(positions, sampled)]
     means = np.average(predictions, axis=0, weights=dataset.weights[sampled])
     is_all = len(sampled) == np.count_nonzero(dataset.weights)

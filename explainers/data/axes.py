@@ -81,7 +81,7 @@ class Axis:
         return self.labels(self.frame(positions))
 
     @cached_property
-    def objection(self) -> str | None:
+    def no_grid_reason(self) -> str | None:
         """Why the axis gets no default grid (it holds ids, or dates as text), or else None."""
         column = self.columns[0]
         if len(self.columns) > 1 or not isinstance(column, LevelColumn):

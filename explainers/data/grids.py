@@ -207,7 +207,7 @@ def _points_with_tails(values: Floats, shares: Floats, size: int, only_observed:
     return np.unique(points.round() + 0.0 if (values == values.round()).all() else points)
 
 
-def bulk_of(axis: Axis) -> tuple[Any, Any]:
+def plot_limits(axis: Axis) -> tuple[Any, Any]:
     """Return plot limits that cut off far outliers; None for a side that has none."""
     values, shares, _ = axis.distribution
     if axis.has_levels or len(values) <= FEW_VALUES:

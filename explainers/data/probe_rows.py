@@ -14,14 +14,14 @@ SAMPLED_ROWS = 1000
 MAX_LEVELS = 1000
 
 
-def plain_sample(has_weight: Bools) -> Ints:
+def random_probe_rows(has_weight: Bools) -> Ints:
     """Choose a simple random sample, for use before the model's inputs are known."""
     return sample_rows(has_weight.astype(float), SAMPLED_ROWS, random_stream(0, "probe"))[0]
 
 
 def probe_rows(table: pd.DataFrame, has_weight: Bools, codes: Collection[str] = ()) -> Ints:
     """Choose among the rows of positive weight; ``codes`` are categorical columns of numbers."""
-    sampled = plain_sample(has_weight)
+    sampled = random_probe_rows(has_weight)
     if len(sampled) == has_weight.sum():
         return sampled
     return np.union1d(sampled, example_rows(table, has_weight, codes))

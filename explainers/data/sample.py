@@ -25,15 +25,19 @@ class Draw(NamedTuple):
     weights: Floats  #: the row's weight in the data, divided by its inclusion probability
     chances: Floats  #: inclusion probabilities
     counts: Floats  #: how many observations the row is: its frequency weight, or else 1
-    swings: Floats  #: the relative change of the weight in each replicate, which mimics a new draw
+    replicate_changes: (
+        Floats  #: the relative change of the weight in each replicate, which mimics a new draw
+    )
     halves: Ints  #: 2k and 2k + 1 for the two rows drawn from stratum k; -1 for an unpaired row
 
     @classmethod
     def certain(cls, positions: Ints, weights: Floats, counts: Floats | None = None) -> "Draw":
         """Describe rows that were all included, so that there is no sampling error."""
         ones = np.ones(len(positions))
-        swings, halves = np.empty((len(positions), 0)), np.full(len(positions), -1)
-        return cls(positions, weights, ones, ones if counts is None else counts, swings, halves)
+        replicate_changes, halves = np.empty((len(positions), 0)), np.full(len(positions), -1)
+        return cls(
+            positions, weights, ones, ones if counts is None else counts, replicate_changes, halves
+        )
 
     def take(self, rows: Ints) -> "Draw":
         """Keep some of the rows."""
@@ -82,7 +86,7 @@ class Sample:
     @property
     def is_random(self) -> bool:
         """Whether another seed would give other rows."""
-        return bool(self.draw.swings.shape[1])
+        return bool(self.draw.replicate_changes.shape[1])
 
     @property
     def expansions(self) -> Floats:
@@ -104,15 +108,21 @@ class Sample:
         signs = np.where((halves >= 0) & (halves % 2 == 1), -1.0, 1.0)
         return Clusters(count, numbers % count, signs)
 
-    def random_swing(self, rng: np.random.Generator) -> Floats:
+    def random_weight_changes(self, rng: np.random.Generator) -> Floats:
         """Return random relative changes of the weights, which mimic drawing a new sample."""
-        mixture = rng.standard_normal(self.draw.swings.shape[1]) * _WIDENING / np.sqrt(N_REPLICATES)
-        return np.asarray(self.draw.swings @ mixture)
+        mixture = (
+            rng.standard_normal(self.draw.replicate_changes.shape[1])
+            * _WIDENING
+            / np.sqrt(N_REPLICATES)
+        )
+        return np.asarray(self.draw.replicate_changes @ mixture)
 
     @cached_property
     def replicates(self) -> Floats:
         """The weights and, if the rows are random, their replicates: (n_rows, 1 or 12)."""
-        perturbed = self.weights[:, None] * np.maximum(1 + _STEP * self.draw.swings, 0.01)
+        perturbed = self.weights[:, None] * np.maximum(
+            1 + _STEP * self.draw.replicate_changes, 0.01
+        )
         return np.column_stack([self.weights, perturbed / perturbed.sum(axis=0)])
 
 

@@ -57,5 +57,5 @@ class BlackBoxEngine(StackingEngine[AlteredRows]):
 
     def predict_altered(self, replacements: AlteredRows, altered: Altered) -> Floats:
         width = max(len(self.schema.columns), self.n_outputs)
-        predict, build = self.predictor.consume, replacements.frame
+        predict, build = self.predictor.predict_without_copy, replacements.frame
         return predict_distinct(predict, build, replacements, altered, width)

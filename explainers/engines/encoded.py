@@ -53,16 +53,16 @@ class Encoder:
         """Turn masks over the schema's columns into masks over the encoded ones."""
         return np.asarray(masks[:, self.sources] & (self.sources >= 0))
 
-    def finish(self, margins: Floats) -> Floats:
+    def to_outputs(self, margins: Floats) -> Floats:
         """Turn margins into outputs, which must be finite."""
-        outputs = self.predictor.finish(margins)
+        outputs = self.predictor.to_outputs(margins)
         if not np.isfinite(outputs).all():
             raise NonFiniteEncodedRows("The model gave NaN or infinity for some altered rows.")
         return outputs
 
-    def finish_changes(self, changes: Floats) -> Floats:
+    def to_output_changes(self, changes: Floats) -> Floats:
         """Turn changes in the margins of an additive model into changes in its outputs."""
-        return self.finish(changes) - self.finish(np.zeros(changes.shape[-1]))
+        return self.to_outputs(changes) - self.to_outputs(np.zeros(changes.shape[-1]))
 
     def offsets(self, encoded: Floats) -> Floats:
         """Return what is added to each encoded row's margins, with shape (n_rows, 1)."""
@@ -71,7 +71,7 @@ class Encoder:
     def predict(self, encoded: Floats) -> Floats:
         """Call the final estimator on encoded rows."""
         returned = self.predictor.adapter.evaluate(encoded[:, : self.n_model_columns])
-        return self.finish(as_matrix(returned, len(encoded)) + self.offsets(encoded))
+        return self.to_outputs(as_matrix(returned, len(encoded)) + self.offsets(encoded))
 
 
 @dataclass

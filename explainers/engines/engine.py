@@ -12,7 +12,7 @@ from explainers.data.sample import Sample
 from explainers.model.predictor import NonFinitePredictions
 
 #: Up to this many variables, Shapley values are exact for any model: all coalitions are evaluated.
-ENUMERATED = 8
+MAX_ENUMERATED_VARIABLES = 8
 
 
 class NonFiniteEncodedRows(NonFinitePredictions):
@@ -54,34 +54,34 @@ class Engine(ABC):
         """Predict the rows as they are, with shape (n_rows, n_outputs)."""
 
     @abstractmethod
-    def fix(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
+    def fix(self, observations: Observations, obs_index: Ints, coalitions: Bools) -> Floats:
         """Return the mean prediction with each coalition fixed at an observation's values.
 
         Parameters
         ----------
         observations : Observations
-        which : ndarray of shape (n_sets,)
+        obs_index : ndarray of shape (n_coalitions,)
             The observation that each coalition belongs to, in increasing order.
-        sets : ndarray of shape (n_sets, n_variables)
+        coalitions : ndarray of shape (n_coalitions, n_variables)
             The coalitions: True for each variable that is fixed.
 
         Returns
         -------
-        ndarray of shape (n_sets, n_outputs)
+        ndarray of shape (n_coalitions, n_outputs)
         """
 
     @abstractmethod
-    def fix_rows(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
-        """Do as `fix` without taking the mean, with shape (n_sets, n_rows, n_outputs)."""
+    def fix_rows(self, observations: Observations, obs_index: Ints, coalitions: Bools) -> Floats:
+        """Do as `fix` without taking the mean, with shape (n_coalitions, n_rows, n_outputs)."""
 
     @abstractmethod
-    def walk(self, observations: Observations, which: Ints, rows: Ints, ranks: Ints) -> Floats:
+    def walk(self, observations: Observations, obs_index: Ints, rows: Ints, ranks: Ints) -> Floats:
         """Predict each step as background rows turn into observations, one variable at a time.
 
         Parameters
         ----------
         observations : Observations
-        which, rows : ndarray of shape (n_walks,)
+        obs_index, rows : ndarray of shape (n_walks,)
             The observation at which each walk ends, and the background row at which it starts.
         ranks : ndarray of shape (n_walks, n_variables)
             A permutation per walk: after ``k`` steps, variables of rank below ``k`` are fixed.

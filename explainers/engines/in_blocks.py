@@ -39,23 +39,27 @@ class InBlocks(Engine):
     def predict(self) -> Floats:
         return np.concatenate([engine.predict() for _, engine in self._weighted()])
 
-    def fix(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
+    def fix(self, observations: Observations, obs_index: Ints, coalitions: Bools) -> Floats:
         blocks = self._weighted()
-        means = (share * engine.fix(observations, which, sets) for share, engine in blocks)
+        means = (
+            share * engine.fix(observations, obs_index, coalitions) for share, engine in blocks
+        )
         return np.asarray(sum(means))
 
-    def fix_rows(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
-        parts = [engine.fix_rows(observations, which, sets) for _, engine in self._weighted()]
+    def fix_rows(self, observations: Observations, obs_index: Ints, coalitions: Bools) -> Floats:
+        parts = [
+            engine.fix_rows(observations, obs_index, coalitions) for _, engine in self._weighted()
+        ]
         return np.concatenate(parts, axis=1)
 
-    def walk(self, observations: Observations, which: Ints, rows: Ints, ranks: Ints) -> Floats:
+    def walk(self, observations: Observations, obs_index: Ints, rows: Ints, ranks: Ints) -> Floats:
         walks = np.empty((len(rows), ranks.shape[1] + 1, self.n_outputs))
         members = self._members(rows)
         sizes = list(map(len, members))
         for block, inside in progress.each(zip(self._blocks, members, strict=True), sizes):
             if len(inside):
                 engine, starts = self._engine(block), rows[inside] - block.start
-                walks[inside] = engine.walk(observations, which[inside], starts, ranks[inside])
+                walks[inside] = engine.walk(observations, obs_index[inside], starts, ranks[inside])
         return walks
 
     def sweep(self, grids: Sequence[pd.DataFrame], keep: Ints | None = None) -> list[Swept]:

@@ -60,7 +60,7 @@ class SplitTerms:
     def predict(self, encoded: Floats) -> Floats:
         """Predict encoded rows."""
         margins = self.intercept + _products(encoded, self._factors) @ self._weights
-        return self.encoder.finish(margins)
+        return self.encoder.to_outputs(margins)
 
     def row_parts(self, encoded: Floats) -> Floats:
         """Return the part of each piece that depends on the background row, where there is one."""
@@ -124,7 +124,7 @@ class LinearEngine(EncodedEngine):
     ) -> Floats:
         with np.errstate(invalid="ignore"):
             margins = self._terms.margins(parts, replacements.matrix[picks], masks)
-            return self.encoder.finish(margins)
+            return self.encoder.to_outputs(margins)
 
     def predict(self) -> Floats:
         return self._terms.predict(self.matrix)
@@ -154,4 +154,4 @@ class LinearEngine(EncodedEngine):
         encoded, owners = self.prepared(observations).matrix, self.schema.owners
         means = weights.T @ self._row_parts
         margins = [self._terms.shapley(mean, encoded, owners) for mean in means]
-        return np.moveaxis(self.encoder.finish_changes(np.array(margins)), 0, -1)
+        return np.moveaxis(self.encoder.to_output_changes(np.array(margins)), 0, -1)

@@ -53,11 +53,12 @@ def choose(predictor: Predictor, schema: Schema, probe: pd.DataFrame, wanted: En
         return black_box(predictor, schema)
     reasons: list[str] = []
     try:
-        encoder = Encoder(predictor, schema, predictor.adapter.encoding())
-    except NotImplementedError:
-        if wanted == "auto":
-            return black_box(predictor, schema)
-        reasons.append(f"the {predictor.adapter.name} adapter offers no structure")
+        encoding = predictor.adapter.encoding()
+        if encoding is None:
+            if wanted == "auto":
+                return black_box(predictor, schema)
+            raise UnreadableModel(f"the {predictor.adapter.name} adapter offers no structure")
+        encoder = Encoder(predictor, schema, encoding)
     except UnreadableModel as error:
         reasons.append(str(error))
     else:

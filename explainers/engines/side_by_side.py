@@ -29,14 +29,16 @@ class SideBySide(Engine):
     def predict(self) -> Floats:
         return _joined(engine.predict() for engine in self._each())
 
-    def fix(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
-        return _joined(engine.fix(observations, which, sets) for engine in self._each())
+    def fix(self, observations: Observations, obs_index: Ints, coalitions: Bools) -> Floats:
+        return _joined(engine.fix(observations, obs_index, coalitions) for engine in self._each())
 
-    def fix_rows(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
-        return _joined(engine.fix_rows(observations, which, sets) for engine in self._each())
+    def fix_rows(self, observations: Observations, obs_index: Ints, coalitions: Bools) -> Floats:
+        return _joined(
+            engine.fix_rows(observations, obs_index, coalitions) for engine in self._each()
+        )
 
-    def walk(self, observations: Observations, which: Ints, rows: Ints, ranks: Ints) -> Floats:
-        return _joined(engine.walk(observations, which, rows, ranks) for engine in self._each())
+    def walk(self, observations: Observations, obs_index: Ints, rows: Ints, ranks: Ints) -> Floats:
+        return _joined(engine.walk(observations, obs_index, rows, ranks) for engine in self._each())
 
     def sweep(self, grids: Sequence[pd.DataFrame], keep: Ints | None = None) -> list[Swept]:
         by_grid = zip(*(engine.sweep(grids, keep) for engine in self._each()), strict=True)

@@ -74,22 +74,25 @@ class StackingEngine(Engine, Generic[Replacements]):
         altered = Altered(np.tile(np.arange(n_rows), len(picks)), picks[cases], cases, masks)
         return self.predict_altered(replacements, altered).reshape(len(picks), n_rows, -1)
 
-    def fix(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
-        masks = sets[:, self.schema.owners]
-        return self.predict_means(self.prepared(observations), which, masks, np.arange(0)).mean
+    def fix(self, observations: Observations, obs_index: Ints, coalitions: Bools) -> Floats:
+        masks = coalitions[:, self.schema.owners]
+        return self.predict_means(self.prepared(observations), obs_index, masks, np.arange(0)).mean
 
-    def fix_rows(self, observations: Observations, which: Ints, sets: Bools) -> Floats:
-        masks, every_row = sets[:, self.schema.owners], np.arange(len(self.sample))
-        return self.predict_means(self.prepared(observations), which, masks, every_row).curves
+    def fix_rows(self, observations: Observations, obs_index: Ints, coalitions: Bools) -> Floats:
+        masks, every_row = coalitions[:, self.schema.owners], np.arange(len(self.sample))
+        return self.predict_means(self.prepared(observations), obs_index, masks, every_row).curves
 
-    def walk(self, observations: Observations, which: Ints, rows: Ints, ranks: Ints) -> Floats:
+    def walk(self, observations: Observations, obs_index: Ints, rows: Ints, ranks: Ints) -> Floats:
         replacements, owners = self.prepared(observations), self.schema.owners
         steps = np.arange(ranks.shape[1] + 1)
         walks = np.empty((len(rows), len(steps), self.n_outputs))
         stride = min(self._window, 4 * WINDOW_CELLS // len(owners)) // len(steps)
         for window in progress.each(slices(len(rows), stride)):
             masks = (ranks[window][:, None, owners] < steps[:, None]).reshape(-1, len(owners))
-            starts, ends = np.repeat(rows[window], len(steps)), np.repeat(which[window], len(steps))
+            starts, ends = (
+                np.repeat(rows[window], len(steps)),
+                np.repeat(obs_index[window], len(steps)),
+            )
             altered = Altered(starts, ends, np.arange(len(masks)), masks)
             predictions = self.predict_altered(replacements, altered)
             walks[window] = predictions.reshape(-1, *walks.shape[1:])

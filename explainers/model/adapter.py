@@ -175,13 +175,14 @@ class Adapter(ABC):
         """Return a function that predicts with ``count`` draws of the parameters, or None."""
         return None
 
-    def encoding(self) -> Encoding:
-        """Return the transform from raw columns to model columns, or raise `UnreadableModel`.
+    def encoding(self) -> Encoding | None:
+        """Return the transform from raw columns to model columns; by default there is none.
 
+        Raise `UnreadableModel` with the reason if a model of this kind usually has one.
         Its results are cached between calls, so an adapter with an encoding must hold a copy of
         the model that a later refit by the user cannot change.
         """
-        raise NotImplementedError
+        return None
 
     def evaluate(self, encoded: Floats) -> Any:
         """Return the margin (or without a link, the prediction) for encoded rows."""

@@ -114,7 +114,7 @@ class Predictor:
 
     @property
     def is_additive(self) -> bool:
-        """Whether `finish` is affine, so that means and Shapley values can be taken before it."""
+        """Whether `to_outputs` is affine, so means and Shapley values can be taken before it."""
         return self.scale == "link" or self.adapter.link in (None, IDENTITY)
 
     def noise_floor(self, predictions: Floats) -> float:
@@ -136,7 +136,7 @@ class Predictor:
         """Predict for a frame in the data's schema, with shape (n_rows, n_outputs)."""
         return self._predict(self.model_frame(frame), frame)
 
-    def consume(self, frame: pd.DataFrame) -> Floats:
+    def predict_without_copy(self, frame: pd.DataFrame) -> Floats:
         """Predict without copying ``frame``, which the model may therefore modify."""
         is_ready = not self.offsets and frame.columns.equals(self._labels)
         return self._predict(frame if is_ready else self.model_frame(frame), frame)
@@ -148,9 +148,9 @@ class Predictor:
         margins = as_matrix(self.adapter.margin(rows), len(frame))
         if self.offsets:
             margins += self.offsets.total(frame)[:, None]
-        return check_finite(self.finish(margins), frame)
+        return check_finite(self.to_outputs(margins), frame)
 
-    def finish(self, margins: Floats) -> Floats:
+    def to_outputs(self, margins: Floats) -> Floats:
         """Turn margins (..., n_margins), offsets included, into outputs (..., n_outputs)."""
         link = self.adapter.link
         if link is not None and self.scale == "response":
@@ -191,7 +191,7 @@ class DrawsPredictor(Predictor):
         offsets = self.offsets.total(frame) if self.offsets else None
         on_link = self.scale == "link"
         drawn = self.draws(rows, offsets, on_link)
-        outputs = self.finish(drawn) if on_link else self.select(drawn)
+        outputs = self.to_outputs(drawn) if on_link else self.select(drawn)
         return check_finite(outputs.reshape(len(frame), -1), frame)
 
 

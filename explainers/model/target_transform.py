@@ -31,7 +31,7 @@ class TargetTransform:
     apply: Callable[[pd.DataFrame], Floats] | None
 
 
-def on_models_scale(
+def transformed_y(
     transform: TargetTransform, dataset: Dataset, rows: Ints, predictions: Floats
 ) -> pd.DataFrame:
     """Return the dataset's ``y``, transformed if it is the raw column.

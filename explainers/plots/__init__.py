@@ -9,13 +9,13 @@ from explainers.plots.charts.rankings import bar_chart
 from explainers.plots.html.page import Section, View, write_page
 from explainers.plots.layout.chart import Chart
 from explainers.plots.layout.panels import Panel
-from explainers.plots.layout.style import About, Style, colors_for
+from explainers.plots.layout.style import ResultSummary, Style, colors_for
 
 __all__ = [
     "MAX_OBSERVATIONS",
-    "About",
     "Chart",
     "Panel",
+    "ResultSummary",
     "Section",
     "Style",
     "View",

@@ -106,7 +106,7 @@ def write_full_report(
         lead.append("Performance and importance need y, which was not given.")
     apc = results["Predictive comparisons"] = source.model_profile("apc", variables=variables)
     # Ids and dates held as text have no curve to show, as the APC's notes say.
-    unshown = {axis.name for m in models for axis in m.dataset.axes.chosen() if axis.objection}
+    unshown = {axis.name for m in models for axis in m.dataset.axes.chosen() if axis.no_grid_reason}
     by_impact = [name for name in apc.result["variable"].unique() if name not in unshown]
     if by_impact:
         results["Profiles"] = source.model_profile(

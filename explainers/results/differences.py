@@ -16,8 +16,8 @@ def ranked_differences(
     table = pd.concat([table, table[~is_shared].assign(**{column: 0.0})], ignore_index=True)
     by = [table[key].map(repr) for key in ("variable", "output", *keys) if key in table]
     points = table.groupby(by, sort=False)
-    gaps, shares = points[column].max() - points[column].min(), points["share"].mean()
+    ranges, shares = points[column].max() - points[column].min(), points["share"].mean()
     variables = points["variable"].first().to_numpy()
-    squares = (gaps**2 * shares).groupby(variables).sum() / shares.groupby(variables).sum()
+    squares = (ranges**2 * shares).groupby(variables).sum() / shares.groupby(variables).sum()
     ranked = np.sqrt(squares).sort_values(ascending=False, kind="stable")
     return ranked.rename_axis("variable").reset_index(name="difference")

@@ -11,7 +11,7 @@ import pandas as pd
 from explainers.data.files import require_writable
 from explainers.data.names import distinct, listing
 from explainers.data.option_docs import option_entries, with_entries
-from explainers.plots import About, Chart, Section, Style, View, write_page
+from explainers.plots import Chart, ResultSummary, Section, Style, View, write_page
 from explainers.results.differences import ranked_differences
 from explainers.results.images import write_image
 from explainers.results.info import Info
@@ -167,8 +167,8 @@ class Result:
             raise ValueError(f"A plot of {self.family} has no option {name!r}. Leave it out.")
         quantities = {label: info.quantity for label, info in self._info.items()}
         first = next(iter(self._info.values()))
-        about = About(quantities, self._notes, first.target, first.options.get("groups"))
-        return Style(**options).applied_to(about)
+        about = ResultSummary(quantities, self._notes, first.target, first.options.get("groups"))
+        return Style(**options).for_result(about)
 
     def chart(self, style: Style) -> Chart:
         """Describe the plot. A subclass overrides this to get `plot`, pages and images."""
@@ -251,7 +251,7 @@ class Result:
         Returns
         -------
         DataFrame
-            ``variable`` and ``difference``: the gap between the highest and the lowest model, as a
+            ``variable`` and ``difference``: the range over the models, as a
             root mean square over observations, outputs and points. Profiles are centred first
             and weighted by the data, so a constant shift is no disagreement.
         """

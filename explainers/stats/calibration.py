@@ -29,9 +29,13 @@ def calibrated(draw: Draw, controls: Floats, means: Floats, total: float) -> Dra
     imbalance = weights @ design
     imbalance[-1] -= design[0, -1]
     changes = np.clip(correction(imbalance[:, None])[:, 0], -_MAX_CHANGE, 4 * _MAX_CHANGE)
-    swings = draw.swings + correction((design.T * weights) @ draw.swings)
+    replicate_changes = draw.replicate_changes + correction(
+        (design.T * weights) @ draw.replicate_changes
+    )
     # Fitting the controls takes some of the variation out of the rows that were drawn.
     n_drawn = np.count_nonzero(freedom)
-    swings *= np.sqrt(n_drawn / max(1, n_drawn - design.shape[1]))
+    replicate_changes *= np.sqrt(n_drawn / max(1, n_drawn - design.shape[1]))
     factors = 1 + changes
-    return draw._replace(weights=draw.weights * factors, swings=swings / factors[:, None])
+    return draw._replace(
+        weights=draw.weights * factors, replicate_changes=replicate_changes / factors[:, None]
+    )

@@ -46,7 +46,7 @@ class Features:
         same_columns = bool(self.sources.equals(other.sources))
         return same_columns and np.array_equal(self.matrix, other.matrix)
 
-    def besides(self, axis: Axis) -> Bools:
+    def other_than(self, axis: Axis) -> Bools:
         """Tell which features come from columns other than those of ``axis``."""
         return np.asarray(~self.sources.isin(axis.column_names))
 

@@ -126,7 +126,7 @@ class NeighborForests:
         from sklearn.tree import ExtraTreeRegressor
 
         positions = axis.positions(self._sample.frame)
-        present, others = np.isfinite(positions), self.features.besides(axis)
+        present, others = np.isfinite(positions), self.features.other_than(axis)
         ids = np.zeros(self._halves.shape, dtype=np.intp)
         if not others.any() or len(np.unique(positions[present])) < 2:
             return Leaves(ids, ~self._halves)

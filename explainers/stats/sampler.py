@@ -40,7 +40,7 @@ class Request(NamedTuple):
     keeps_neighbors: bool = False
 
 
-class Tried(NamedTuple):
+class ProbedModel(NamedTuple):
     """A model's data, with its probe rows and its predictions for them."""
 
     dataset: Dataset
@@ -57,7 +57,7 @@ class _Plan(NamedTuple):
 class Sampler:
     """Draws the background for one model, or a shared one for several compared models."""
 
-    models: Sequence[Tried]
+    models: Sequence[ProbedModel]
     random_state: int
     _cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -110,11 +110,11 @@ class Sampler:
         chances = hits[picks] / copies[rows]
         # In each replicate, one row of a stratum gains the weight that the other loses.
         signs = rng.choice([-1.0, 1.0], (size // 2 + 2, N_REPLICATES))[halves // 2]
-        swings = signs * (np.sqrt(1 - chances) * np.where(halves % 2, 1, -1))[:, None]
+        replicate_changes = signs * (np.sqrt(1 - chances) * np.where(halves % 2, 1, -1))[:, None]
         # Strata reduce the error of drawing from the data, but not the data's own sampling error.
         halves = np.where(rng.random(size // 2 + 2)[halves // 2] < chances, -1, halves)
         row_weights, row_counts = weights[rows] / hits[picks], counts[rows] / copies[rows]
-        draw = Draw(rows, row_weights, chances, row_counts, swings, halves)
+        draw = Draw(rows, row_weights, chances, row_counts, replicate_changes, halves)
         return self._calibrated(draw) if request.is_calibrated else draw
 
     def _forecasts(self) -> list[Forecast]:

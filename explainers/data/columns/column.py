@@ -58,7 +58,7 @@ class Column:
         labels[pd.isna(labels)] = np.nan
         return labels
 
-    def novelties(self, values: pd.Series) -> list[Any]:
+    def unseen_values(self, values: pd.Series) -> list[Any]:
         """List the unseen levels, and missing or infinite values if the data never has them."""
         return [np.nan] if not self.has_missing and pd.isna(values.array).any() else []
 

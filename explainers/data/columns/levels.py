@@ -132,9 +132,9 @@ class LevelColumn(Column):
     def from_numbers(self, positions: Floats) -> pd.Series:
         return self.conform([None if np.isnan(at) else self.levels[int(at)] for at in positions])
 
-    def novelties(self, values: pd.Series) -> list[Any]:
+    def unseen_values(self, values: pd.Series) -> list[Any]:
         unseen = [level for level in factorize(values)[1] if level not in self._ranks]
-        return super().novelties(values) + unseen
+        return super().unseen_values(values) + unseen
 
     def describe_unseen(self, level: Any) -> str:
         """Say that ``level`` is new, and list the levels that are not."""
@@ -195,6 +195,6 @@ class CompoundColumn(LevelColumn):
     def labels(self, values: pd.Series) -> Objects:
         return objects(map(hashable, super().labels(values)))
 
-    def novelties(self, values: pd.Series) -> list[Any]:
+    def unseen_values(self, values: pd.Series) -> list[Any]:
         # A new vector is as ordinary as a new number.
-        return Column.novelties(self, values)
+        return Column.unseen_values(self, values)

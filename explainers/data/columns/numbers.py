@@ -180,7 +180,7 @@ class NumberColumn(Column):
         is_real = self._holds_decimals or values.dtype.kind == "f"
         return super().labels(pd.Series(_floats(values) + 0.0) if is_real else values)
 
-    def novelties(self, values: pd.Series) -> list[Any]:
+    def unseen_values(self, values: pd.Series) -> list[Any]:
         floats = _floats(values)
         not_finite = pd.Index(floats[~np.isfinite(floats)]).unique()
         return [] if not_finite.empty else not_finite[~not_finite.isin(self._not_finite)].tolist()

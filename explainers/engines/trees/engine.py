@@ -10,13 +10,13 @@ from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 from explainers.engines import progress
 from explainers.engines.encoded import EncodedEngine, EncodedReplacements
-from explainers.engines.engine import ENUMERATED, Swept
+from explainers.engines.engine import MAX_ENUMERATED_VARIABLES, Swept
 from explainers.engines.replacements import Altered
 from explainers.engines.trees import sums
 from explainers.engines.trees.forest import Forest
 
 #: Up to this much work (rows times trees), calling the model is faster than compiling the kernels.
-PATIENCE = 6e7
+MAX_UNCOMPILED_WORK = 6e7
 _CHUNK_CELLS = 2**21
 _OBSERVATIONS_AT_ONCE = 2048
 
@@ -35,7 +35,7 @@ class TreeEngine(EncodedEngine):
         if sums.kernels_are_ready():
             return False
         self._forest.work_uncompiled += n_rows * len(self._forest.form.roots)
-        return self._forest.work_uncompiled <= PATIENCE
+        return self._forest.work_uncompiled <= MAX_UNCOMPILED_WORK
 
     @cached_property
     def _order(self) -> Ints:
@@ -54,7 +54,7 @@ class TreeEngine(EncodedEngine):
         for column in range(self.encoder.n_model_columns, rows.shape[1]):
             is_replaced, values = masks[:, column, None], replacements[:, column, None]
             tree_sums += np.where(is_replaced, values, rows[:, column])[:, :, None]
-        return self.encoder.finish(tree_sums)
+        return self.encoder.to_outputs(tree_sums)
 
     def _by_row(self, encoded: Floats, replacements: Floats, masks: Bools) -> Floats:
         rows = sums.as_rows(self._forest, encoded)
@@ -115,8 +115,10 @@ class TreeEngine(EncodedEngine):
         n_variables, forest = len(self.schema.variables), self._forest
         if not self.predictor.is_additive or min(n_variables + 1, forest.depth) > sums.WORD:
             return None
-        n_altered = 2 ** min(n_variables, ENUMERATED) * len(observations) * len(self.sample)
-        can_do_without = n_variables <= ENUMERATED or not sums.CAN_COMPILE
+        n_altered = (
+            2 ** min(n_variables, MAX_ENUMERATED_VARIABLES) * len(observations) * len(self.sample)
+        )
+        can_do_without = n_variables <= MAX_ENUMERATED_VARIABLES or not sums.CAN_COMPILE
         if can_do_without and self._should_call_model(n_altered):
             return None
         encoded = self.prepared(observations).matrix
@@ -130,4 +132,4 @@ class TreeEngine(EncodedEngine):
         for column in range(self.encoder.n_model_columns, len(owners)):
             shift = encoded[:, column, None] - self.matrix[:, column] @ weights
             margins[:, owners[column]] += shift[:, :, None]
-        return self.encoder.finish_changes(margins[:, :n_variables]).swapaxes(2, 3)
+        return self.encoder.to_output_changes(margins[:, :n_variables]).swapaxes(2, 3)

@@ -131,4 +131,4 @@ class Forest:
         for first in np.unique(form.first_margin):
             total = added[:, form.first_margin == first].sum(axis=1)
             margins[:, first : first + added.shape[2]] += total
-        return self.encoder.finish(margins)
+        return self.encoder.to_outputs(margins)

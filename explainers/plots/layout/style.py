@@ -30,7 +30,7 @@ def colors_for(labels: Iterable[Hashable]) -> dict[Any, str]:
     return dict(zip(dict.fromkeys(labels), cycle(PALETTE)))
 
 
-class About(NamedTuple):
+class ResultSummary(NamedTuple):
     """What a chart needs from a result besides its tables, for titles and notes."""
 
     quantities: Mapping[str, str]  #: by model label
@@ -83,9 +83,9 @@ class Style(Options):
     width: int | None = Field(default=None, ge=280)
     template: Any = None
 
-    _about: About = PrivateAttr(default=About({}, ()))
+    _about: ResultSummary = PrivateAttr(default=ResultSummary({}, ()))
 
-    def applied_to(self, about: About) -> "Style":
+    def for_result(self, about: ResultSummary) -> "Style":
         """Return these options together with a result's labels, notes and target."""
         style = self.model_copy()
         style._about = about

@@ -45,7 +45,7 @@ class _Group:
         self.contrasts = {
             axis.name: Contrasts(axis, sizes[0][1])
             for axis in axes
-            if axis.has_levels and axis.name not in fixed and not axis.objection
+            if axis.has_levels and axis.name not in fixed and not axis.no_grid_reason
         }
 
     def add(self, name: str, is_drawn: bool, effects: PairEffects) -> None:
@@ -86,7 +86,9 @@ class AveragePredictiveComparison(PairStrategy):
         named = (*(self.variables or ()), *(self.transition or ()))
         axes = sorted(job.axes(named or self.variables), key=lambda axis: axis.name)
         free, draws = [axis for axis in axes if axis.name not in fixed], self._draws(job)
-        job.notes.extend(f"No contrasts: {axis.objection}" for axis in free if axis.objection)
+        job.notes.extend(
+            f"No contrasts: {axis.no_grid_reason}" for axis in free if axis.no_grid_reason
+        )
         labels, members = zip(*split_rows(job, self.groups), strict=True)
         sizes = pair_sums_sizes(job, draws, len(labels), len(axes))
         n_levels = (len(axis.distribution.positions) for axis in free if axis.has_levels)

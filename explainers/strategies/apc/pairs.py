@@ -147,7 +147,7 @@ class PairStrategy(Strategy):
                 f"not {n_rows:,}. Lower n_rows, or use neighbors='forest'."
             )
         for number, axis in enumerate(axes):
-            others = job.features.matrix[:, job.features.besides(axis)]
+            others = job.features.matrix[:, job.features.other_than(axis)]
             present = np.isfinite(axis.positions(job.sample.frame))
             batches = mahalanobis_pairs(others, weights, present, self.normalize, self.n_neighbors)
             yield from ((number, pairs) for pairs in batches)

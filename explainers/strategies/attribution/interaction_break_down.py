@@ -140,7 +140,9 @@ class InteractionBreakDown(BreakDown):
                 resample[:] = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
             else:
                 # A row that represents many observations gets the variance of their sum.
-                resample[:] = rng.gamma(observations, 1 / observations) + sample.random_swing(rng)
+                resample[:] = rng.gamma(
+                    observations, 1 / observations
+                ) + sample.random_weight_changes(rng)
         return counts
 
     def _rank(

@@ -13,7 +13,7 @@ from explainers.data.arrays import Bools, Floats, Ints, slices
 from explainers.data.options import Names
 from explainers.data.sample import sampling_variance
 from explainers.engines import progress
-from explainers.engines.engine import ENUMERATED
+from explainers.engines.engine import MAX_ENUMERATED_VARIABLES
 from explainers.results import Result, ShapleyResult
 from explainers.stats.ranking import magnitudes, ranked
 from explainers.strategies.attribution.game import (
@@ -106,7 +106,9 @@ class Shapley(JointStrategy):
         """Return values and standard errors, each as (n_observations, n_steps, n_outputs)."""
         size = len(game.positions)
         exact = None if self.exact is False else game.shapley_from_structure()
-        if exact is None and (self.exact or (self.exact is None and size <= ENUMERATED)):
+        if exact is None and (
+            self.exact or (self.exact is None and size <= MAX_ENUMERATED_VARIABLES)
+        ):
             exact = _enumerate(game)
         if exact is None:
             return self._sample(game, to_steps)

@@ -122,7 +122,7 @@ class _LocalEffects:
         """Order levels by the first principal component of their rows' mean other inputs."""
         grid = self._grid
         by_label = np.argsort([str(label) for label in grid.labels], kind="stable")
-        others = job.features.matrix[:, job.features.besides(grid.axis)]
+        others = job.features.matrix[:, job.features.other_than(grid.axis)]
         if grid.kind == "ordered":
             return np.argsort(grid.positions, kind="stable")
         if not others.shape[1]:

@@ -14,7 +14,7 @@ from explainers.core.job import Job
 from explainers.core.strategy import Strategy
 from explainers.data.arrays import Floats, objects
 from explainers.data.axes import Axis
-from explainers.data.grids import Grid, Spacing, Surface, bulk_of, default_grid, given_grid
+from explainers.data.grids import Grid, Spacing, Surface, default_grid, given_grid, plot_limits
 from explainers.data.names import listing
 from explainers.data.options import Names, Values
 from explainers.data.sample import sampling_variance
@@ -59,8 +59,8 @@ class GridStrategy(Strategy):
             if axis.name in given:
                 grid = given_grid(axis, given[axis.name])
                 job.model.require_accepted(grid.frame)
-            elif axis.objection:
-                raise ValueError(f"No default grid: {axis.objection}")
+            elif axis.no_grid_reason:
+                raise ValueError(f"No default grid: {axis.no_grid_reason}")
             else:
                 with_missing = limit is None or axis.has_levels
                 shared = job.variables.shared_axis(axis)
@@ -75,10 +75,10 @@ class GridStrategy(Strategy):
     def _axes(self, job: Job) -> list[Axis]:
         """Return the axes that were asked for; by default, all that a grid can show."""
         axes, given = job.axes(self.variables), self._given_points(job)
-        kept = [axis for axis in axes if axis.name in given or not axis.objection]
+        kept = [axis for axis in axes if axis.name in given or not axis.no_grid_reason]
         if self.variables is not None or not kept:
             return axes
-        job.notes.extend(f"Left out: {axis.objection}" for axis in axes if axis not in kept)
+        job.notes.extend(f"Left out: {axis.no_grid_reason}" for axis in axes if axis not in kept)
         return kept
 
     def _axes_table(self, job: Job, grids: Sequence[Grid]) -> pd.DataFrame:
@@ -89,7 +89,7 @@ class GridStrategy(Strategy):
             if isinstance(grid, Surface):
                 return tuple(map(bulk, grid.sides))
             shared = job.variables.shared_axis(grid.axis)
-            return (None, None) if grid.name in given else bulk_of(shared)
+            return (None, None) if grid.name in given else plot_limits(shared)
 
         columns = {"variable": [grid.name for grid in grids], "kind": [grid.kind for grid in grids]}
         return pd.DataFrame({"label": job.model.label, **columns, "bulk": list(map(bulk, grids))})
