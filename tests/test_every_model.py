@@ -96,7 +96,7 @@ SETTINGS = {
     "GaussianMixture": {"n_components": 3},
     "RadiusNeighborsClassifier": {"radius": 9, "weights": "distance"},
     "RadiusNeighborsRegressor": {"radius": 9},
-    "LocalOutlierFactor": {"unseen_value": True},
+    "LocalOutlierFactor": {"novelty": True},
     "QuantileRegressor": {"alpha": 0},
     "VotingClassifier": {"voting": "soft"},
     "CategoricalNB": {"min_categories": 3},

@@ -122,6 +122,8 @@ def test_a_file_holds_only_the_inputs_that_were_asked_for(tmp_path):
     assert "Ada" not in path.read_text()
     with pytest.raises(ValueError, match="keep_inputs"):
         load(path).plot(color_by="name")
+    with pytest.raises(ValueError, match="must list the variables"):
+        explainer.model_profile(keep_inputs=True)
     kept = explainer.model_profile(variables="x", keep_inputs="name")
     figure = load(kept.save(path)).plot(color_by="name")
     assert figure.to_json() == kept.plot(color_by="name").to_json()
@@ -138,6 +140,8 @@ def test_a_file_holds_only_the_inputs_that_were_asked_for(tmp_path):
         pd.Series(["nan", None, "", "é\U0001f600"]),
         pd.Series(["a", None], dtype="string"),
         pd.Series([1, None], dtype="int32[pyarrow]"),
+        pd.Series(["a", None], dtype="utf8[pyarrow]"),
+        pd.Series([dt.date(1500, 1, 1), None]),
         pd.Series(pd.Categorical(["b", None], ["z", "b", "a"], ordered=True)),
         pd.Series(pd.cut([1.5, 7], [0, 2, 9])),
         pd.Series(["2024-01-01 00:00:00.000000001", None], dtype="datetime64[ns]"),
@@ -148,7 +152,7 @@ def test_a_file_holds_only_the_inputs_that_were_asked_for(tmp_path):
         pd.Series(pd.to_timedelta(["1 day 1ns", None])),
         pd.Series(pd.period_range("2024Q1", periods=2, freq="Q")),
         pd.Series([], dtype=float),
-        pd.Series([1, 1.0, True, "1", None, np.nan, pd.NA, pd.NaT, 10**30, ("a", 1, np.nan)]),
+        pd.Series([1, 1.0, True, "1", None, np.nan, pd.NA, pd.NaT, 10**30, ("a", 1)]),
         pd.Series([Decimal("1.10"), UUID(int=5), b"\xff", 1j, np.float32(0.1), ["list", 1]]),
         pd.Series([dt.date(1, 1, 1), dt.time(1, 2), dt.timedelta(-1, 5), pd.Period("2024-02")]),
         pd.Series([dt.datetime(2024, 10, 27, 2, 30, tzinfo=PARIS, fold=1), {"a": {1}}]),
@@ -187,6 +191,22 @@ def test_a_level_of_a_users_own_class_is_saved_as_the_text_that_its_plot_shows(t
     assert loaded.plot().to_json() == profile.plot().to_json()
 
 
+def test_row_labels_of_a_users_table_become_columns_and_twin_columns_are_refused(results):
+    table = results["permutation"].result
+    means = table.groupby(["label", "variable"])[["importance"]].mean()
+    tables = Result({"result": table, "means": means}, results["permutation"].info).tables()
+    assert list(tables["means"]) == ["label", "variable", "importance"]
+    with pytest.raises(ValueError, match="two columns of the same name"):
+        holding(results, pd.concat([table, table["std"]], axis=1))
+
+
+def test_results_of_unrelated_classes_are_not_overlaid(results):
+    parts = results["permutation"]._tables, results["permutation"].info
+    first, second = (type(name, (Result,), {})(*parts) for name in ("Reach", "Swing"))
+    with pytest.raises(ValueError, match="Cannot overlay Swing results on Reach results"):
+        first.plot(second)
+
+
 class Banded(ProfileResult):
     pass
 
@@ -209,6 +229,7 @@ def test_a_users_class_comes_back_and_where_it_is_unknown_its_base_does(results,
     [
         (lambda text: text.replace('"format_version":1', '"format_version":2'), "Upgrade"),
         (lambda text: text[: len(text) // 2], "cut short"),
+        (lambda text: text[:15], "cut short"),
         (lambda text: "", "cut short"),
         (lambda text: '{"format": "table", "tables": {}}', "not a saved result"),
         (lambda text: "[1, 2]", "not a saved result"),

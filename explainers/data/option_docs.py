@@ -23,7 +23,7 @@ def option_entries(options: type[BaseModel]) -> dict[str, str]:
             default = None if field.is_required() else field.get_default(call_default_factory=True)
             shown = "" if default in (None, (), {}) else f", default {default!r}"
             entries[name] = f"{name} : {kind}{shown}{text}"
-    return entries
+    return entries | {name: name for name in options.model_fields if name not in entries}
 
 
 def with_entries(docstring: str | None, heading: str, entries: Mapping[str, str]) -> str:

@@ -167,7 +167,10 @@ def _dtype_name(dtype: Any) -> str:
         pd.api.types.pandas_dtype(str(dtype))
     except (TypeError, NotImplementedError):
         return "object"
-    return str(dtype)
+    # pandas reads "string[pyarrow]" as its own text dtype, and "utf8" as Arrow's.
+    return (
+        str(dtype).replace("string[", "utf8[") if str(dtype).startswith("string[") else str(dtype)
+    )
 
 
 def _column_from_json(described: dict[str, Any]) -> pd.Series:

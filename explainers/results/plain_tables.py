@@ -10,7 +10,7 @@ from explainers.data.cells import EXACT_INTEGERS, is_missing
 
 
 def plain_table(table: pd.DataFrame) -> pd.DataFrame:
-    """Keep columns of numbers, booleans, text or dates without a zone; make the others text."""
+    """Keep columns of numbers, booleans, text or dates without a zone. Make the others text."""
     table = table.reset_index(drop=True)
     return pd.DataFrame({str(name): _plain_column(column) for name, column in table.items()})
 
@@ -30,6 +30,8 @@ def _plain_column(column: pd.Series) -> pd.Series:
     are_exact = kind == "mixed-integer-float" and np.abs(present).max() < EXACT_INTEGERS
     if kind == "floating" or are_exact:
         return cells.astype(float)
+    if kind == "date" and all(type(cell) is datetime.date for cell in present):
+        return cells.astype("datetime64[ms]")
     if kind == "datetime" and all(cell.tzinfo is None for cell in present):
         return pd.to_datetime(cells)
     return pd.Series([None if cell is None else _text(cell) for cell in cells], dtype="string")

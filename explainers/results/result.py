@@ -27,6 +27,15 @@ _SPECIAL_OPTIONS = ("kind", "curves", "color_by")
 RESULT_CLASSES: dict[str, type["Result"]] = {}
 
 
+def _without_index(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """Make row labels columns, since joining and exporting tables keep only those."""
+    has_labels = any(table.index.names) or table.index.dtype.kind != "i"
+    table = table.reset_index() if has_labels and len(table) else table
+    if not table.columns.is_unique:
+        raise ValueError(f"The table {name!r} has two columns of the same name. Rename one.")
+    return table
+
+
 class Result:
     """A long table, with a record of how each model's rows were computed.
 
@@ -40,7 +49,7 @@ class Result:
     info : dict of str to Info
     """
 
-    #: Results of one family can be overlaid.
+    #: Results of one family can be overlaid. By default, a new class is a family of its own.
     family: ClassVar[str] = "tables"
     #: How to read the plot, in a sentence.
     guide: ClassVar[str] = ""
@@ -55,6 +64,9 @@ class Result:
 
     def __init_subclass__(cls) -> None:
         RESULT_CLASSES[cls._saved_name()] = cls
+        # One class's chart would leave the other's rows blank.
+        if cls.family == Result.family:
+            cls.family = f"{cls.__name__} results"
 
     @classmethod
     def _saved_name(cls) -> str:
@@ -63,7 +75,7 @@ class Result:
         return cls.__name__ if is_ours else f"{cls.__module__}.{cls.__qualname__}"
 
     def __init__(self, tables: Mapping[str, pd.DataFrame], info: Mapping[str, Info]) -> None:
-        self._tables = dict(tables)
+        self._tables = {name: _without_index(name, table) for name, table in tables.items()}
         self._info = dict(info)
 
     @property

@@ -13,6 +13,7 @@ from explainers.results.info import Info
 from explainers.results.json_values import from_json, table_from_json, table_to_json, to_json
 
 FORMAT, FORMAT_VERSION = "explainers result", 1
+_START = f'{{"format":"{FORMAT}"'.encode()
 
 
 class SavedResult(NamedTuple):
@@ -45,7 +46,7 @@ def read_result(path: str | PathLike[str]) -> SavedResult:
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
-        if text and FORMAT.encode() not in text[:100]:
+        if FORMAT.encode() not in text[:100] and not _START.startswith(text):
             raise foreign from error
         raise ValueError(f"{name} is cut short or damaged. Copy or save it again.") from error
     if not isinstance(content, dict) or content.get("format") != FORMAT:

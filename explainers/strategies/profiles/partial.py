@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, field_validator
 
 from explainers.core.groups import split_rows
 from explainers.core.job import Job
@@ -47,6 +47,13 @@ class PartialDependence(MeanProfile):
 
     n_curves: NonNegativeInt | None = 100
     keep_inputs: Names = ()
+
+    @field_validator("keep_inputs", mode="before")
+    @classmethod
+    def _names_variables(cls, given: object) -> object:
+        if isinstance(given, bool):
+            raise ValueError("it must list the variables to keep")
+        return given
 
     @property
     def needs_only_means(self) -> bool:
