@@ -156,7 +156,7 @@ def test_a_file_holds_only_the_inputs_that_were_asked_for(tmp_path):
         pd.Series([Decimal("1.10"), UUID(int=5), b"\xff", 1j, np.float32(0.1), ["list", 1]]),
         pd.Series([dt.date(1, 1, 1), dt.time(1, 2), dt.timedelta(-1, 5), pd.Period("2024-02")]),
         pd.Series([dt.datetime(2024, 10, 27, 2, 30, tzinfo=PARIS, fold=1), {"a": {1}}]),
-        pd.Series([pd.Timestamp("2024-07-01", tz=dateutil.tz.gettz("Asia/Tokyo")), "text"]),
+        pd.Series([dt.datetime(2024, 7, 1, tzinfo=dateutil.tz.gettz("Asia/Tokyo")), "text"]),
     ],
     ids=lambda column: str(column.dtype),
 )
