@@ -19,7 +19,7 @@ from explainers import Explainer
 
 INTERACTIONS = "break_down_interactions"
 #: A peer that needs longer is stopped, and counted at this time.
-MAX_UNCOMPILED_WORK = 20
+PATIENCE = 20
 
 
 def agree(ours, theirs):
@@ -43,7 +43,7 @@ def limited():
         raise TimeoutError
 
     signal.signal(signal.SIGALRM, stop)
-    signal.alarm(MAX_UNCOMPILED_WORK)
+    signal.alarm(PATIENCE)
     try:
         yield
     finally:
@@ -174,7 +174,7 @@ def partial_on_margin(work):
                     own["estimate"],
                     [ours.predict(rows.assign(**{name: x})).mean() for x in grids[name]],
                 )
-    return our_time, {"woodelf": min(times, default=MAX_UNCOMPILED_WORK)}
+    return our_time, {"woodelf": min(times, default=PATIENCE)}
 
 
 def exact_shapley(work):
@@ -197,7 +197,7 @@ def exact_shapley(work):
                 lambda: woodelf_sign(model) * peer.shap_values(asked, verbose=False)
             )
     except (TimeoutError, MemoryError):
-        times["woodelf"] = MAX_UNCOMPILED_WORK
+        times["woodelf"] = PATIENCE
     agree(values.sum(axis=1), ours.predict(asked) - ours.predict(background).mean())
     gaps = {
         name: np.abs(values.to_numpy()[: len(own)] - own).max() for name, own in answers.items()

@@ -12,6 +12,8 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
 from explainers import Explainer, compare
+from explainers.data.sample import Draw, Sample
+from explainers.stats.neighbors import Leaves
 from explainers.stats.sampler import Request
 
 
@@ -108,6 +110,20 @@ def test_a_rare_group_of_a_column_that_the_model_does_not_take_is_seen():
         grid={"x": [0]}, variables="x", groups="flag", n_rows=500
     ).result
     np.testing.assert_allclose(table["estimate"], data.z.groupby(data.flag).mean(), atol=1e-3)
+
+
+def test_oversampled_rows_are_partners_about_as_often_as_the_data_has_them():
+    rng, shares = np.random.default_rng(0), []
+    is_rare = np.arange(600) % 4 > 0
+    chances = np.where(is_rare, 1.0, 0.1)
+    draw = Draw.certain(np.arange(600), 1 / chances)._replace(chances=chances)
+    sample = Sample.of(pd.DataFrame(index=range(600)), draw)
+    for _ in range(60):
+        leaves = Leaves(rng.integers(50, size=(24, 600)), rng.random((24, 600)) < 0.5)
+        pairs = leaves.pairs(sample, np.ones(600, dtype=bool), rng)
+        shares.append(np.average(is_rare[pairs.partners], weights=pairs.weights))
+    # 450 rows stand for themselves, and 150 for ten each. A plain ratio is 5% too high.
+    assert np.mean(shares) == pytest.approx(450 / 1950, rel=0.025)
 
 
 def test_apcs_interval_for_a_rare_flag_covers():

@@ -78,8 +78,24 @@ class Leaves:
             represented = (expanded[end] - expanded[first] - weights[rows])[by_start]
             drawn = (running[end] - running[first] - odds)[by_start]
             typical = np.bincount(starts, represented / drawn)[starts] / np.bincount(starts)[starts]
-            shares *= expansions[partners] / typical
+            factors = expansions[partners] / typical
+            # A ratio over few rows understates the heavy ones; this removes the bias's main term.
+            masses = self._partner_chances(sample, present, starts, partners) * factors
+            usual = np.bincount(starts, masses * factors)[starts] / np.bincount(starts)[starts]
+            shares *= factors * np.maximum(1 + masses - usual, 0.5)
         return Pairs(starts, partners, shares)
+
+    def _partner_chances(
+        self, sample: Sample, present: Bools, starts: Ints, partners: Ints
+    ) -> Floats:
+        """Return how likely each pair's partner is for its starting row, averaged over trees."""
+        odds, total = sample.weights / sample.expansions, np.zeros(len(starts))
+        for ids, is_member in zip(self.ids, self.held_out & present, strict=True):
+            together = is_member[starts] & is_member[partners] & (ids[starts] == ids[partners])
+            start, partner = starts[together], partners[together]
+            others = np.bincount(ids, odds * is_member)[ids[start]] - odds[start]
+            total[together] += odds[partner] / np.maximum(others, odds[partner])
+        return np.asarray(total / np.bincount(starts)[starts])
 
     def pooled_shares(self, sample: Sample, cells: Ints, n_cells: int) -> Floats:
         """Return the share of each row's neighbors in each cell, as (n_rows, n_cells)."""
