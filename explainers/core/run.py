@@ -34,7 +34,7 @@ def run(
     def compute(models: Sequence[BoundModel]) -> Result:
         cheap_rows = min(model.choice().cheap_rows for model in models)
         request = strategy.request(cheap_rows, len(models[0].dataset))
-        engines = list(map(_engine, models, [request] * len(models), rows))
+        engines = [_engine(m, request, given) for m, given in zip(models, rows, strict=True)]
         jobs = jobs_for(strategy.type, options, models, engines, rows)
         for job in jobs:
             job.notes.extend(notes)

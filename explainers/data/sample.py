@@ -93,6 +93,11 @@ class Sample:
         """How many rows of the data each one stands for, relative to the others."""
         return np.asarray(self.draw.chances.max() / self.draw.chances)
 
+    @property
+    def unexpanded_weights(self) -> Floats:
+        """The rows' own weights, without the factor that makes up for their chances."""
+        return self.weights / self.expansions
+
     def take(self, rows: Ints) -> "Sample":
         """Keep some rows, with their weights scaled to sum to one again."""
         return Sample.of(self.frame.take(rows).reset_index(drop=True), self.draw.take(rows))

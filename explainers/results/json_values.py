@@ -168,9 +168,7 @@ def _dtype_name(dtype: Any) -> str:
     except (TypeError, NotImplementedError):
         return "object"
     # pandas reads "string[pyarrow]" as its own text dtype, and "utf8" as Arrow's.
-    return (
-        str(dtype).replace("string[", "utf8[") if str(dtype).startswith("string[") else str(dtype)
-    )
+    return "utf8[pyarrow]" if str(dtype) == "string[pyarrow]" else str(dtype)
 
 
 def _column_from_json(described: dict[str, Any]) -> pd.Series:

@@ -62,7 +62,7 @@ class Leaves:
         order = np.argsort(leaves, kind="stable")
         leaves, rows = leaves[order], rows[order]
         first, end = np.searchsorted(leaves, leaves), np.searchsorted(leaves, leaves, side="right")
-        odds = (weights / expansions)[rows]
+        odds = sample.unexpanded_weights[rows]
         running = np.concatenate([[0], np.cumsum(odds)])
         point = running[first] + rng.random(len(rows)) * (running[end] - running[first] - odds)
         point += odds * (point >= running[:-1])
@@ -71,17 +71,18 @@ class Leaves:
         by_start = has_partner[np.argsort(rows[has_partner], kind="stable")]
         starts, partners = rows[by_start], partners[by_start]
         # A row that was often alone in its leaf still counts as much as any other.
-        shares = weights[starts] / np.bincount(starts)[starts]
+        n_pairs = np.bincount(starts)[starts]
+        shares = weights[starts] / n_pairs
         if expansions.max() > 1:
             # One leaf is too small to estimate the oversampling, so a row's leaves are averaged.
             expanded = np.concatenate([[0], np.cumsum(weights[rows])])
             represented = (expanded[end] - expanded[first] - weights[rows])[by_start]
             drawn = (running[end] - running[first] - odds)[by_start]
-            typical = np.bincount(starts, represented / drawn)[starts] / np.bincount(starts)[starts]
+            typical = np.bincount(starts, represented / drawn)[starts] / n_pairs
             factors = expansions[partners] / typical
             # A ratio over few rows understates the heavy ones; this removes the bias's main term.
             masses = self._partner_chances(sample, present, starts, partners) * factors
-            usual = np.bincount(starts, masses * factors)[starts] / np.bincount(starts)[starts]
+            usual = np.bincount(starts, masses * factors)[starts] / n_pairs
             shares *= factors * np.maximum(1 + masses - usual, 0.5)
         return Pairs(starts, partners, shares)
 
@@ -89,7 +90,7 @@ class Leaves:
         self, sample: Sample, present: Bools, starts: Ints, partners: Ints
     ) -> Floats:
         """Return how likely each pair's partner is for its starting row, averaged over trees."""
-        odds, total = sample.weights / sample.expansions, np.zeros(len(starts))
+        odds, total = sample.unexpanded_weights, np.zeros(len(starts))
         for ids, is_member in zip(self.ids, self.held_out & present, strict=True):
             together = is_member[starts] & is_member[partners] & (ids[starts] == ids[partners])
             start, partner = starts[together], partners[together]
@@ -104,7 +105,7 @@ class Leaves:
             size = (ids.max() + 1) * n_cells
             weights = sample.weights * held_out
             mass = np.bincount(ids * n_cells + cells, weights, size).reshape(-1, n_cells)
-            drawn = np.bincount(ids, weights / sample.expansions)[:, None]
+            drawn = np.bincount(ids, sample.unexpanded_weights * held_out)[:, None]
             pooled += (mass / np.maximum(drawn, np.finfo(float).tiny))[ids]
         totals = pooled.sum(axis=1, keepdims=True)
         return np.asarray(pooled / np.maximum(totals, np.finfo(float).tiny))

@@ -88,7 +88,8 @@ class PermutationImportance(Strategy):
         tasks = [(name, repeat) for name in names for repeat in range(self.n_repeats)]
         columns = {name: [name] for name in schema.columns}
         columns |= {name: list(variable.columns) for name, variable in schema.variables.items()}
-        shares, rises = weights / expansions / (weights / expansions).sum(), []
+        odds = scored.sample.unexpanded_weights
+        shares, rises = odds / odds.sum(), []
         for batch in progress.each(slices(len(tasks), _ROWS_AT_ONCE // n_rows)):
             assignments = []
             for name, group in groupby(tasks[batch], key=lambda task: task[0]):
