@@ -10,7 +10,7 @@ from explainers.data.warning_filters import warnings_ignored
 from explainers.model.adapter import Adapter, Context, ParameterDraws
 from explainers.model.forms import Encoding, LinearTerms, TreeEnsemble, UnreadableModel
 from explainers.model.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
-from explainers.model.outputs import Outputs
+from explainers.model.outputs import Family, Outputs
 from explainers.model.registry import adapter_for, register_adapter
 from explainers.model.target_transform import TargetTransform
 
@@ -24,6 +24,7 @@ __all__ = [
     "Container",
     "Context",
     "Encoding",
+    "Family",
     "Floats",
     "Ints",
     "LinearTerms",

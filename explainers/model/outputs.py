@@ -1,7 +1,7 @@
 """The one place that decides which of a model's outputs is meant, and what it is called."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -27,6 +27,19 @@ Kind: TypeAlias = Literal[
 
 
 @dataclass(frozen=True)
+class Family:
+    """The distribution that a model of a mean assumes for ``y``, which sets its deviance.
+
+    The variance is proportional to ``mean**power``: 1 for Poisson, 2 for gamma, 3 for inverse
+    Gaussian, and other powers for Tweedie. With a positive ``alpha`` it is instead the negative
+    binomial's, ``mean + alpha * mean**2``.
+    """
+
+    power: float = 1.0
+    alpha: float = 0.0
+
+
+@dataclass(frozen=True)
 class Outputs:
     """What the columns of a model's prediction are.
 
@@ -43,11 +56,14 @@ class Outputs:
         The classes or targets. Of two classes, the second is the one that the model predicts.
     quantiles : tuple of float
         The level of each output, for the kind ``"quantile"``.
+    family : Family, optional
+        Set where the model was fitted by the deviance of a family other than the normal one.
     """
 
     kind: Kind = "unknown"
     names: tuple[Hashable, ...] | None = None
     quantiles: tuple[float, ...] = ()
+    family: Family | None = field(default=None, kw_only=True)
 
     @classmethod
     def of_quantiles(cls, levels: Iterable[float]) -> "Outputs":
@@ -156,9 +172,12 @@ def decide_target(
         raise ValueError(
             f"The model returns {width} columns for the {len(names)} outputs {listing(names)}."
         )
+    target = Target(
+        declared.kind, names, declared.quantiles, (), is_certain, family=declared.family
+    )
     if target_class is None:
         chosen = (1,) if is_binary else tuple(range(len(names)))
-        return Target(declared.kind, names, declared.quantiles, chosen, is_certain)
+        return replace(target, chosen=chosen)
     if len(names) == 1:
         raise ValueError(
             f"target_class={target_class!r} was given, but the model predicts a number, "
@@ -169,7 +188,7 @@ def decide_target(
         error = unknown("target_class", target_class, names)
         hint = " The model does not name its columns: return a DataFrame labelled by class."
         raise error if is_certain else ValueError(f"{error}{hint}")
-    return Target(declared.kind, names, declared.quantiles, (position,), is_certain, True)
+    return replace(target, chosen=(position,), is_requested=True)
 
 
 def _labels(y: pd.DataFrame | None) -> list[Hashable]:

@@ -4,8 +4,7 @@ import pandas as pd
 
 from explainers.plots import Chart, Style
 from explainers.plots.charts.attributions import attribution_chart
-from explainers.plots.layout.formatting import conditions, number, quantity_name
-from explainers.results.info import Info
+from explainers.plots.layout.formatting import conditions
 from explainers.results.result import Result
 
 _MAX_DESCRIBED = 10
@@ -40,25 +39,24 @@ class AttributionResult(Result):
         title = " and ".join(_TITLES.get(name, name) for name in types)
         return attribution_chart(self._tables, style, title, kind, whiskers=has_shapley)
 
-    def describe(self) -> str:
-        """Say in plain sentences what drove the prediction, for up to ten of them."""
+    def findings(self, style: Style) -> list[str]:
+        """Say what drove the prediction, in a paragraph for each of up to ten of them."""
         cases = self._tables["result"].groupby(["observation", "label"], sort=False, dropna=False)
         paragraphs = []
         for (observation, label), rows in list(cases)[:_MAX_DESCRIBED]:
             # With several classes, describe the most probable one.
             steps = rows[rows["output"] == rows["output"].loc[rows["prediction"].idxmax()]]
-            paragraphs.append(_paragraph(observation, label, self._info[label], steps))
+            paragraphs.append(_paragraph(observation, label, steps, style))
         if len(cases) > _MAX_DESCRIBED:
             paragraphs.append(f"{len(cases) - _MAX_DESCRIBED:,} more are in the table.")
-        return "\n\n".join(paragraphs)
+        return paragraphs
 
 
-def _paragraph(observation: object, label: str, info: Info, steps: pd.DataFrame) -> str:
+def _paragraph(observation: object, label: str, steps: pd.DataFrame, style: Style) -> str:
     first = steps.iloc[0]
-    quantity = quantity_name(info.quantity, [first.output], info.target)
     sentences = [
-        f"For observation {observation}, {label} puts the {quantity} at "
-        f"{number(first.prediction)}, against an average of {number(first.baseline)}."
+        f"For observation {observation}, {label} puts the {style.quantity(steps)} at "
+        f"{style.number(first.prediction)}, against an average of {style.number(first.baseline)}."
     ]
     size = steps["contribution"].abs()
     noise = 1e-9 * max(abs(first.prediction), abs(first.baseline))
@@ -67,8 +65,8 @@ def _paragraph(observation: object, label: str, info: Info, steps: pd.DataFrame)
     signs = [1, -1] if len(large) and large["contribution"].iloc[0] > 0 else [-1, 1]
     for sign in signs:
         reasons = [
-            " together with ".join(conditions(step, {}))
-            + f" ({number(step.contribution, 3, True)})"
+            " together with ".join(conditions(step, style.display_names))
+            + f" ({style.number(step.contribution, signed=True)})"
             for step in large[large["contribution"] * sign > 0].head(2).itertuples()
         ]
         if reasons:

@@ -189,6 +189,22 @@ class Result:
             "is in .result."
         )
 
+    def findings(self, style: Style) -> list[str]:
+        """Return the main findings as plain sentences. A subclass overrides this for `describe`."""
+        return [f"This {self._type} result has {len(self._tables['result']):,} rows; see .result."]
+
+    def describe(self, names: Mapping[Any, str] | None = None, digits: int = 3) -> str:
+        """Say the main findings in a few plain sentences.
+
+        Parameters
+        ----------
+        names : dict, optional
+            Display names, by variable or class.
+        digits : int
+            Significant digits.
+        """
+        return "\n\n".join(self.findings(self._style({"names": names or {}, "digits": digits})))
+
     def page_table(self) -> pd.DataFrame:
         """Return the table that a page shows under the plot."""
         return self._tables["result"]

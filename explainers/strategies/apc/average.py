@@ -18,9 +18,10 @@ from explainers.results import APCResult, Result
 from explainers.stats.absolute_interval import absolute_interval
 from explainers.stats.neighbors import LOW_OVERLAP, Pairs
 from explainers.stats.ranking import magnitudes, ranked
+from explainers.stats.uncertainty import half_width
 from explainers.strategies.apc.estimates import ESTIMATES, Contrasts, Estimates
 from explainers.strategies.apc.pairs import PairEffects, PairStrategy, PairSumsSize, pair_sums_sizes
-from explainers.strategies.profiles.base import half_width, in_groups, stacked
+from explainers.strategies.profiles.base import in_groups, stacked
 
 #: The estimates that get an interval, and the prefix of that interval's columns.
 _WITH_INTERVALS = {"apc": "", "impact": "impact_", "impact_absolute": "impact_absolute_"}

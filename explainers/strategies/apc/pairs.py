@@ -16,7 +16,7 @@ from explainers.data.sample import Clusters
 from explainers.engines import Assignment, parallel, progress
 from explainers.stats.neighbors import Pairs, mahalanobis_pairs
 from explainers.stats.sampler import Request
-from explainers.strategies.profiles.base import half_width
+from explainers.stats.uncertainty import half_width
 
 MAX_ALL_PAIRS_ROWS = 10_000
 MAX_NEAREST_ROWS = 50_000

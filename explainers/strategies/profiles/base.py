@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from statistics import NormalDist
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,12 +19,8 @@ from explainers.data.options import Names, Values
 from explainers.data.sample import sampling_variance
 from explainers.engines import progress
 from explainers.results import ProfileResult, Result
+from explainers.stats.uncertainty import half_width
 from explainers.strategies.profiles.support import support_of
-
-
-def half_width(level: float) -> float:
-    """Return the half-width of a two-sided normal interval, in standard errors."""
-    return NormalDist().inv_cdf((1 + level) / 2)
 
 
 class GridStrategy(Strategy):

@@ -16,7 +16,8 @@ from explainers.data.sample import Sample
 from explainers.engines import progress
 from explainers.results import DiagnosticsResult, Result
 from explainers.stats.residual_variance import implied_variance, pooled_squares
-from explainers.strategies.profiles.base import GridStrategy, half_width, point_keys, stacked
+from explainers.stats.uncertainty import half_width
+from explainers.strategies.profiles.base import GridStrategy, point_keys, stacked
 
 _ENOUGH_ROWS = 50
 
