@@ -1,6 +1,7 @@
 """Fast, exact explanations of fitted models."""
 
 from explainers.comparison import Comparison, compare
+from explainers.cross_validation import cross_validated
 from explainers.explainer import Explainer
 from explainers.model import Adapter, register_adapter
 from explainers.report import write_report
@@ -9,12 +10,14 @@ from explainers.results import (
     APCResult,
     BreakDownResult,
     DiagnosticsResult,
+    FairnessResult,
     ImportanceResult,
     InteractionsResult,
     PerformanceResult,
     ProfileResult,
     Result,
     ShapleyResult,
+    VersusResult,
     load,
 )
 from explainers.strategies import (
@@ -25,6 +28,7 @@ from explainers.strategies import (
     ComparisonCurve,
     ConditionalDependence,
     Diagnostics,
+    Fairness,
     InteractionBreakDown,
     InteractionStrength,
     Job,
@@ -53,6 +57,8 @@ __all__ = [
     "Diagnostics",
     "DiagnosticsResult",
     "Explainer",
+    "Fairness",
+    "FairnessResult",
     "ImportanceResult",
     "InteractionBreakDown",
     "InteractionStrength",
@@ -67,7 +73,9 @@ __all__ = [
     "Shapley",
     "ShapleyResult",
     "Strategy",
+    "VersusResult",
     "compare",
+    "cross_validated",
     "load",
     "register_adapter",
     "register_strategy",

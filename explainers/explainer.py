@@ -9,8 +9,6 @@ import pandas as pd
 from explainers.core.wrapping import Settings, bind
 from explainers.data.arrays import Floats
 from explainers.data.names import listing
-from explainers.engines import parallel
-from explainers.engines.black_box import predict_frame
 from explainers.engines.selection import EngineName
 from explainers.model import Adapter
 from explainers.model.predictor import Scale
@@ -166,9 +164,7 @@ class Explainer(Verbs):
         -------
         ndarray of shape (n_rows,), or (n_rows, n_outputs) for several `outputs`
         """
-        model = self._models[0].current()
-        with parallel.workers(model.n_jobs):
-            predictions = predict_frame(model.predictor.predict, model.read_rows(data).frame)
+        _, predictions = self._models[0].current().predict(data)
         return predictions[:, 0] if predictions.shape[1] == 1 else predictions
 
     def __repr__(self) -> str:
@@ -176,7 +172,7 @@ class Explainer(Verbs):
         predictor, dataset = model.predictor, model.dataset
         rows = "weighted rows" if dataset.weights.min() < dataset.weights.max() else "rows"
         lines = {
-            "model": predictor.adapter.label,
+            "model": predictor.adapter.label + f", in {len(model.folds)} folds" * bool(model.folds),
             "adapter": predictor.adapter.name,
             "data": f"{len(dataset):,} {rows}, {len(self.variables)} variables",
             "variables": listing(self.variables, 8),

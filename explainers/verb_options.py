@@ -5,9 +5,26 @@ from typing import Any, Literal, TypedDict
 
 
 class SampleOptions(TypedDict, total=False):
-    """The fields of `Performance`, which every strategy has."""
+    """The fields that every strategy has."""
 
     n_rows: int | None
+
+
+class _GroupOptions(SampleOptions, total=False):
+    groups: Any
+
+
+class IntervalOptions(_GroupOptions, total=False):
+    """The fields of `Performance`, which every strategy with intervals has."""
+
+    level: float
+
+
+class FairnessOptions(IntervalOptions, total=False):
+    """The fields of `Fairness`, after ``protected``."""
+
+    privileged: Any
+    epsilon: float
 
 
 class _VariableOptions(SampleOptions, total=False):
@@ -46,20 +63,16 @@ class GridOptions(_VariableOptions, total=False):
     grid: Mapping[Any, Iterable[Any]] | None
 
 
-class DiagnosticsOptions(GridOptions, total=False):
+class DiagnosticsOptions(GridOptions, IntervalOptions, total=False):
     """The fields of `Diagnostics`."""
 
-    level: float
 
-
-class ProfileOptions(GridOptions, total=False):
+class ProfileOptions(GridOptions, IntervalOptions, total=False):
     """The fields of `AccumulatedLocalEffects`, which every mean profile has."""
 
-    groups: Hashable | None
     center: bool
     support: bool
-    intervals: bool | None
-    level: float
+    intervals: bool | Literal["rows", "fit", "both"] | None
 
 
 class PartialOptions(ProfileOptions, total=False):
@@ -75,13 +88,11 @@ class ConditionalOptions(ProfileOptions, total=False):
     span: float
 
 
-class _PairOptions(_VariableOptions, total=False):
+class _PairOptions(_VariableOptions, IntervalOptions, total=False):
     neighbors: Literal["forest", "mahalanobis"]
     normalize: bool
     n_neighbors: int | None
-    groups: Hashable | None
-    level: float
-    intervals: bool
+    intervals: bool | Literal["rows", "fit", "both"]
 
 
 class APCOptions(_PairOptions, total=False):
@@ -96,14 +107,15 @@ class APCCurveOptions(_PairOptions, GridOptions, total=False):
     locate: Literal["through", "midpoint", "start", "within"]
 
 
-class ImportanceOptions(_VariableOptions, total=False):
+class ImportanceOptions(_VariableOptions, IntervalOptions, total=False):
     """The fields of `PermutationImportance`."""
 
     loss: str | Callable[..., Any] | None
     n_repeats: int
+    intervals: bool | None
 
 
-class InteractionStrengthOptions(_VariableOptions, total=False):
+class InteractionStrengthOptions(_VariableOptions, _GroupOptions, total=False):
     """The fields of `InteractionStrength`."""
 
     max_candidates: int

@@ -197,7 +197,7 @@ class Verbs:
 
     @_lists_options
     def model_performance(
-        self, **options: Unpack[typed.SampleOptions]
+        self, **options: Unpack[typed.IntervalOptions]
     ) -> results.PerformanceResult:
         """Score the predictions against ``y``.
 
@@ -224,6 +224,20 @@ class Verbs:
         return cast(
             results.DiagnosticsResult, self._run("model_diagnostics", "diagnostics", options)
         )
+
+    @_lists_options
+    def model_fairness(
+        self, protected: Any, **options: Unpack[typed.FairnessOptions]
+    ) -> results.FairnessResult:
+        """Compare each group's rates with those of a privileged group.
+
+        Examples
+        --------
+        >>> explainer.model_fairness("sex").result["group"].unique().tolist()
+        [1.0, 2.0]
+        """
+        given = {"protected": protected, **options}
+        return cast(results.FairnessResult, self._run("model_fairness", "fairness", given))
 
     def report(
         self,

@@ -4,7 +4,16 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["comparison", "explainer", "verbs", "verb_options", "report", "strategies", "core"]
+LAYERS = [
+    "cross_validation",
+    "comparison",
+    "explainer",
+    "verbs",
+    "verb_options",
+    "report",
+    "strategies",
+    "core",
+]
 LAYERS += ["engines", "results", "plots", "stats", "model", "data"]
 MODEL_LIBRARIES = {"statsmodels", "patsy", "xgboost", "lightgbm", "catboost"}
 

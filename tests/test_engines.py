@@ -137,9 +137,9 @@ def test_blocks_windows_and_chunks_change_no_answer(name, monkeypatch):
 
 
 def in_small_blocks(choice, sample):
-    from explainers.engines.in_blocks import InBlocks
+    from explainers.engines.in_parts import in_blocks
 
-    return InBlocks(choice.build, sample, 100)
+    return in_blocks(choice.build, sample, 100)
 
 
 class TestBlackBox:

@@ -46,7 +46,7 @@ def test_each_rows_weight_is_right_on_average():
 def test_a_sample_has_n_rows_rows_none_of_weight_zero(n_rows, seed, as_counts, is_calibrated):
     weights = np.random.default_rng(seed).choice([0, 1, 1, 7, 500], 150)
     explainer = Explainer(lambda d: d.amount, skewed(150, seed), weights=weights)
-    draw = drawn(explainer, Request(n_rows, False, as_counts, None, is_calibrated))
+    draw = drawn(explainer, Request(n_rows, False, as_counts, (), is_calibrated))
     assert len(draw.positions) == n_rows
     assert (weights[draw.positions] > 0).all()
     assert (draw.weights > 0).all()

@@ -1,21 +1,25 @@
 """A model bound to its data, which builds engines and caches them."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from explainers.data.cells import is_missing
+from explainers.data.arrays import Floats, Ints
+from explainers.data.cells import is_missing, joint_codes
 from explainers.data.columns import LevelColumn
 from explainers.data.dataset import Dataset
 from explainers.data.observations import Observations, read_observations
 from explainers.data.random_streams import random_stream
-from explainers.data.sample import Sample
+from explainers.data.sample import Draw, Sample
 from explainers.data.warning_filters import warnings_ignored
+from explainers.engines import parallel
+from explainers.engines.black_box import predict_frame
 from explainers.engines.engine import Engine
-from explainers.engines.selection import Choice, EngineName, black_box, choose
+from explainers.engines.selection import Choice, EngineName, black_box, by_fold, choose
 from explainers.engines.side_by_side import SideBySide
 from explainers.model.predictor import ClassPredictor, DrawsPredictor, Predictor, shared_fields
 from explainers.stats.sampler import Request, Sampler
@@ -36,6 +40,12 @@ class BoundModel:
         Shared by compared models.
     mean_prediction : str
         As it was found when the model was wrapped.
+    folds : tuple of Predictor
+        In cross-validation, the model of each fold. ``predictor`` is then the first of them.
+    has_own_rows : bool
+        Whether it is compared with models on other rows.
+    same_fit : str
+        In a comparison, the label of the first model that is the same fit.
     """
 
     label: str
@@ -48,14 +58,34 @@ class BoundModel:
     progress: bool
     sampler: Sampler
     mean_prediction: str
+    folds: tuple[Predictor, ...] = ()
+    has_own_rows: bool = False
+    same_fit: str = ""
     _kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kept": {}}
 
+    @property
+    def rows_key(self) -> str:
+        """A name that is equal for compared models on the same rows."""
+        return self.label if self.has_own_rows or not self.same_fit else "all models"
+
+    @property
+    def fit_key(self) -> str:
+        """A name that is equal for compared models that are the same fit."""
+        return self.same_fit or self.label
+
     def current(self) -> "BoundModel":
         """Drop what was cached from data that the user may have edited since."""
         return self if self.dataset.is_snapshot else replace(self, dataset=replace(self.dataset))
+
+    def on(self, dataset: Dataset) -> "BoundModel":
+        """Return this model on the same rows with further columns. It keeps its engines."""
+        model = replace(self, dataset=dataset)
+        fits = self.folds or (self.predictor,)
+        model._kept.update({("choice", id(fit)): self.choice_for(fit) for fit in fits})
+        return model
 
     def changed(self, **changes: Any) -> "BoundModel":
         """Explain another class or scale: apply ``changes`` to the predictor and its draws."""
@@ -63,21 +93,29 @@ class BoundModel:
             return self
         key = tuple(changes.items())
         if key not in self._kept:
-            fits = [replace(fit, **changes) for fit in (self.predictor, *self.draws)]
-            self._kept[key] = replace(self, predictor=fits[0], draws=tuple(fits[1:]))
+            fits = [self.predictor], self.draws, self.folds
+            (own,), draws, folds = (tuple(replace(f, **changes) for f in each) for each in fits)
+            self._kept[key] = replace(self, predictor=own, draws=draws, folds=folds)
         changed: BoundModel = self._kept[key]
         return changed
 
-    def choice(self, draw: int | None = None) -> Choice:
-        """Return the kind of engine that serves the model, or one of its draws."""
-        if ("choice", draw) not in self._kept:
-            predictor = self.predictor if draw is None else self.draws[draw]
+    def choice(self) -> Choice:
+        """Return the kind of engine that serves the model."""
+        return self._over_folds(self.choice_for)
+
+    def choice_for(self, fit: Predictor) -> Choice:
+        """Return the kind of engine that serves ``predictor``, or one of the draws or folds."""
+        key = ("choice", id(fit))
+        if key not in self._kept:
             probe = self.dataset.rows(self.dataset.probe_rows)
-            self._kept["choice", draw] = choose(
-                predictor, self.dataset.schema, probe, self.wanted_engine
-            )
-        choice: Choice = self._kept["choice", draw]
+            self._kept[key] = choose(fit, self.dataset.schema, probe, self.wanted_engine)
+        choice: Choice = self._kept[key]
         return choice
+
+    def _over_folds(self, choice_for: Callable[[Predictor], Choice]) -> Choice:
+        if self.dataset.folds is None:
+            return choice_for(self.predictor)
+        return by_fold(list(map(choice_for, self.folds)), self.dataset.folds)
 
     def engine(self, request: Request) -> Engine:
         """Return an engine on the rows that are drawn for a request."""
@@ -94,7 +132,9 @@ class BoundModel:
     def draws_engine(self, sample: Sample) -> Engine | None:
         """Return one engine for all draws, the user's or else the fit's own, if there are any."""
         if self.draws:
-            return SideBySide([self.choice(i).engine(sample) for i in range(len(self.draws))])
+            return SideBySide([self.choice_for(draw).engine(sample) for draw in self.draws])
+        if self.folds:
+            return None
         rng = random_stream(self.random_state, "draws")
         draws = self.predictor.adapter.parameter_draws(PARAMETER_DRAWS, rng)
         if draws is None:
@@ -105,14 +145,41 @@ class BoundModel:
 
     def class_engine(self, sample: Sample) -> Engine:
         """Return an engine for the predicted classes: the model's own, so that ties go its way."""
-        predictor = ClassPredictor(**shared_fields(self.predictor))
-        return black_box(predictor, self.dataset.schema).engine(sample)
+        schema = self.dataset.schema
+        choice = self._over_folds(
+            lambda fit: black_box(ClassPredictor(**shared_fields(fit)), schema)
+        )
+        return choice.engine(sample)
 
     def read_rows(self, given: Any) -> Observations:
         """Read a user's rows. The model must accept any value in them that the data never holds."""
         observations = read_observations(given, self.dataset.schema, list(self.dataset.table))
         self.require_accepted(observations.frame)
         return observations
+
+    def predict(self, given: Any) -> tuple[Observations, Floats]:
+        """Read a user's rows, and predict them with the model itself."""
+        rows = self.read_rows(given)
+        with parallel.workers(self.n_jobs):
+            if not self.folds:
+                return rows, predict_frame(self.predictor.predict, rows.frame)
+            sample = Sample.of(rows.frame, Draw.certain(self._find(rows), np.ones(len(rows))))
+            choice = self._over_folds(lambda fit: black_box(fit, self.dataset.schema))
+            return rows, choice.engine(sample).predict()
+
+    def _find(self, rows: Observations) -> Ints:
+        """Return where given rows stand in the data, which must have their labels and values."""
+        index, labels = self.dataset.index, pd.Index(rows.ids)
+        found = np.arange(len(index)) if labels.equals(index) else np.full(len(rows), -1)
+        found = index.get_indexer(labels) if index.is_unique else found
+        own = self.dataset.rows(found)
+        same = (np.array_equal(*joint_codes(own[name], rows.frame[name])) for name in own)
+        if (found < 0).any() or not all(same):
+            raise ValueError(
+                "A cross-validation predicts only the rows that its folds held out, under their "
+                "own index. For other rows, wrap the model that you will use."
+            )
+        return np.asarray(found)
 
     def require_accepted(self, values: pd.DataFrame) -> None:
         """Try the model itself on values unlike any in the data, whichever engine will serve."""

@@ -1,49 +1,128 @@
-"""Splitting a job's rows by the option ``groups``."""
+"""Reading the options ``groups`` and ``protected``: columns of the data, or a value per row."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from explainers.core.job import Job
+from explainers.core.bound_model import BoundModel
 from explainers.data.arrays import Floats, Ints, Objects, objects, weighted_quantiles
 from explainers.data.axes import FEW_VALUES, Axes, Axis
-from explainers.data.names import resolve
+from explainers.data.dataset import Dataset, read_per_row
+from explainers.data.grouping import SEPARATOR, Grouping
+from explainers.data.names import position_of, resolve
 from explainers.data.schema import Schema
+from explainers.engines.replacements import join
+from explainers.plots.layout.formatting import value_text
 
 MAX_GROUPS = 60
 _N_RANGES = 4
 
 
-def split_rows(job: Job, groups: Hashable | None) -> list[tuple[Any, Ints]]:
-    """Return each group's label and sampled rows. Any column of the data can form the groups."""
-    if groups is None:
-        return [(None, np.arange(len(job.sample)))]
-    sources = {
-        name: peer for peer in (*job.peers, job.dataset) for name in (*peer.table, *peer.axes.names)
-    }
-    name = resolve(groups, sources, "groups column")
-    source, axes = sources[name], sources[name].axes
-    if name not in axes.names:
-        axes = Axes(Schema(source.table[[name]]), source.weights)
-    axis = axes.one(name)
-    positions = axis.positions(source.table[axis.column_names].take(job.sample.positions))
-    values = axis.distribution.positions
+def read_groups(given: Any, role: str, models: Sequence[BoundModel]) -> list[Grouping]:
+    """Return each model's grouping. Models with rows of their own still get the same groups."""
+    peers: dict[str, list[Dataset]] = {}
+    for model in models:
+        peers.setdefault(model.rows_key, []).append(model.dataset)
+    firsts = [datasets[0] for datasets in peers.values()]
+    weights = np.concatenate([dataset.weights for dataset in firsts])
+    names = _column_names(given, [model.dataset for model in models], role)
+    if names is not None:
+        axes = [_axis_of(name, list(peers.values()), weights, role) for name in names]
+    elif len(firsts) == 1:
+        frame = _read_values(given, role, firsts[0])
+        axes = Axes(Schema(frame), weights).chosen()
+    else:
+        raise ValueError(f"These models have rows of their own, so {role} must name a column.")
+    name = " and ".join(axis.name for axis in axes)
+    labels, codes = _crossed([_cut(axis) for axis in axes], weights > 0, f"{role}={name!r}")
+    parts = np.split(codes, np.cumsum([len(dataset) for dataset in firsts])[:-1])
+    by_key = {key: Grouping(name, labels, part) for key, part in zip(peers, parts, strict=True)}
+    return [by_key[model.rows_key] for model in models]
+
+
+def _column_names(given: Any, datasets: Sequence[Dataset], role: str) -> list[str] | None:
+    """Return the columns that are named, or None for a value per row."""
+    known = list(dict.fromkeys(n for data in datasets for n in (*data.table, *data.axes.names)))
+    if not pd.api.types.is_list_like(given) or (isinstance(given, tuple) and str(given) in known):
+        given = [given]
+    elif not isinstance(given, list | tuple | pd.Index):
+        return None
+    elif not len(given):
+        raise ValueError(f"{role} is empty. Name at least one column.")
+    elif len(given) > len(known) or (
+        len(given) == len(datasets[0])
+        and any(not isinstance(x, str) or position_of(x, known) is None for x in given)
+    ):
+        return None
+    return list(dict.fromkeys(resolve(name, known, f"{role} column") for name in given))
+
+
+def _read_values(given: Any, role: str, dataset: Dataset) -> pd.DataFrame:
+    index = dataset.index if dataset.container.kind == "pandas" else None
+    # A comparison or a cross-validation may have kept only some of the user's rows.
+    has_more = isinstance(given, pd.Series | pd.DataFrame) and len(given) > len(dataset)
+    if has_more and given.index.is_unique and dataset.index.isin(given.index).all():
+        given = given.loc[dataset.index]
+    frame = read_per_row(given, role, len(dataset), index)
+    unnamed = ["group"] if frame.shape[1] == 1 else [f"group {i}" for i in range(frame.shape[1])]
+    is_named = all(isinstance(name, str) for name in frame) and frame.columns.is_unique
+    return frame if is_named else frame.set_axis(unnamed, axis=1)
+
+
+def _axis_of(
+    name: Hashable, peers: Sequence[Sequence[Dataset]], weights: Floats, role: str
+) -> Axis:
+    """Return a column's axis over all sets of rows, one after the other."""
+    sources = []
+    for datasets in peers:
+        having = [d for d in datasets if name in d.axes.names] + [
+            d for d in datasets if name in d.table
+        ]
+        if not having:
+            raise ValueError(f"{role}={name!r} must be a column of every compared model's data.")
+        sources.append(having[0])
+    first = sources[0]
+    is_input = name in first.axes.names
+    if is_input and len(sources) == 1:
+        return first.axes.one(name)
+    columns = first.axes.one(name).column_names if is_input else [str(name)]
+    frame = pd.DataFrame({c: join([source.table[c] for source in sources]) for c in columns})
+    return Axes(Schema(frame, {str(name): columns}, first.codes), weights).one(name)
+
+
+def _cut(axis: Axis) -> tuple[list[Any], Ints]:
+    """Return the labels of an axis's levels or quartiles, and each row's position among them."""
+    data = pd.DataFrame({column.name: column.values for column in axis.columns}, copy=False)
+    positions, values = axis.positions(data), axis.distribution.positions
     if axis.has_levels or len(values) <= FEW_VALUES:
-        if len(values) > MAX_GROUPS:
-            raise ValueError(
-                f"groups={name!r} has {len(values):,} levels, and the limit is {MAX_GROUPS}. "
-                "Add a column with fewer levels to the data, and group by that."
-            )
-        labels, codes = axis.labels_at(values), np.searchsorted(values, positions)
+        labels, tops = axis.labels_at(values), values
     else:
         tops, labels = _ranges(axis)
-        codes = np.searchsorted(tops[:-1], positions)
-    codes[pd.isna(positions)] = len(labels)
-    return [
-        ([*labels, "missing"][code], np.flatnonzero(codes == code)) for code in np.unique(codes)
-    ]
+    codes = np.searchsorted(tops[:-1], positions)
+    codes[np.isnan(positions)] = len(labels)
+    return [*labels, "missing (no value)" if "missing" in list(labels) else "missing"], codes
+
+
+def _crossed(
+    parts: Sequence[tuple[list[Any], Ints]], is_used: Any, what: str
+) -> tuple[list[Any], Ints]:
+    """Return the combinations of labels that occur, and each row's position among them."""
+    codes = np.zeros(len(is_used), dtype=np.int64)
+    for labels, part in parts:
+        codes = codes * len(labels) + part
+        distinct = np.sort(pd.unique(codes[is_used]))
+        if len(distinct) > MAX_GROUPS:
+            raise ValueError(
+                f"{what} has {len(distinct):,} levels, and the limit is {MAX_GROUPS}. "
+                "Add a column with fewer levels to the data, and group by that."
+            )
+        codes = np.searchsorted(distinct[:-1], codes)
+    examples = np.zeros(codes.max() + 1, dtype=np.intp)
+    examples[codes[is_used]] = np.flatnonzero(is_used)
+    members = [[labels[part[row]] for labels, part in parts] for row in examples]
+    return [m[0] if len(m) == 1 else SEPARATOR.join(map(value_text, m)) for m in members], codes
 
 
 def _ranges(axis: Axis) -> tuple[Floats, Objects]:

@@ -14,11 +14,14 @@ from explainers.core.variables import Variables
 from explainers.data.arrays import Floats, Ints
 from explainers.data.axes import Axis
 from explainers.data.dataset import Dataset
+from explainers.data.grouping import Grouping
+from explainers.data.names import listing, resolve
 from explainers.data.observations import Observations
 from explainers.data.random_streams import random_stream
 from explainers.data.sample import Sample
 from explainers.engines import Engine
-from explainers.results import Result
+from explainers.results import Info, Result
+from explainers.results.replicates import split_off_replicates
 from explainers.stats.features import Features
 from explainers.stats.neighbors import ForestCache, NeighborForests
 from explainers.stats.sampler import Request
@@ -40,6 +43,8 @@ class Job:
         The strategy's name and fields.
     peers : tuple of Dataset
         The data of all compared models, this one included.
+    groupings : dict of str to Grouping
+        The groups of the data's rows, by the option that asked for them.
     notes : list of str
         Remarks to show with the result; a strategy appends to it.
     """
@@ -51,6 +56,7 @@ class Job:
     peers: tuple[Dataset, ...]
     _observations: Observations | None
     _forest_cache: ForestCache
+    groupings: Mapping[str, Grouping] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -91,9 +97,41 @@ class Job:
         """Return this job on a subset of its rows."""
         return self if len(rows) == len(self.sample) else self.on(self.sample.take(rows))
 
+    def with_columns(self, given: Iterable[Hashable]) -> "Job":
+        """Return this job with columns that the model does not take as further variables.
+
+        They have axes and grids, but the engine and its sample are as before.
+        """
+        dataset = self.dataset
+        peers = () if self.model.has_own_rows else self.peers
+        tables = {name: data.table for data in (*peers, dataset) for name in data.table}
+        known = dict.fromkeys([*(n for peer in self.peers for n in peer.axes.names), *tables])
+        names = dict.fromkeys(resolve(name, known) for name in given)
+        added = {n: tables[n][n] for n in names if n in tables and n not in dataset.axes.names}
+        if not added:
+            return self
+        table = pd.DataFrame({**dict(dataset.table.items()), **added}, copy=False)
+        dataset = replace(dataset, table=table, inputs=(*dataset.inputs, *added))
+        return replace(self, model=self.model.on(dataset), peers=(*self.peers, dataset))
+
+    def groups(self, option: str = "groups") -> list[tuple[Any, Ints]]:
+        """Return each group's label and sampled rows; without groups, None and all rows."""
+        if option not in self.groupings:
+            return [(None, np.arange(len(self.sample)))]
+        grouping = self.groupings[option]
+        split = grouping.split(self.sample.positions)
+        return [(grouping.labels[code], rows) for code, rows in split.items()]
+
+    def by_fit(self) -> list["Job"]:
+        """Return this job for each fold's model, on all of the rows; without folds, itself."""
+        engines = (self.model.choice_for(fit).engine(self.sample) for fit in self.model.folds)
+        return [replace(self, engine=engine) for engine in engines] or [self]
+
     def counted(self) -> "Job":
         """Return this job with count weights expanded: a row of weight 3 appears three times."""
-        request = Request(self.options["n_rows"], as_counts=True, groups=self.options.get("groups"))
+        request = Request(
+            self.options["n_rows"], as_counts=True, groups=tuple(self.groupings.values())
+        )
         is_needed = self.model.sampler.simplified(request).as_counts
         return replace(self, engine=self.model.engine(request)) if is_needed else self
 
@@ -111,6 +149,15 @@ class Job:
         """The job for all draws of the model at once, with their outputs side by side."""
         engine = self.model.draws_engine(self.sample)
         return None if engine is None else replace(self, engine=engine)
+
+    def ranked_variables(self, given: Iterable[Hashable] | None) -> list[str]:
+        """Resolve ``variables`` for a ranking, which by default has no exposure or offset."""
+        names, predictor = self.variables.names(given), self.model.predictor
+        terms = [name for name in predictor.offsets.columns if name not in predictor.columns]
+        if given is not None or not (left_out := [name for name in names if name in terms]):
+            return names
+        self.notes.append(f"Not ranked: {listing(left_out)}, which only scales the prediction.")
+        return [name for name in names if name not in left_out]
 
     @cached_property
     def classes(self) -> Engine:
@@ -148,7 +195,8 @@ class Job:
         keys : dict of str to sequence of length n
             Columns that are the same for every output.
         numbers : dict of str to ndarray of shape (n, n_outputs)
-            Or of shape (n, 1), where the outputs do not differ.
+            Or of shape (n, 1), where the outputs do not differ. An `Estimate` brings its
+            replicates, which give `Result.versus` its intervals.
         """
         return long_table(self.model, self.name, keys, numbers)
 
@@ -156,8 +204,12 @@ class Job:
         self, table: pd.DataFrame, kind: type[ResultType], **parts: pd.DataFrame
     ) -> ResultType:
         """Wrap a `table`, and any side tables, in a result of the class ``kind``."""
-        info = info_for(self.model, self.sample, self.options, self.notes)
-        return kind({"result": table, **parts}, {self.model.label: info})
+        return kind(split_off_replicates(table) | parts, {self.model.label: self.info})
+
+    @property
+    def info(self) -> Info:
+        """The record of how this job's result is made, with the notes so far."""
+        return info_for(self.model, self.sample, self.options, self.notes)
 
 
 def jobs_for(
@@ -166,10 +218,13 @@ def jobs_for(
     models: Sequence[BoundModel],
     engines: Sequence[Engine],
     observations: Sequence[Observations | None],
+    groupings: Sequence[Mapping[str, Grouping]],
 ) -> list[Job]:
     """Return one job for each model of a call to the strategy ``name``."""
     peers, forests = tuple(model.dataset for model in models), ForestCache(len(models))
     return [
-        Job(model, engine, name, options, peers, rows, forests)
-        for model, engine, rows in zip(models, engines, observations, strict=True)
+        Job(model, engine, name, options, peers, rows, forests, groups)
+        for model, engine, rows, groups in zip(
+            models, engines, observations, groupings, strict=True
+        )
     ]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from explainers.core.bound_model import BoundModel
-from explainers.core.row_alignment import joint_codes
+from explainers.data.cells import joint_codes
 from explainers.data.names import listing, position_of
 from explainers.model.observed import observed_outputs
 from explainers.model.outputs import Target
@@ -43,8 +43,8 @@ def _target_like(leader: BoundModel, model: BoundModel) -> Target:
         _require_same_y(leader, model)
     if None in positions:
         raise ValueError(
-            f"{both} have different classes: {names}. Give both a y, so that the classes can be "
-            "matched row by row."
+            f"{both} have different classes: {names}. Give both a y and the same rows, so that the "
+            "classes can be matched row by row."
         )
     chosen = tuple(int(positions[i] or 0) for i in wanted.chosen)
     if target.is_requested and chosen != target.chosen:
@@ -58,7 +58,7 @@ def _target_like(leader: BoundModel, model: BoundModel) -> Target:
 
 def _require_same_y(leader: BoundModel, model: BoundModel) -> None:
     first, second = leader.dataset.y, model.dataset.y
-    if first is None or second is None:
+    if first is None or second is None or model.has_own_rows:
         names = [model.predictor.adapter.outputs.names for model in (leader, model)]
         if names[0] and names[1] and names[0] != names[1]:
             raise ValueError(
@@ -75,7 +75,7 @@ def _require_same_y(leader: BoundModel, model: BoundModel) -> None:
 def _classes_by_y(leader: BoundModel, model: BoundModel) -> list[int | None]:
     """For each of the leader's classes, find the model's class that the same rows have."""
     first, second = leader.dataset.y, model.dataset.y
-    if first is None or second is None:
+    if first is None or second is None or model.has_own_rows:
         return [None]
     wanted = observed_outputs(first, leader.predictor.target)
     held = observed_outputs(second, model.predictor.target)

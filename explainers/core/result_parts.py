@@ -10,12 +10,18 @@ from explainers.core.bound_model import BoundModel
 from explainers.data.arrays import objects
 from explainers.data.sample import Sample
 from explainers.results.info import ENGINE_NOTE, Info
+from explainers.results.replicates import replicate_columns
+from explainers.stats.uncertainty import Estimate
 
 
 def long_table(
     model: BoundModel, strategy: str, keys: Mapping[str, Any], numbers: Mapping[str, Any]
 ) -> pd.DataFrame:
     """Build the table that `Job.table` describes."""
+    estimates = {name: x for name, x in numbers.items() if isinstance(x, Estimate)}
+    numbers = {**numbers, **{name: estimate.value for name, estimate in estimates.items()}}
+    for name, estimate in estimates.items():
+        numbers |= replicate_columns(name, estimate, model.rows_key, model.fit_key)
     length, outputs = len(next(iter((keys or numbers).values()))), model.predictor.outputs
     shape, rows = (length, len(outputs)), np.tile(np.arange(length), len(outputs))
     output = pd.Index(outputs, tupleize_cols=False).repeat(length)

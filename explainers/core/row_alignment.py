@@ -9,7 +9,7 @@ import pandas as pd
 
 from explainers.core.bound_model import BoundModel
 from explainers.data.arrays import Ints
-from explainers.data.cells import factorize, holds_numbers
+from explainers.data.cells import joint_codes
 from explainers.data.dataset import Dataset
 from explainers.data.names import listing
 from explainers.stats.sampler import Sampler
@@ -24,7 +24,10 @@ def align_rows(models: Sequence[BoundModel]) -> tuple[list[BoundModel], list[str
     matches = [_match(first, model) for model in models]
     common = np.flatnonzero(reduce(np.logical_and, (match >= 0 for match in matches)))
     if not len(common):
-        raise ValueError(f"{listing(model.label for model in models)} have no row in common.")
+        raise ValueError(
+            f"{listing(model.label for model in models)} have no row in common. To set different "
+            "rows side by side, pass rows='own'."
+        )
     aligned = [
         replace(model, dataset=model.dataset.take(match[common]), random_state=first.random_state)
         for model, match in zip(models, matches, strict=True)
@@ -62,7 +65,7 @@ def _match(leader: BoundModel, other: BoundModel) -> Ints:
         f"Cannot match the rows of {leader.label!r} and {other.label!r}: {cause}, and their values "
         "do not show which rows are the same. Give both explainers the same rows under the same "
         "index, with any scaling or recoding inside the model. To set different rows side by "
-        "side, overlay the results: first.plot(second)."
+        "side, pass rows='own'."
     )
 
 
@@ -123,23 +126,6 @@ def _keeps_labels(*datasets: Dataset) -> bool:
     """Tell whether the shorter data still has its rows' labels, and was not numbered afresh."""
     shorter = min(datasets, key=len)
     return not shorter.index.equals(pd.RangeIndex(len(shorter)))
-
-
-def joint_codes(first: pd.Series, second: pd.Series) -> tuple[Ints, Ints]:
-    """Code two columns alike whatever their dtypes, with -1 for missing values."""
-    sides = [first, second]
-    if all(side.dtype.kind in "iu" for side in sides):
-        sides = sides if first.dtype == second.dtype else [side.astype(object) for side in sides]
-    elif all(map(holds_numbers, sides)):
-        is_single = any(
-            getattr(side.dtype, "itemsize", 8) == 4 and side.dtype.kind == "f" for side in sides
-        )
-        width = np.float32 if is_single else np.float64
-        sides = [pd.Series(side.to_numpy(dtype=width, na_value=np.nan)) for side in sides]
-    elif first.dtype != second.dtype:
-        sides = [side.astype(object) for side in sides]
-    codes = factorize(pd.concat(sides, ignore_index=True))[0]
-    return codes[: len(first)], codes[len(first) :]
 
 
 def _by_keys(first: Ints, second: Ints) -> Ints:

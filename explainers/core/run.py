@@ -1,13 +1,15 @@
 """Running a strategy on one or more models that share their rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from explainers.core.bound_model import BoundModel
+from explainers.core.groups import read_groups
 from explainers.core.job import jobs_for
-from explainers.core.strategy import Strategy
+from explainers.core.strategy import GroupedStrategy, Strategy
+from explainers.data.grouping import Grouping
 from explainers.data.observations import Observations
 from explainers.data.sample import Sample
 from explainers.engines import Engine, NonFiniteEncodedRows, parallel, progress
@@ -22,6 +24,11 @@ def run(
 ) -> Result:
     """Read the observations, choose the background rows and the engines, and compute."""
     models = [model.current() for model in models]
+    if observations is not NO_OBSERVATIONS and any(model.folds for model in models):
+        raise ValueError(
+            "A cross-validation has a model for each fold, and no single prediction to explain. "
+            "Wrap the model that you will use: Explainer(model, data)."
+        )
     if strategy.needs_response:
         models = [
             model.changed(scale="response", target=model.predictor.target.scored())
@@ -30,14 +37,23 @@ def run(
     rows = [None if observations is NO_OBSERVATIONS else m.read_rows(observations) for m in models]
     # A result must pickle, and a user's function may not.
     options = {k: getattr(v, "__name__", repr(v)) if callable(v) else v for k, v in strategy}
+    groupings: list[dict[str, Grouping]] = [{} for _ in models]
+    for option, given in strategy.grouped_by.items():
+        for own, grouping in zip(groupings, read_groups(given, option, models), strict=True):
+            # The record names the groups, since a result holds no value of each row.
+            own[option], options[option] = grouping, grouping.name
 
     def compute(models: Sequence[BoundModel]) -> Result:
         cheap_rows = min(model.choice().cheap_rows for model in models)
-        request = strategy.request(cheap_rows, len(models[0].dataset))
-        engines = [_engine(m, request, given) for m, given in zip(models, rows, strict=True)]
-        jobs = jobs_for(strategy.type, options, models, engines, rows)
+        engines = [
+            _engine(model, strategy.request(cheap_rows, len(model.dataset)), given, groups)
+            for model, given, groups in zip(models, rows, groupings, strict=True)
+        ]
+        jobs = jobs_for(strategy.type, options, models, engines, rows, groupings)
         for job in jobs:
             job.notes.extend(notes)
+        if isinstance(strategy, GroupedStrategy):
+            return strategy.compute_by_group(jobs)
         return strategy.compute_together(jobs)
 
     shows_progress = all(model.progress for model in models)
@@ -48,8 +64,13 @@ def run(
         return compute([replace(model, wanted_engine="black_box") for model in models])
 
 
-def _engine(model: BoundModel, request: Request | None, rows: Observations | None) -> Engine:
+def _engine(
+    model: BoundModel,
+    request: Request | None,
+    rows: Observations | None,
+    groupings: Mapping[str, Grouping],
+) -> Engine:
     if request is not None:
-        return model.engine(request)
+        return model.engine(request._replace(groups=tuple(groupings.values())))
     assert rows is not None
     return model.choice().engine(Sample.of(rows.frame))

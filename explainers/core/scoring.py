@@ -1,10 +1,16 @@
 """The rows that have a ``y``, for the methods that compare predictions with it."""
 
+from collections.abc import Hashable, Mapping
+from typing import Any
+
 import numpy as np
+import pandas as pd
 
 from explainers.core.job import Job
 from explainers.data.arrays import Floats
 from explainers.model.observed import observed_outputs
+from explainers.results.replicates import replicate_columns
+from explainers.stats.uncertainty import Estimate
 
 #: The value in the column ``output`` for a metric of all classes together.
 ALL_CLASSES = "all classes"
@@ -25,3 +31,24 @@ def with_observed(job: Job) -> tuple[Job, Floats]:
     if n_without := np.count_nonzero(~job.dataset.has_y & (job.dataset.weights > 0)):
         job.notes.append(f"{n_without:,} rows without y are left out.")
     return job.within(known), observed[known]
+
+
+def exposure_of(job: Job) -> Floats | float:
+    """Return the exposure of each sampled row, or 1 if the explainer has no such column."""
+    name = job.model.predictor.offsets.exposure
+    return job.sample.frame[name].to_numpy(dtype=float) if isinstance(name, str) else 1.0
+
+
+def output_table(job: Job, output: Hashable, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """Build the rows of one output, for tables whose rows differ between outputs.
+
+    An `Estimate` among the columns has shape (n, 1).
+    """
+    cells: dict[str, Any] = {}
+    for name, values in columns.items():
+        cells[name] = values.value[:, 0] if isinstance(values, Estimate) else values
+        if isinstance(values, Estimate):
+            replicates = replicate_columns(name, values, job.model.rows_key, job.model.fit_key)
+            cells |= {key: column[:, 0] for key, column in replicates.items()}
+    outputs = pd.Index([output], tupleize_cols=False).repeat(len(next(iter(cells.values()))))
+    return pd.DataFrame({"label": job.model.label, "type": job.name, "output": outputs} | cells)

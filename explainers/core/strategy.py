@@ -54,9 +54,12 @@ class Strategy(Options):
         """
         is_cheap = self.needs_only_means and n_total <= cheap_rows
         n_rows = None if is_cheap and "n_rows" not in self.model_fields_set else self.n_rows
-        groups = getattr(self, "groups", None)
-        needs_y = self.needs_response
-        return Request(n_rows, needs_y, groups=groups, is_calibrated=not needs_y)
+        return Request(n_rows, self.needs_response, is_calibrated=not self.needs_response)
+
+    @property
+    def grouped_by(self) -> dict[str, Any]:
+        """The options that split the rows into groups, which the job then has as groupings."""
+        return {}
 
     @abstractmethod
     def compute(self, job: Job) -> Result:
@@ -66,6 +69,45 @@ class Strategy(Options):
         """Explain compared models. See `JointStrategy` for those that share a decision."""
         results = [self.compute(job) for job in progress.each(jobs)]
         return results[0].concat(results)
+
+
+class GroupedStrategy(Strategy):
+    """A method about the model as a whole, which can be asked within groups of rows.
+
+    Parameters
+    ----------
+    groups : str, list of str or array, optional
+        Answer within each group of rows. A column of the data, also one that the model does not
+        take; several columns, which are crossed; or a value for each row. A number with more than
+        ten values is cut into quartiles.
+
+    Attributes
+    ----------
+    splits_groups : bool
+        Whether `compute` goes through `Job.groups` itself. If not, it is called on each group.
+    """
+
+    splits_groups: ClassVar[bool] = False
+
+    groups: Any = None
+
+    @property
+    def grouped_by(self) -> dict[str, Any]:
+        return {} if self.groups is None else {"groups": self.groups}
+
+    def compute_by_group(self, jobs: Sequence[Job]) -> Result:
+        """Explain compared models within each group, and join the results."""
+        if self.groups is None or self.splits_groups:
+            return self.compute_together(jobs)
+        splits = [job.groupings["groups"].split(job.sample.positions) for job in jobs]
+        codes, results = sorted({code for split in splits for code in split}), []
+        for code in progress.each(codes):
+            having = zip(jobs, splits, strict=True)
+            results.append(
+                self.compute_together([j.within(s[code]) for j, s in having if code in s])
+            )
+        labels = [jobs[0].groupings["groups"].labels[code] for code in codes]
+        return results[0].of_groups(results, labels, {job.model.label: job.info for job in jobs})
 
 
 class JointStrategy(Strategy):

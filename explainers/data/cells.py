@@ -82,3 +82,20 @@ def holds_numbers(values: pd.Series) -> bool:
 def take(values: pd.Series, picks: Ints) -> pd.Series:
     """Pick values by position, without the cost of an index and without pandas guessing a dtype."""
     return pd.Series(values.array.take(picks), dtype=values.dtype, copy=False)
+
+
+def joint_codes(first: pd.Series, second: pd.Series) -> tuple[Ints, Ints]:
+    """Code two columns alike whatever their dtypes, with -1 for missing values."""
+    sides = [first, second]
+    if all(side.dtype.kind in "iu" for side in sides):
+        sides = sides if first.dtype == second.dtype else [side.astype(object) for side in sides]
+    elif all(map(holds_numbers, sides)):
+        is_single = any(
+            getattr(side.dtype, "itemsize", 8) == 4 and side.dtype.kind == "f" for side in sides
+        )
+        width = np.float32 if is_single else np.float64
+        sides = [pd.Series(side.to_numpy(dtype=width, na_value=np.nan)) for side in sides]
+    elif first.dtype != second.dtype:
+        sides = [side.astype(object) for side in sides]
+    codes = factorize(pd.concat(sides, ignore_index=True))[0]
+    return codes[: len(first)], codes[len(first) :]

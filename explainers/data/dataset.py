@@ -40,6 +40,8 @@ class Dataset:
         The columns that predictions depend on.
     codes : tuple of str
         The inputs that the model treats as categorical, even if they hold numbers.
+    folds : ndarray of shape (n_rows,), optional
+        In cross-validation, the fold that held each row out.
     is_snapshot : bool
         Whether ``table`` is a private copy, so that what is derived from it may be cached.
     """
@@ -54,6 +56,7 @@ class Dataset:
     inputs: tuple[str, ...] = ()
     groups: Mapping[str, Sequence[Hashable]] | None = None
     codes: tuple[str, ...] = ()
+    folds: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -126,6 +129,7 @@ class Dataset:
             y=None if self.y is None else self.y.take(positions).reset_index(drop=True),
             weights=self.weights[positions],
             is_snapshot=True,
+            folds=None if self.folds is None else self.folds[positions],
         )
 
 
@@ -149,7 +153,7 @@ def read_dataset(data: Any, y: Any, weights: Any) -> tuple[Dataset, list[str]]:
         if not pd.api.types.is_list_like(given):
             given = [given]
         elif not _names_columns(given, table):
-            return _read_per_row(given, role, len(table), index)
+            return read_per_row(given, role, len(table), index)
         names = [resolve(name, table.columns, f"{role} column") for name in given]
         used.extend(names)
         return with_plain_numbers(table[names].copy())
@@ -165,7 +169,8 @@ def _names_columns(given: Any, table: pd.DataFrame) -> bool:
     return is_short_list and all(isinstance(name, str) and name in table for name in given)
 
 
-def _read_per_row(given: Any, role: str, n_rows: int, index: pd.Index | None) -> pd.DataFrame:
+def read_per_row(given: Any, role: str, n_rows: int, index: pd.Index | None) -> pd.DataFrame:
+    """Read an array or table that has a value for each row of the data."""
     is_pandas = isinstance(given, pd.Series | pd.DataFrame)
     if is_pandas or isinstance(given, np.ndarray | list | tuple | pd.Index | pd.Categorical):
         values = pd.DataFrame(given)

@@ -21,7 +21,7 @@ def option_entries(options: type[BaseModel]) -> dict[str, str]:
                 continue
             field, kind = options.model_fields[name], kind.partition(", default ")[0]
             default = None if field.is_required() else field.get_default(call_default_factory=True)
-            shown = "" if default in (None, (), {}) else f", default {default!r}"
+            shown = "" if repr(default) in ("None", "()", "{}") else f", default {default!r}"
             entries[name] = f"{name} : {kind}{shown}{text}"
     return entries | {name: name for name in options.model_fields if name not in entries}
 

@@ -1,6 +1,6 @@
 """The background: the sample of rows that means are taken over, and its sampling error."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,32 +16,34 @@ N_REPLICATES = 11
 _WIDENING = 2.200985 / 1.959964
 #: A replicate moves each weight by only this share of itself (Fay's method), so none is zero.
 _STEP = 0.4
+#: Times this, the changes of an estimate under `Draw.replicate_changes` square to its variance.
+REPLICATE_SCALE = _WIDENING / np.sqrt(N_REPLICATES)
 
 
 class Draw(NamedTuple):
-    """Which rows were chosen, and how. Each field has an entry per chosen row."""
+    """Which rows were chosen, and how. Each array has an entry per chosen row."""
 
     positions: Ints  #: in the data; a row may come more than once
     weights: Floats  #: the row's weight in the data, divided by its inclusion probability
     chances: Floats  #: inclusion probabilities
     counts: Floats  #: how many observations the row is: its frequency weight, or else 1
-    replicate_changes: (
-        Floats  #: the relative change of the weight in each replicate, which mimics a new draw
-    )
+    #: The relative change of the weight in each replicate, which mimics a new draw.
+    replicate_changes: Floats
     halves: Ints  #: 2k and 2k + 1 for the two rows drawn from stratum k; -1 for an unpaired row
+    serials: Ints  #: 0, 1, ... in the whole draw, which a subset keeps
+    is_calibrated: bool = False
 
     @classmethod
     def certain(cls, positions: Ints, weights: Floats, counts: Floats | None = None) -> "Draw":
         """Describe rows that were all included, so that there is no sampling error."""
-        ones = np.ones(len(positions))
-        replicate_changes, halves = np.empty((len(positions), 0)), np.full(len(positions), -1)
-        return cls(
-            positions, weights, ones, ones if counts is None else counts, replicate_changes, halves
-        )
+        size = len(positions)
+        ones, unpaired = np.ones(size), np.full(size, -1)
+        counts = ones if counts is None else counts
+        return cls(positions, weights, ones, counts, np.empty((size, 0)), unpaired, np.arange(size))
 
     def take(self, rows: Ints) -> "Draw":
         """Keep some of the rows."""
-        return Draw._make(field[rows] for field in self)
+        return Draw._make(x[rows] if isinstance(x, np.ndarray) else x for x in self)
 
 
 class Clusters(NamedTuple):
@@ -102,25 +104,32 @@ class Sample:
         """Keep some rows, with their weights scaled to sum to one again."""
         return Sample.of(self.frame.take(rows).reset_index(drop=True), self.draw.take(rows))
 
-    def reweighted(self, weights: Floats) -> "Sample":
-        """Give the same rows other weights."""
-        return replace(self, weights=weights / weights.sum())
+    @staticmethod
+    def random_signs(numbers: Ints) -> Floats:
+        """Return +1 or -1 for each number, as if at random, but the same in every subset."""
+        mixed = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+        return np.asarray(1.0 - 2.0 * (mixed >> np.uint64(63)))
+
+    @cached_property
+    def units(self) -> tuple[Ints, Floats]:
+        """Each row's independent unit, and the factor of its influence in that unit's sum.
+
+        A unit is a row, or the two rows of a stratum with opposite signs.
+        """
+        halves, is_paired = self.draw.halves, self.draw.halves >= 0
+        units = np.where(is_paired, 2**40 + halves // 2, self.draw.serials)
+        factors = np.where(is_paired, 1.0 - 2 * (halves % 2), 1 / np.sqrt(self.draw.counts))
+        return units, factors * self.random_signs(units)
 
     def clusters(self, count: int) -> "Clusters":
-        """Form ``count`` clusters; the two rows of a stratum share one, with opposite signs."""
-        halves = self.draw.halves
-        numbers = pd.factorize(np.where(halves < 0, -1 - np.arange(len(halves)), halves // 2))[0]
-        signs = np.where((halves >= 0) & (halves % 2 == 1), -1.0, 1.0)
-        return Clusters(count, numbers % count, signs)
+        """Share the `units` among ``count`` clusters."""
+        return Clusters(count, self.units[0] % count, self.units[1])
 
     def random_weight_changes(self, rng: np.random.Generator) -> Floats:
         """Return random relative changes of the weights, which mimic drawing a new sample."""
-        mixture = (
-            rng.standard_normal(self.draw.replicate_changes.shape[1])
-            * _WIDENING
-            / np.sqrt(N_REPLICATES)
-        )
-        return np.asarray(self.draw.replicate_changes @ mixture)
+        changes = self.draw.replicate_changes
+        return np.asarray(changes @ (rng.standard_normal(changes.shape[1]) * REPLICATE_SCALE))
 
     @cached_property
     def replicates(self) -> Floats:

@@ -1,19 +1,20 @@
 """Choosing the fastest engine whose answers agree with the model's own."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, TypeAlias
 
 import pandas as pd
 
-from explainers.data.arrays import Floats
+from explainers.data.arrays import Floats, Ints
 from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 from explainers.engines.black_box import BlackBoxEngine
 from explainers.engines.encoded import EncodedEngine, Encoder
 from explainers.engines.engine import Engine
-from explainers.engines.in_blocks import BLOCK_ROWS, InBlocks
+from explainers.engines.in_parts import BLOCK_ROWS, in_blocks, in_folds
 from explainers.engines.linear import LinearEngine, SplitTerms
 from explainers.engines.verification import verify
 from explainers.model import LinearTerms, UnreadableModel
@@ -39,12 +40,19 @@ class Choice:
         """Build an engine on a sample of any size."""
         if len(sample) <= self.block_rows:
             return self.build(sample)
-        return InBlocks(self.build, sample, self.block_rows)
+        return in_blocks(self.build, sample, self.block_rows)
 
 
 def black_box(predictor: Predictor, schema: Schema, reason: str | None = None) -> Choice:
     """Choose the engine that works for every model."""
     return Choice("black_box", partial(BlackBoxEngine, predictor, schema), reason=reason)
+
+
+def by_fold(choices: Sequence[Choice], folds: Ints) -> Choice:
+    """Combine the choices of the folds' models; ``folds`` has the fold of each row of the data."""
+    build = partial(in_folds, [choice.engine for choice in choices], folds)
+    cheap_rows = min(choice.cheap_rows for choice in choices)
+    return replace(choices[0], build=build, block_rows=sys.maxsize, cheap_rows=cheap_rows)
 
 
 def choose(predictor: Predictor, schema: Schema, probe: pd.DataFrame, wanted: EngineName) -> Choice:

@@ -2,22 +2,22 @@
 
 from explainers.results.apc import APCResult
 from explainers.results.attributions import BreakDownResult, ShapleyResult
+from explainers.results.diagnostics import DiagnosticsResult
+from explainers.results.fairness import FairnessResult
+from explainers.results.importance import ImportanceResult, InteractionsResult
 from explainers.results.info import Info
 from explainers.results.loading import load
-from explainers.results.model_quality import (
-    DiagnosticsResult,
-    ImportanceResult,
-    InteractionsResult,
-    PerformanceResult,
-)
+from explainers.results.performance import PerformanceResult
 from explainers.results.profiles import APCCurveResult, ProfileResult
 from explainers.results.result import Result
+from explainers.results.versus import VersusResult
 
 __all__ = [
     "APCCurveResult",
     "APCResult",
     "BreakDownResult",
     "DiagnosticsResult",
+    "FairnessResult",
     "ImportanceResult",
     "Info",
     "InteractionsResult",
@@ -25,5 +25,6 @@ __all__ = [
     "ProfileResult",
     "Result",
     "ShapleyResult",
+    "VersusResult",
     "load",
 ]

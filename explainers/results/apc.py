@@ -4,6 +4,7 @@ import pandas as pd
 
 from explainers.plots import Chart, Style
 from explainers.plots.charts.apc import apc_chart
+from explainers.results.findings.effects import apc_findings
 from explainers.results.result import Result
 
 
@@ -21,7 +22,8 @@ class APCResult(Result):
         "otherwise similar rows. Dots show the mean signed change when the input increases, and "
         "the numbers give that change per unit of the input."
     )
-    _compared = ("impact", ("group",))
+    estimate_column = "apc"
+    _compared = ("impact", ("group", "unit"))
 
     @property
     def contrasts(self) -> pd.DataFrame:
@@ -31,6 +33,12 @@ class APCResult(Result):
     def chart(self, style: Style) -> Chart:
         return apc_chart(self._tables["result"], style)
 
+    def findings(self, style: Style) -> list[str]:
+        return apc_findings(self._tables, self._level, style)
+
     def _comparable(self) -> pd.DataFrame:
         table = self._tables["result"]
-        return table.assign(impact=table["impact"].fillna(table["impact_absolute"]))
+        # Only an input with several transitions needs its unit to tell its rows apart.
+        is_single = table.groupby("variable")["unit"].transform("nunique") == 1
+        impact = table["impact"].fillna(table["impact_absolute"])
+        return table.assign(impact=impact, unit=table["unit"].mask(is_single, ""))

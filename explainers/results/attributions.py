@@ -23,6 +23,7 @@ class AttributionResult(Result):
     family = "break-downs"
     plot_options = ("kind",)
     selector = "observation"
+    estimate_column = "contribution"
     _compared = ("contribution", ("observation",))
     _is_shapley = False
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from explainers.plots import Chart, Style
 from explainers.plots.charts.profiles import ProfileDesign, profile_chart
+from explainers.results.findings.effects import profile_findings
 from explainers.results.result import Result
 
 _TITLES = {
@@ -26,6 +27,7 @@ class ProfileResult(Result):
         "Each line shows how the prediction changes with one input. The grey bars show where the "
         "data lies; trust the line less where they are low, or where it fades."
     )
+    estimate_column = "estimate"
     _compared = ("estimate", ("observation", "group", "value"))
 
     @property
@@ -43,6 +45,9 @@ class ProfileResult(Result):
         title = " and ".join(_TITLES.get(name, name) for name in types)
         design = ProfileDesign(title, marks_observations="ceteris_paribus" in types)
         return profile_chart(self._tables, style, design)
+
+    def findings(self, style: Style) -> list[str]:
+        return profile_findings(self._tables, style, is_slope=False)
 
     def _comparable(self) -> pd.DataFrame:
         table = self._tables["result"].dropna(subset="estimate")
@@ -65,6 +70,9 @@ class APCCurveResult(ProfileResult):
     def chart(self, style: Style) -> Chart:
         design = ProfileDesign("Predictive comparison by range", is_slope=True)
         return profile_chart(self._tables, style, design)
+
+    def findings(self, style: Style) -> list[str]:
+        return profile_findings(self._tables, style, is_slope=True)
 
     def _comparable(self) -> pd.DataFrame:
         return self._tables["result"].dropna(subset="estimate")

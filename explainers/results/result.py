@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, Unpack, cast
 
 import pandas as pd
 
@@ -12,15 +12,20 @@ from explainers.data.files import require_writable
 from explainers.data.names import distinct, listing
 from explainers.data.option_docs import option_entries, with_entries
 from explainers.plots import Chart, ResultSummary, Section, Style, View, write_page
+from explainers.results.contrasts import Question, compared
 from explainers.results.differences import ranked_differences
 from explainers.results.images import write_image
 from explainers.results.info import Info
+from explainers.results.joining import joined
 from explainers.results.plain_tables import plain_table
 from explainers.results.plot_options import PlotOptions
+from explainers.results.replicates import REPLICATES
 from explainers.results.saved_file import SavedResult, write_result
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
+
+    from explainers.results.versus import VersusResult
 
 _SPECIAL_OPTIONS = ("kind", "curves", "color_by")
 #: Every subclass, by its name in saved files.
@@ -30,7 +35,7 @@ RESULT_CLASSES: dict[str, type["Result"]] = {}
 def _without_index(name: str, table: pd.DataFrame) -> pd.DataFrame:
     """Make row labels columns, since joining and exporting tables keep only those."""
     has_labels = any(table.index.names) or table.index.dtype.kind != "i"
-    table = table.reset_index() if has_labels and len(table) else table
+    table = table.reset_index(allow_duplicates=True) if has_labels and len(table) else table
     if not table.columns.is_unique:
         raise ValueError(f"The table {name!r} has two columns of the same name. Rename one.")
     return table
@@ -59,6 +64,8 @@ class Result:
     public_tables: ClassVar[tuple[str, ...] | None] = None
     #: Which of ``kind``, ``curves`` and ``color_by`` its chart takes.
     plot_options: ClassVar[tuple[str, ...]] = _SPECIAL_OPTIONS
+    #: What `versus` compares by default.
+    estimate_column: ClassVar[str | None] = None
     #: For `differences`: the column to compare, and the columns that say which rows correspond.
     _compared: ClassVar[tuple[str, tuple[str, ...]] | None] = None
 
@@ -101,7 +108,7 @@ class Result:
         full precision. So do tuples, and dates with a time zone.
         """
         if self.public_tables is None:
-            return {name: plain_table(table) for name, table in self._tables.items()}
+            return {name: plain_table(t) for name, t in self._tables.items() if name != REPLICATES}
         names = [name for name in self.public_tables if name in self._tables]
         return {name: plain_table(getattr(self, name)) for name in names}
 
@@ -116,13 +123,15 @@ class Result:
     @classmethod
     def concat(cls, results: Sequence["Result"]) -> Self:
         """Join results whose labels differ."""
-        names = dict.fromkeys(name for result in results for name in result._tables)
-        tables = {}
-        for name in names:
-            parts = [result._tables[name] for result in results if name in result._tables]
-            parts = [part for part in parts if len(part)] or parts[:1]
-            tables[name] = parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
+        tables = joined([result._tables for result in results])
         return cls(tables, {label: i for result in results for label, i in result._info.items()})
+
+    @classmethod
+    def of_groups(
+        cls, results: Sequence["Result"], groups: Sequence[Any], info: Mapping[str, Info]
+    ) -> Self:
+        """Join the results of some groups of rows, with a column that names the group."""
+        return cls(joined([result._tables for result in results], groups), info)
 
     def _relabelled(self, labels: Iterator[str]) -> "Result":
         new = {label: next(labels) for label in self._info}
@@ -156,6 +165,14 @@ class Result:
     @property
     def _type(self) -> str:
         return ", ".join(self._tables["result"]["type"].unique())
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        return next(iter(self._info.values())).options
+
+    @property
+    def _level(self) -> float:
+        return float(self._options.get("level", 0.95))
 
     @property
     def _notes(self) -> list[str]:
@@ -270,8 +287,49 @@ class Result:
         tables = {
             name: table[table[column].isin([value])] if column in table else table
             for name, table in self._tables.items()
+            if name != REPLICATES
         }
         return type(self)(tables, self._info)
+
+    def versus(
+        self,
+        over: Literal["label", "group", "value"],
+        reference: Any = None,
+        ratio: bool = False,
+        *,
+        column: str | None = None,
+    ) -> "VersusResult":
+        """Compare each model, group or value with a reference, and say whether that may be chance.
+
+        The intervals cover what this result's do, and respect what the two sides share: models
+        share the rows, and groups and values share the model's draws. A result without intervals
+        gives the estimate alone.
+
+        Parameters
+        ----------
+        over : {"label", "group", "value"}
+            Compare the models, the groups, or the values along each input.
+        reference : optional
+            The one to compare the others with; by default the first. For values, also
+            ``{variable: value}``. It must be a point of the grid.
+        ratio : bool
+            Divide by the reference, in place of subtracting it.
+        column : str, optional
+            The quantity to compare, where the result has several.
+
+        Returns
+        -------
+        VersusResult
+
+        Examples
+        --------
+        >>> profile = explainer.model_profile(variables="bmi", grid={"bmi": [20, 30]})
+        >>> profile.versus("value", reference=20).result["estimate"].round().tolist()
+        [56.0]
+        """
+        question = Question(over, reference, ratio, column)
+        table, info = compared(self._tables, self._info, self.estimate_column, question)
+        return cast("VersusResult", RESULT_CLASSES["VersusResult"]({"result": table}, info))
 
     def differences(self) -> pd.DataFrame:
         """Rank the variables on which the compared models disagree most.

@@ -37,5 +37,7 @@ def calibrated(draw: Draw, controls: Floats, means: Floats, total: float) -> Dra
     replicate_changes *= np.sqrt(n_drawn / max(1, n_drawn - design.shape[1]))
     factors = 1 + changes
     return draw._replace(
-        weights=draw.weights * factors, replicate_changes=replicate_changes / factors[:, None]
+        weights=draw.weights * factors,
+        replicate_changes=replicate_changes / factors[:, None],
+        is_calibrated=True,
     )

@@ -1,7 +1,7 @@
 """Turning the option ``loss`` into a function that is higher for worse predictions."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,8 @@ from explainers.data.arrays import Floats, Ints
 from explainers.data.names import position_of, unknown
 from explainers.data.warning_filters import warnings_ignored
 from explainers.model.outputs import Target
-from explainers.stats.metrics import Metric, are_rates
+from explainers.stats.metrics import Metric, Scorer, are_rates
+from explainers.stats.scores import Score
 
 _REPEATED_ROWS = 200_000
 
@@ -19,7 +20,7 @@ class Loss(NamedTuple):
     """A named `Metric` for which lower is better."""
 
     name: str
-    compute: Callable[[Floats, Floats, Floats], float]
+    compute: Scorer
     on_classes: bool
 
 
@@ -29,7 +30,7 @@ def _as_loss(name: str, metric: Metric, best: float = 1.0) -> Loss:
         return Loss(name, metric.compute, metric.on_classes)
     start = float(abs(best - 1) < 1e-9)
     shown = f"1 - {name}" if start else f"-{name}"
-    return Loss(shown, lambda *given: start - metric.compute(*given), metric.on_classes)
+    return Loss(shown, lambda *given: metric.compute(*given).times(-1, start), metric.on_classes)
 
 
 def loss_for(
@@ -40,7 +41,8 @@ def loss_for(
         losses = {name: metric for name, metric in known.items() if metric.direction}
         wanted = (given or next(iter(losses))).replace(" ", "").removeprefix("1-")
         if (position := position_of(wanted, list(losses))) is not None:
-            return _as_loss(*list(losses.items())[position])
+            name, metric = list(losses.items())[position]
+            return _as_loss(name, metric, metric.bounds[1])
         from sklearn.metrics import get_scorer, get_scorer_names
 
         if wanted not in get_scorer_names():
@@ -60,7 +62,7 @@ def loss_for(
         if is_scorer:
             # For a scorer higher is always better; a negative sign means that it negates a loss.
             if given._sign < 0:
-                return Loss(name, lambda *x, score=metric: -score.compute(*x), metric.on_classes)
+                return _as_loss(name, metric._replace(direction=1), 0)._replace(name=name)
             return _as_loss(name, metric._replace(direction=1), best)
         return _as_loss(name, metric._replace(direction=direction), best)
     raise ValueError(
@@ -104,14 +106,12 @@ def _repeated(weights: Floats) -> Ints:
     return np.arange(len(weights)).repeat(np.diff(ends, prepend=0))
 
 
-def _caller(
-    loss: Any, is_scorer: bool, classes: Any, on_classes: bool
-) -> Callable[[Floats, Floats, Floats], float]:
+def _caller(loss: Any, is_scorer: bool, classes: Any, on_classes: bool) -> Scorer:
     def labels(indicators: Floats) -> Any:
         codes = indicators.argmax(axis=1) if indicators.ndim == 2 else indicators.astype(int)
         return classes[codes]
 
-    def compute(observed: Floats, predicted: Floats, weights: Floats) -> float:
+    def compute(observed: Floats, predicted: Floats, weights: Floats) -> Score:
         options = {}
         if weights.min() < weights.max() and takes_weights(loss):
             options["sample_weight"] = weights
@@ -121,10 +121,9 @@ def _caller(
         y = observed if classes is None else labels(observed)
         answers = labels(predicted) if on_classes else predicted
         if is_scorer:
-            return float(
-                loss(_stub_estimator(answers, classes), np.empty((len(y), 0)), y, **options)
-            )
-        return float(loss(y, answers, **options))
+            estimator = _stub_estimator(answers, classes)
+            return Score(float(loss(estimator, np.empty((len(y), 0)), y, **options)))
+        return Score(float(loss(y, answers, **options)))
 
     return compute
 
@@ -171,9 +170,9 @@ def _direction_and_best(
         poor += [(good + end) / 2 for end in (good.min(), good.max())]
     elif good.ndim == 1:
         poor += [good / 2, (good + 1) / 2]
-    near, *far = (metric.compute(observed, x, weights) for x in (good, *poor))
+    near, *far = (metric.compute(observed, x, weights).value for x in (good, *poor))
     try:
-        best = metric.compute(observed, observed, weights)
+        best = metric.compute(observed, observed, weights).value
     except ValueError:
         best = near
     best = best if np.isfinite(best) else near

@@ -1,13 +1,22 @@
 """The metrics of each kind of output."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from explainers.data.arrays import Floats
-from explainers.model.outputs import Target
+from explainers.data.sample import Sample
+from explainers.model.outputs import Family, Target
+from explainers.stats import scores
+from explainers.stats.scores import Score, ratio
+from explainers.stats.uncertainty import Estimate, bounded_interval, row_deviations
+
+Scorer: TypeAlias = Callable[[Floats, Floats, Floats], Score]
+
+_SHARE, _POSITIVE, _SIGNED, _AT_MOST_ONE = (0, 1), (0, np.inf), (-1, 1), (-np.inf, 1)
+_FAMILY_NAMES = {1.0: "poisson", 2.0: "gamma", 3.0: "inverse_gaussian"}
 
 
 class Metric(NamedTuple):
@@ -16,93 +25,100 @@ class Metric(NamedTuple):
     Attributes
     ----------
     compute : callable
-        Takes observed values, predictions and weights, and returns a number.
+        Takes observed values, predictions and weights, and returns a `Score`.
     direction : {-1, 0, 1}
-        1 where higher is better and 1 is the best, -1 for a loss, and 0 for neither.
+        1 where higher is better, -1 for a loss, and 0 for neither.
     on_classes : bool
         Whether it takes the predicted classes, as 0 and 1, in place of the predictions.
+    bounds : (float, float)
+        The least and the greatest value that it can take.
     """
 
-    compute: Callable[[Floats, Floats, Floats], float]
+    compute: Scorer
     direction: int = -1
     on_classes: bool = False
+    bounds: tuple[float, float] = _POSITIVE
 
 
-def _from_sklearn(name: str, **options: Any) -> Callable[[Any, Floats, Floats], float]:
-    def compute(observed: Any, predicted: Floats, weights: Floats) -> float:
-        from sklearn import metrics
+class Measured(NamedTuple):
+    """A metric on a sample, with its replicates and its interval."""
 
-        return float(getattr(metrics, name)(observed, predicted, sample_weight=weights, **options))
-
-    return compute
-
-
-def auc(observed: Floats, predicted: Floats, weights: Floats) -> float:
-    """Return the area under the ROC curve, which is undefined for one class alone."""
-    if observed.min() == observed.max():
-        return np.nan
-    # Importance calls this hundreds of times, and scikit-learn's is slow to validate its input.
-    ties = np.unique(predicted, return_inverse=True)[1]
-    events, others = (np.bincount(ties, weights * share) for share in (observed, 1 - observed))
-    return float(events @ (np.cumsum(others) - others / 2) / (events.sum() * others.sum()))
+    estimate: Estimate  #: of shape (1, 1)
+    lower: float
+    upper: float
+    n: float  #: the number of rows in its denominator
 
 
-def cross_entropy(observed: Floats, predicted: Floats, weights: Floats) -> float:
-    """Return the log loss of shares and probabilities with one column, or one per class."""
-    # Unlike scikit-learn's, this accepts rows whose sum is off from one by float32 rounding.
-    if observed.ndim == 1:
-        observed, predicted = (np.column_stack([x, 1 - x]) for x in (observed, predicted))
-    tiny = np.finfo(float).eps
-    losses = -(observed * np.log(np.clip(predicted, tiny, 1 - tiny))).sum(axis=1)
-    return float(np.average(losses, weights=weights))
+def measured(score: Score, bounds: tuple[float, float], sample: Sample, level: float) -> Measured:
+    """Give a score its error from the rows."""
+    assert score.influences is not None
+    deviations = row_deviations(score.influences[:, None, None], sample)
+    estimate = Estimate(np.full((1, 1), score.value), deviations)
+    base, counts = sample.weights if score.base is None else score.base, sample.draw.counts
+    size = base.sum() ** 2 / (np.sum(base**2 / counts) or 1)
+    ends = bounded_interval(score.value, estimate.std_error.item(), size, bounds, level)
+    return Measured(estimate, *ends, float(counts @ (base != 0)))
 
 
-def _agreement(observed: Floats, predicted: Floats, weights: Floats) -> float:
-    is_right = (observed == predicted).reshape(len(weights), -1).all(axis=1)
-    return float(np.average(is_right, weights=weights))
+def _mean_of(losses: Callable[[Floats, Floats], Floats]) -> Scorer:
+    return lambda observed, predicted, weights: ratio(losses(observed, predicted), 1, weights)
 
 
-def _coverage(observed: Floats, predicted: Floats, weights: Floats) -> float:
-    return float(np.average(observed <= predicted, weights=weights))
+def _explained(losses: Callable[[Floats, Floats], Floats]) -> Metric:
+    def compute(observed: Floats, predicted: Floats, weights: Floats) -> Score:
+        if np.ptp(observed) == 0:
+            return scores.undefined(weights)
+        mean = np.full(len(observed), np.average(observed, weights=weights))
+        return scores.explained(losses(observed, predicted), losses(observed, mean), weights)
+
+    return Metric(compute, 1, bounds=_AT_MOST_ONE)
 
 
-def _spearman(observed: Floats, predicted: Floats, weights: Floats) -> float:
-    def ranks(values: Floats) -> Floats:
-        mass = pd.Series(weights).groupby(values).sum()
-        return np.asarray((mass.cumsum() - mass / 2)[values])
-
-    covariance = np.cov(ranks(observed), ranks(predicted), aweights=weights, ddof=0)
-    spread = np.sqrt(covariance[0, 0] * covariance[1, 1])
-    return float(covariance[0, 1] / spread) if spread else np.nan
+def _squares(observed: Floats, predicted: Floats) -> Floats:
+    return np.square(observed - predicted)
 
 
-def _of_counts(name: str, **options: Any) -> Callable[[Floats, Floats, Floats], float]:
-    def compute(observed: Floats, predicted: Floats, weights: Floats) -> float:
-        if observed.min() < 0 or predicted.min() < 0:
-            return np.nan
-        positive = np.maximum(predicted, np.finfo(float).eps * predicted.max() or 1e-300)
-        return _from_sklearn(name, **options)(observed, positive, weights)
+def _agreement(observed: Floats, predicted: Floats) -> Floats:
+    return np.asarray((observed == predicted).reshape(len(observed), -1).all(axis=1), dtype=float)
 
-    return compute
+
+def _rate(
+    parts: Callable[[Floats, Floats], tuple[Floats, Floats | float]], direction: int
+) -> Metric:
+    return Metric(
+        lambda y, chosen, weights: ratio(*parts(y, chosen), weights), direction, True, _SHARE
+    )
 
 
 _VALUE = {
-    "rmse": Metric(_from_sklearn("root_mean_squared_error")),
-    "mse": Metric(_from_sklearn("mean_squared_error")),
-    "mae": Metric(_from_sklearn("mean_absolute_error")),
-    "r2": Metric(_from_sklearn("r2_score"), 1),
+    "rmse": Metric(lambda *given: scores.root(_mean_of(_squares)(*given))),
+    "mse": Metric(_mean_of(_squares)),
+    "mae": Metric(_mean_of(lambda observed, predicted: np.abs(observed - predicted))),
+    "r2": _explained(_squares),
 }
-_COUNT = {
-    "poisson_deviance": Metric(_of_counts("mean_poisson_deviance")),
-    "d2": Metric(_of_counts("d2_tweedie_score", power=1), 1),
+_AUC = {"auc": Metric(scores.auc, 1, bounds=_SHARE)}
+_LOG_LOSS = {"log_loss": Metric(_mean_of(scores.log_losses))}
+_LIKELIHOOD = _LOG_LOSS | {"brier": _VALUE["mse"]}
+_RANKING = {
+    "average_precision": Metric(scores.average_precision, 1, bounds=_SHARE),
+    "gini": Metric(lambda *given: scores.auc(*given).times(2, -1), 1, bounds=_SIGNED),
+    "ks": Metric(scores.ks, 1, bounds=_SHARE),
+    "top_decile_lift": Metric(scores.top_decile_lift, 1, bounds=(0, 10)),
 }
-_AUC = {"auc": Metric(auc, 1)}
-_LIKELIHOOD = {"log_loss": Metric(cross_entropy), "brier": _VALUE["mse"]}
-_ACCURACY = {"accuracy": Metric(_agreement, 1, on_classes=True)}
+#: Rates of the predicted classes, each as its numerator and denominator in a row.
+RATES = {
+    "selection_rate": _rate(lambda y, chosen: (chosen, 1), 0),
+    "tpr": _rate(lambda y, chosen: (y * chosen, y), 1),
+    "fpr": _rate(lambda y, chosen: ((1 - y) * chosen, 1 - y), -1),
+    "precision": _rate(lambda y, chosen: (y * chosen, chosen), 1),
+    "accuracy": _rate(lambda y, chosen: (_agreement(y, chosen), 1), 1),
+}
 #: Metrics of the predicted classes.
-CLASS_METRICS = _ACCURACY | {
-    name: Metric(_from_sklearn(f"{name}_score", zero_division=np.nan), 1, on_classes=True)
-    for name in ("precision", "recall", "f1")
+CLASS_METRICS = {
+    "accuracy": RATES["accuracy"],
+    "precision": RATES["precision"],
+    "recall": RATES["tpr"],
+    "f1": _rate(lambda y, chosen: (y * chosen, (y + chosen) / 2), 1),
 }
 
 
@@ -111,32 +127,48 @@ def are_rates(observed: Floats) -> bool:
     return bool(((observed > 0) & (observed < 1)).any())
 
 
-def metrics_for(target: Target, position: int, observed: Floats) -> dict[str, Metric]:
+def _of_family(family: Family) -> dict[str, Metric]:
+    name = "negative_binomial" if family.alpha else _FAMILY_NAMES.get(family.power, "tweedie")
+    losses = partial(scores.deviances, family=family)
+    return {f"{name}_deviance": Metric(_mean_of(losses)), "d2": _explained(losses)}
+
+
+def metrics_for(
+    target: Target, position: int, observed: Floats, exposure: Floats | float = 1
+) -> dict[str, Metric]:
     """Return the metrics of one output, the default loss first. A class is scored one-vs-rest."""
     kind = target.kind.removeprefix("label ")
+    gini = {"gini": Metric(partial(scores.gini, exposure=exposure), 1, bounds=_SIGNED)}
     if kind == "proportion" or (kind == "probability" and are_rates(observed)):
-        return _VALUE | _LIKELIHOOD
+        return _VALUE | _LIKELIHOOD | gini
     if kind == "quantile":
-        level = target.quantile(position)
-        of_quantile = {
-            "pinball_loss": Metric(_from_sklearn("mean_pinball_loss", alpha=level)),
-            "coverage": Metric(_coverage, 0),
-        }
-        return of_quantile | _VALUE
+        losses = partial(scores.pinball_losses, level=target.quantile(position))
+        is_below = _mean_of(lambda observed, predicted: 1.0 * (observed <= predicted))
+        coverage = Metric(is_below, 0, bounds=_SHARE)
+        return {"pinball_loss": Metric(_mean_of(losses)), "coverage": coverage} | _VALUE
+    own = {} if target.family is None else _of_family(target.family)
     by_kind = {
-        "probability": _AUC | _LIKELIHOOD | CLASS_METRICS,
-        "score": _AUC,
-        "count": _COUNT | _VALUE,
-        "ranking": {"spearman": Metric(_spearman, 1)},
+        "probability": _AUC | _LIKELIHOOD | CLASS_METRICS | _RANKING,
+        "score": _AUC | _RANKING,
+        # For counts, d2 is always that of the Poisson deviance.
+        "count": _of_family(Family()) | _VALUE | own | _of_family(Family()) | gini,
+        "ranking": {"spearman": Metric(scores.spearman, 1, bounds=_SIGNED)},
         "hazard": {},
     }
-    return by_kind.get(kind, _VALUE)
+    return by_kind.get(kind, _VALUE | own | gini)
 
 
 def joint_metrics(target: Target) -> dict[str, Metric]:
     """Return the metrics of several classes together."""
-    likelihood = {"log_loss": Metric(cross_entropy)} if target.kind == "probability" else {}
-    return likelihood | _ACCURACY
+    return (_LOG_LOSS if target.kind == "probability" else {}) | {"accuracy": RATES["accuracy"]}
+
+
+def better_direction(name: str) -> int:
+    """Return 1 if a higher value of the named metric is better, -1 if a lower one is, else 0."""
+    if name.endswith(("_deviance", "_loss")):
+        return -1
+    known = _VALUE | _AUC | _LIKELIHOOD | CLASS_METRICS | _RANKING | RATES
+    return known[name].direction if name in known else int(name in ("d2", "spearman"))
 
 
 def unscorable(target: Target, label: str) -> ValueError:

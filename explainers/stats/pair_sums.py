@@ -8,6 +8,7 @@ import pandas as pd
 from explainers.data.arrays import Floats, Ints
 from explainers.data.sample import Clusters
 from explainers.stats.neighbors import Pairs
+from explainers.stats.uncertainty import N_CLUSTERS, Estimate, scaled_to, summing
 
 
 class PairSums:
@@ -20,7 +21,7 @@ class PairSums:
     Parameters
     ----------
     clusters : Clusters or None
-        The cluster of each row; None if no standard error is needed.
+        The cluster of each row, in a number that is a power of two; None if no standard error is needed.
     n_slots, width : int
         The number of separate estimates, such as the points of a curve, and of numerators.
     """
@@ -46,13 +47,13 @@ class PairSums:
 
         def summed(values: Floats, groups: Ints | None = None, count: int = 1) -> Floats:
             """Sum by group and slot, with shape (count, n_slots, values.shape[1])."""
-            if slots is None and groups is None:
-                return np.asarray(np.ones(len(values)) @ values)[None, None]
             if slots is None:
-                return np.asarray(_summing(groups, count) @ values)[:, None]
+                if groups is None:
+                    return np.asarray(np.ones(len(values)) @ values)[None, None]
+                return np.asarray(summing(groups, count) @ values)[:, None]
             stride = self._n_slots + 1
             base = 0 if groups is None else groups * stride
-            first, end = (_summing(base + side, count * stride) @ values for side in slots)
+            first, end = (summing(base + side, count * stride) @ values for side in slots)
             return np.asarray(first - end).reshape(count, stride, -1).cumsum(axis=1)[:, :-1]
 
         self._sums += summed(terms)[0]
@@ -68,7 +69,7 @@ class PairSums:
         replaced = _matrix(shares * sides, partners, local, shape) @ flat
         self._by_cluster += summed(terms * sides[:, None], partners, size)
         self._by_cluster += (as_start - replaced).reshape(self._by_cluster.shape)
-        # Each pair's noise is now counted in two clusters, so `variance` subtracts it once.
+        # Each pair's noise is now counted in two clusters, so `estimate` subtracts it once.
         evenness = np.bincount(local, shares**2)
         for squares, other in zip(self._squares, (slice(None), slice(-1, None)), strict=True):
             squares += summed(terms * terms[:, other])[0]
@@ -85,23 +86,23 @@ class PairSums:
         return np.asarray(self._sums[:, :-1] / np.where(self.mass > 0, self.mass, np.nan))
 
     @property
-    def variance(self) -> Floats:
-        """The sampling variance of `ratio`."""
+    def estimate(self) -> Estimate:
+        """The `ratio`, with the deviations that come from sampling the rows."""
         ratio, (squares, products) = self.ratio, self._squares
+        if self._clusters is None:
+            return Estimate(ratio)
         residuals = self._by_cluster[..., :-1] - ratio * self._by_cluster[..., -1:]
         by_cluster = np.square(residuals).sum(axis=0)
         by_pair = squares[:, :-1] - 2 * ratio * products[:, :-1] + ratio**2 * squares[:, -1:]
         # The correction is clipped, or rounding error in it could pass for variance.
         total = by_cluster - np.clip(by_pair, 0, by_cluster / 2)
-        return np.asarray(total / np.square(np.where(self.mass > 0, self.mass, np.nan)))
+        variance = total / np.square(np.where(self.mass > 0, self.mass, np.nan))
+        count = min(N_CLUSTERS, len(residuals))
+        merged = residuals.reshape(len(residuals) // count, count, *ratio.shape).sum(axis=0)
+        return Estimate(ratio, scaled_to(np.moveaxis(merged, 0, -1), variance))
 
 
 def _matrix(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
     from scipy import sparse
 
     return sparse.coo_array((values, (rows, columns)), shape)
-
-
-def _summing(groups: Any, count: int) -> Any:
-    """Return the matrix that sums rows by their group."""
-    return _matrix(np.ones(len(groups)), groups, np.arange(len(groups)), (count, len(groups)))

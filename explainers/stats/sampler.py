@@ -4,7 +4,7 @@ Unusual rows get a higher inclusion probability, and each row is weighted by its
 rows form strata. Drawing two rows from each lowers the variance, and also lets it be estimated.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ import pandas as pd
 from explainers.data.arrays import Floats, Ints, weighted_quantiles
 from explainers.data.columns import Column, LevelColumn, column_for
 from explainers.data.dataset import Dataset
-from explainers.data.names import position_of
+from explainers.data.grouping import Grouping
 from explainers.data.random_streams import random_stream
 from explainers.data.sample import N_REPLICATES, Draw
 from explainers.stats.calibration import ROWS_PER_CONTROL, calibrated
@@ -34,7 +34,7 @@ class Request(NamedTuple):
     n_rows: int | None
     needs_y: bool = False  #: use only rows with a target, and include its rare values
     as_counts: bool = False  #: repeat each row as often as its frequency weight says
-    groups: Hashable | None = None  #: a column whose rare levels must be included too
+    groups: tuple[Grouping, ...] = ()  #: rare groups must be included too
     is_calibrated: bool = False  #: adjust the weights to match the data's known means
     #: Do not stratify by similarity, which would make neighbors differ more than in the data.
     keeps_neighbors: bool = False
@@ -114,7 +114,8 @@ class Sampler:
         # Strata reduce the error of drawing from the data, but not the data's own sampling error.
         halves = np.where(rng.random(size // 2 + 2)[halves // 2] < chances, -1, halves)
         row_weights, row_counts = weights[rows] / hits[picks], counts[rows] / copies[rows]
-        draw = Draw(rows, row_weights, chances, row_counts, replicate_changes, halves)
+        serials = np.arange(len(rows))
+        draw = Draw(rows, row_weights, chances, row_counts, replicate_changes, halves, serials)
         return self._calibrated(draw) if request.is_calibrated else draw
 
     def _forecasts(self) -> list[Forecast]:
@@ -163,12 +164,8 @@ class Sampler:
         return _Plan(order, scores[order])
 
     def _requested_columns(self, request: Request) -> list[Column]:
-        datasets, columns = [model.dataset for model in self.models], []
-        tables = {name: data.table for data in datasets for name in data.table}
-        at = None if request.groups is None else position_of(request.groups, list(tables))
-        if at is not None:
-            name = list(tables)[at]
-            columns.append(column_for(name, tables[name][name]))
+        datasets = [model.dataset for model in self.models]
+        columns = [column_for(g.name, pd.Series(g.codes), is_code=True) for g in request.groups]
         y = next((data.y for data in datasets if request.needs_y and data.y is not None), None)
         return [*columns, *(column_for("y", x) for _, x in (() if y is None else y.items()))]
 

@@ -14,6 +14,7 @@ from explainers.strategies.profiles.ceteris_paribus import CeterisParibus
 from explainers.strategies.profiles.conditional import ConditionalDependence
 from explainers.strategies.profiles.partial import PartialDependence
 from explainers.strategies.quality.diagnostics import Diagnostics
+from explainers.strategies.quality.fairness import Fairness
 from explainers.strategies.quality.performance import Performance
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "ComparisonCurve",
     "ConditionalDependence",
     "Diagnostics",
+    "Fairness",
     "InteractionBreakDown",
     "InteractionStrength",
     "Job",

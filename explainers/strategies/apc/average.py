@@ -1,79 +1,91 @@
 """Average predictive comparisons (Gelman and Pardoe, 2007)."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from explainers.core.groups import split_rows
 from explainers.core.job import Job
 from explainers.core.strategy import register_strategy
-from explainers.data.arrays import Floats, Ints, slices
+from explainers.data.arrays import Floats, Ints
 from explainers.data.axes import MAX_LEVELS, Axis
 from explainers.data.names import listing
 from explainers.data.options import Names, Values
-from explainers.engines import Assignment, progress
+from explainers.engines import progress
 from explainers.results import APCResult, Result
+from explainers.results.joining import in_groups
 from explainers.stats.absolute_interval import absolute_interval
 from explainers.stats.neighbors import LOW_OVERLAP, Pairs
 from explainers.stats.ranking import magnitudes, ranked
-from explainers.stats.uncertainty import half_width
+from explainers.stats.sampler import Request
+from explainers.stats.uncertainty import N_CLUSTERS, Estimate, half_width, joint_p_value
 from explainers.strategies.apc.estimates import ESTIMATES, Contrasts, Estimates
-from explainers.strategies.apc.pairs import PairEffects, PairStrategy, PairSumsSize, pair_sums_sizes
-from explainers.strategies.profiles.base import in_groups, stacked
+from explainers.strategies.apc.pairs import (
+    COARSER,
+    PairEffects,
+    PairStrategy,
+    PairSumsSize,
+    pair_sums_sizes,
+)
+from explainers.strategies.apc.transitions import Transition, read_transitions
+from explainers.strategies.profiles.base import stacked
 
 #: The estimates that get an interval, and the prefix of that interval's columns.
 _WITH_INTERVALS = {"apc": "", "impact": "impact_", "impact_absolute": "impact_absolute_"}
+#: Transitions need no neighbors and two predictions per row, so they can afford more rows.
+_TRANSITION_ROWS = 20_000
 
 
-class _Group:
-    """One group of rows, with the running sums of each input, by the input's name."""
+class _Comparison:
+    """One row of the table: running sums for the model, and then for its draws if it has any."""
 
     def __init__(
         self,
-        rows: Ints,
-        axes: Sequence[Axis],
-        fixed: dict[str, pd.DataFrame],
+        axis: Axis,
+        transition: Transition | None,
         sizes: Sequence[PairSumsSize],
+        contrast_sizes: Sequence[PairSumsSize],
     ) -> None:
-        self.rows, self._n_outputs = rows, sizes[0][1]
-        #: For each input: the model's estimates, then those of its draws if it has any.
-        self.estimates = {
-            axis.name: [Estimates(axis, fixed.get(axis.name), *size) for size in sizes]
-            for axis in axes
-        }
-        self.contrasts = {
-            axis.name: Contrasts(axis, sizes[0][1])
-            for axis in axes
-            if axis.has_levels and axis.name not in fixed and not axis.no_grid_reason
-        }
+        self.estimates = [Estimates(axis, transition, *size) for size in sizes]
+        has_contrasts = axis.has_levels and transition is None and not axis.no_grid_reason
+        self.contrasts = [Contrasts(axis, *size) for size in contrast_sizes if has_contrasts]
+        self._n_outputs = sizes[0][1]
 
-    def add(self, name: str, is_drawn: bool, effects: PairEffects) -> None:
-        self.estimates[name][is_drawn].add(effects)
+    def add(self, is_drawn: bool, effects: PairEffects) -> None:
+        self.estimates[is_drawn].add(effects)
         if is_drawn and len(effects.change):
-            self.estimates[name][1].add_noise(effects, self._n_outputs)
-        if name in self.contrasts and not is_drawn:
-            self.contrasts[name].add(effects)
+            self.estimates[1].add_noise(effects, self._n_outputs)
+        if self.contrasts:
+            self.contrasts[is_drawn].add(effects)
 
 
 @register_strategy
 class AveragePredictiveComparison(PairStrategy):
     """How the prediction changes with each input, among changes that the data supports (APC).
 
+    ``p_value`` tests that the signed comparison is zero or, for more than two levels, that all of
+    the contrasts are.
+
     Parameters
     ----------
     variables : list, optional
-        The inputs to compare. By default those in ``transition``, or else all.
+        The inputs to compare. By default those in ``transition``, or else all but an exposure.
     transition : dict, optional
-        ``{variable: (start, end)}`` compares these two values in every row, in place of the
-        values of neighbors. ``impact`` is then the mean change in the prediction.
+        By variable, a change that every row makes, in place of taking a neighbor's value:
+        ``(start, end)``; a step from its own value, such as ``"+1"``; ``"sd"``, one standard
+        deviation around the mean; ``"iqr"``, from the lower quartile to the upper; or a list of
+        these. ``impact`` is then the mean change in the prediction.
+    n_rows : int or None
+        The most rows to use: a seeded sample beyond that, and None for all. If it is not given
+        and there are only transitions, 20,000.
 
     Examples
     --------
-    >>> apc = explainer.model_profile("apc", variables="bmi")
-    >>> round(float(apc.result["apc"].iloc[0]), 1)  # a linear model's coefficient
-    5.6
+    >>> apc = explainer.model_profile("apc", transition={"bmi": ["+1", (20, 30)]})
+    >>> apc.result["impact"].round(1).tolist()  # multiples of a linear model's coefficient
+    [56.0, 5.6]
     """
 
     type: ClassVar[str] = "apc"
@@ -82,32 +94,43 @@ class AveragePredictiveComparison(PairStrategy):
     variables: Names | None = None
     transition: Mapping[Any, Values] | None = None
 
+    def request(self, cheap_rows: int, n_total: int) -> Request:
+        request = super().request(cheap_rows, n_total)
+        needs_pairs = not self.transition or set(self.variables or ()) - set(self.transition)
+        is_given = "n_rows" in self.model_fields_set
+        return request if needs_pairs or is_given else request._replace(n_rows=_TRANSITION_ROWS)
+
     def compute(self, job: Job) -> Result:
-        fixed = self._transitions(job)
+        transitions, draws = read_transitions(job, self.transition or {}), self._draws(job)
         named = (*(self.variables or ()), *(self.transition or ()))
-        axes = sorted(job.axes(named or self.variables), key=lambda axis: axis.name)
-        free, draws = [axis for axis in axes if axis.name not in fixed], self._draws(job)
+        axes = job.dataset.axes.chosen(job.ranked_variables(named or self.variables))
+        given = {transition.axis.name for transition in transitions}
+        free = sorted((axis for axis in axes if axis.name not in given), key=lambda axis: axis.name)
         job.notes.extend(
             f"No contrasts: {axis.no_grid_reason}" for axis in free if axis.no_grid_reason
         )
-        labels, members = zip(*split_rows(job, self.groups), strict=True)
-        sizes = pair_sums_sizes(job, draws, len(labels), len(axes))
+        labels, members = zip(*job.groups(), strict=True)
         n_levels = (len(axis.distribution.positions) for axis in free if axis.has_levels)
         n_contrasts = sum(min(n, MAX_LEVELS) ** 2 // 2 for n in n_levels)
         job.require_room(len(labels) * n_contrasts, "The contrasts", "Use fewer groups.")
-        groups = [_Group(rows, axes, fixed, sizes) for rows in members]
-        sources = [_transition(job, draws, a, fixed[a.name]) for a in axes if a not in free]
+        asked = [*((axis, None) for axis in free), *((t.axis, t) for t in transitions)]
+        job.require_room(8 * len(labels) * len(asked), "The errors of these comparisons", COARSER)
+        sizes = [pair_sums_sizes(job, draws, len(labels), n) for n in (len(asked), n_contrasts)]
+        groups = [[_Comparison(*one, *sizes) for one in asked] for _ in labels]
+        numbers = {axis.name: number for number, axis in enumerate(free)}
+        sources = [_effects(job, draws, t, n) for n, t in enumerate(transitions, len(free))]
+        of_pairs = ((numbers[name], *rest) for name, *rest in self._pair_effects(job, draws, free))
         work = [*[2] * len(sources), 12 * len(free)]
-        for source in progress.each([*sources, self._pair_effects(job, draws, free)], work):
-            for name, is_drawn, effects in source:
-                for group in groups:
-                    group.add(name, is_drawn, effects.within(group.rows, len(job.sample)))
-        table, side_tables = in_groups([self._table(job, group) for group in groups], labels), {}
-        if groups[0].contrasts:
-            tables = [[c.table(job, name) for name, c in g.contrasts.items()] for g in groups]
-            by_group = [pd.concat(by_input, ignore_index=True) for by_input in tables]
+        for source in progress.each([*sources, of_pairs], work):
+            for number, is_drawn, effects in source:
+                for group, rows in zip(groups, members, strict=True):
+                    group[number].add(is_drawn, effects.within(rows, len(job.sample)))
+        tables = [self._table(job, *pair) for pair in zip(groups, members, strict=True)]
+        table, side_tables = in_groups(tables, labels), {}
+        if any(comparison.contrasts for comparison in groups[0]):
+            by_group = [self._contrasts_table(job, group) for group in groups]
             side_tables["contrasts"] = in_groups(by_group, labels)
-        lacks_overlap = ~table["variable"].isin(fixed) & ~(table["overlap"] >= LOW_OVERLAP)
+        lacks_overlap = ~table["variable"].isin(given) & ~(table["overlap"] >= LOW_OVERLAP)
         if lacks_overlap.any():
             names = listing(table["variable"][lacks_overlap].unique(), 6)
             job.notes.append(
@@ -116,58 +139,83 @@ class AveragePredictiveComparison(PairStrategy):
             )
         return job.result(table, APCResult, **side_tables)
 
-    def _transitions(self, job: Job) -> dict[str, pd.DataFrame]:
-        fixed = {}
-        for given, ends in (self.transition or {}).items():
-            if (name := job.variables.name(given)) is not None:
-                axis = job.dataset.axes.one(name)
-                frame = fixed[axis.name] = axis.conform(ends)
-                job.model.require_accepted(frame)
-                if len(ends) != 2 or frame.duplicated().any() or frame.isna().any(axis=None):
-                    raise ValueError(
-                        f"transition[{given!r}] must be two different values, not {ends!r}."
-                    )
-        return fixed
+    def _contrasts(self, job: Job, comparison: _Comparison) -> Estimate:
+        fitted, *drawn = (contrasts.sums for contrasts in comparison.contrasts)
+        return self._covered(job, fitted.estimate, drawn[0].ratio if drawn else None)
 
-    def _table(self, job: Job, group: _Group) -> pd.DataFrame:
-        width, names = job.engine.n_outputs, list(group.estimates)
-        records = [self._record(job, group.rows, *group.estimates[name]) for name in names]
-        columns = records[0] if records else (*ESTIMATES, "overlap")
-        numbers = {name: stacked([record[name] for record in records], width) for name in columns}
-        scores = np.nan_to_num(magnitudes(numbers["impact_absolute"]))
-        order = ranked(scores, job.noise_floor(scores))
-        variables = [names[position] for position in order.tolist()]
-        keys = {"variable": variables, "unit": [group.estimates[n][0].unit for n in variables]}
-        return job.table(keys, {name: values[order] for name, values in numbers.items()})
+    def _contrasts_table(self, job: Job, group: Sequence[_Comparison]) -> pd.DataFrame:
+        tables = [
+            c.contrasts[0].table(job, c.estimates[0].axis.name, self._contrasts(job, c), self.level)
+            for c in group
+            if c.contrasts
+        ]
+        return in_groups(tables, None)
 
-    def _record(
-        self, job: Job, rows: Ints, fitted: Estimates, drawn: Estimates | None = None
-    ) -> dict[str, Floats]:
-        record, variances = fitted.values(), fitted.variances()
-        record["overlap"] = np.full((1, job.engine.n_outputs), fitted.overlap(job, rows))
-        over_draws = drawn.values() if drawn else {}
+    def _table(self, job: Job, group: Sequence[_Comparison], rows: Ints) -> pd.DataFrame:
+        width, group = job.engine.n_outputs, sorted(group, key=lambda c: c.estimates[0].axis.name)
+        records = [self._record(job, rows, comparison) for comparison in group]
+        sizes = stacked([record["impact_absolute"].value for record in records], width)
+        scores = np.nan_to_num(magnitudes(sizes))
+        order = ranked(scores, job.noise_floor(scores)).tolist()
+        numbers = {
+            name: Estimate.stacked([records[position][name] for position in order], width)
+            for name in (records[0] if records else (*ESTIMATES, "overlap"))
+        }
+        fitted = [group[position].estimates[0] for position in order]
+        keys = {"variable": [own.axis.name for own in fitted], "unit": [own.unit for own in fitted]}
+        return job.table(keys, numbers)
+
+    def _record(self, job: Job, rows: Ints, comparison: _Comparison) -> dict[str, Estimate]:
+        fitted, *drawn = comparison.estimates
+        record, over_draws = fitted.estimates(), drawn[0].estimates() if drawn else {}
+        numbers: dict[str, Floats] = {
+            "overlap": np.full((1, job.engine.n_outputs), fitted.overlap(job, rows))
+        }
+        record["apc_absolute"] = Estimate(record["apc_absolute"].value)
         for name, prefix in _WITH_INTERVALS.items():
-            interval = self._interval(job, record[name], variances[name], over_draws.get(name))
-            record |= {prefix + key: values for key, values in interval.items()}
-        size, variance = record["impact_absolute"], variances["impact_absolute"]
-        record["impact_absolute_lower"] = np.maximum(record["impact_absolute_lower"], 0)
-        if drawn and np.isfinite(over_draws["impact_absolute"]).all():
-            sizes = over_draws["impact_absolute"].reshape(-1, size.shape[1])
-            ends = absolute_interval(size, variance, sizes, *drawn.noise, half_width(self.level))
-            record["impact_absolute_lower"], record["impact_absolute_upper"] = ends
-        return record
+            record[name] = self._covered(
+                job, record[name], over_draws[name].value if drawn else None
+            )
+            numbers |= {prefix + key: x for key, x in record[name].interval(self.level).items()}
+        size = record["impact_absolute"]
+        ends = np.maximum(numbers["impact_absolute_lower"], 0), numbers["impact_absolute_upper"]
+        if size.draws is not None and np.isfinite(size.draws).all():
+            spread = size.row_variance, size.draws[0].T, *drawn[0].noise
+            ends = absolute_interval(size.value, *spread, half_width(self.level))
+        numbers["impact_absolute_lower"], numbers["impact_absolute_upper"] = ends
+        numbers["p_value"] = self._p_values(job, comparison, record["impact"])
+        return record | {name: Estimate(values) for name, values in numbers.items()}
+
+    def _p_values(self, job: Job, comparison: _Comparison, signed: Estimate) -> Floats:
+        if comparison.contrasts and (basis := comparison.contrasts[0].basis).sum() > 1:
+            signed = self._contrasts(job, comparison).map(itemgetter(basis))
+        freedom = N_CLUSTERS if signed.deviations is None else signed.deviations.shape[-1]
+        if signed.draws is not None:
+            # A fit's own draws come in antithetic pairs, so only half of them are independent.
+            count = signed.draws.shape[-1]
+            freedom = count - 1 if job.model.draws else count // 2
+        floor = job.noise_floor(np.zeros(0))
+        by_output = (signed.map(itemgetter((slice(None), i))) for i in range(len(job.outputs)))
+        return np.array(
+            [
+                [
+                    1.0 if (np.abs(e.value) <= floor).all() else joint_p_value(e, freedom)
+                    for e in by_output
+                ]
+            ]
+        )
 
 
-def _transition(
-    job: Job, draws: Job | None, axis: Axis, ends: pd.DataFrame
-) -> Iterator[tuple[str, bool, PairEffects]]:
-    """Yield the effects of a fixed transition, as pairs in which each row is its own partner."""
-    length = 1.0 if axis.kind == "unordered" else np.abs(np.diff(axis.positions(ends)))[0]
+def _effects(
+    job: Job, draws: Job | None, transition: Transition, number: int
+) -> Iterator[tuple[int, bool, PairEffects]]:
+    """Yield the effects of a transition, as pairs in which each row is its own partner."""
     sources = [job, draws] if draws else [job]
     for source in progress.each(sources, [each.engine.n_outputs for each in sources]):
-        for batch in progress.each(slices(len(job.sample), 2**21 // source.engine.n_outputs)):
-            rows = np.arange(batch.start, batch.stop)
-            asked = Assignment(np.tile(rows, 2), ends, np.repeat([0, 1], len(rows)))
-            before, after = np.split(source.engine.assign([asked])[0], 2)
+        for rows, changes in transition.changes(source):
             pairs, low = Pairs(rows, rows, job.sample.weights[rows]), np.zeros(len(rows))
-            yield axis.name, source is draws, PairEffects(pairs, low, low + length, after - before)
+            yield (
+                number,
+                source is draws,
+                PairEffects(pairs, low, low + abs(transition.length), changes),
+            )

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from explainers.core.groups import split_rows
 from explainers.core.job import Job
 from explainers.core.strategy import register_strategy
 from explainers.data.arrays import Floats, Ints, objects
@@ -15,15 +14,18 @@ from explainers.data.axes import Axis
 from explainers.data.grids import Grid, Spacing
 from explainers.data.names import listing
 from explainers.results import APCCurveResult, Result
+from explainers.results.joining import in_groups
 from explainers.stats.pair_sums import PairSums
+from explainers.stats.uncertainty import Estimate
 from explainers.strategies.apc.pairs import (
+    COARSER,
     PairEffects,
     PairStrategy,
     by_label,
     pair_sums_sizes,
     positions_of,
 )
-from explainers.strategies.profiles.base import GridStrategy, in_groups, point_keys, stacked
+from explainers.strategies.profiles.base import GridStrategy, point_keys, stacked
 
 
 class _Bins:
@@ -113,8 +115,9 @@ class ComparisonCurve(PairStrategy, GridStrategy):
         grids = self._grids(job)
         curves = [_Bins(grid, grid.name in given) for grid in grids]
         axes, draws = [bins.axis for bins in curves], self._draws(job)
-        groups, numbers = split_rows(job, self.groups), {a.name: i for i, a in enumerate(axes)}
+        groups, numbers = job.groups(), {a.name: i for i, a in enumerate(axes)}
         n_points = [len(bins.points) for bins in curves]
+        job.require_room(8 * len(groups) * sum(n_points), "The errors of these curves", COARSER)
         sizes = pair_sums_sizes(job, draws, len(groups), sum(n_points))
         pair_sums = [[[PairSums(c, n, k) for c, k in sizes] for n in n_points] for _ in groups]
         totals = np.zeros((len(groups), len(axes)))
@@ -143,7 +146,7 @@ class ComparisonCurve(PairStrategy, GridStrategy):
         return job.result(table, APCCurveResult, axes=self._axes_table(job, grids))
 
     def _axes(self, job: Job) -> list[Axis]:
-        axes = job.axes(self.variables)
+        axes = job.dataset.axes.chosen(job.ranked_variables(self.variables))
         sizes = {axis.name: len(axis.distribution.positions) for axis in axes}
         without_range = [
             axis.name
@@ -160,11 +163,9 @@ class ComparisonCurve(PairStrategy, GridStrategy):
 
     def _numbers(
         self, job: Job, pair_sums: Sequence[Sequence[PairSums]], totals: Floats, draws: Job | None
-    ) -> dict[str, Floats]:
-        width = job.engine.n_outputs
-        estimate = stacked([s[0].ratio for s in pair_sums], width)
-        variance = stacked([s[0].variance for s in pair_sums], width)
+    ) -> dict[str, Any]:
+        estimate = Estimate.stacked([s[0].estimate for s in pair_sums], job.engine.n_outputs)
         drawn = stacked([s[1].ratio for s in pair_sums], draws.engine.n_outputs) if draws else None
         weights = [s[0].mass / (total or 1) for s, total in zip(pair_sums, totals, strict=True)]
-        interval = self._interval(job, estimate, variance, drawn)
-        return {"estimate": estimate, **interval, "weight": stacked(weights)}
+        estimate = self._covered(job, estimate, drawn)
+        return {"estimate": estimate, **estimate.interval(self.level), "weight": stacked(weights)}

@@ -1,13 +1,13 @@
 """Pairs of similar rows, and how the prediction changes between their values of one input."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple, Self, TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
+from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import PositiveInt, model_validator
 
+from explainers.core.intervals import IntervalStrategy, Sources
 from explainers.core.job import Job
-from explainers.core.strategy import Strategy
 from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.axes import Axis
 from explainers.data.cells import sorted_positions
@@ -16,7 +16,7 @@ from explainers.data.sample import Clusters
 from explainers.engines import Assignment, parallel, progress
 from explainers.stats.neighbors import Pairs, mahalanobis_pairs
 from explainers.stats.sampler import Request
-from explainers.stats.uncertainty import half_width
+from explainers.stats.uncertainty import N_CLUSTERS, Estimate
 
 MAX_ALL_PAIRS_ROWS = 10_000
 MAX_NEAREST_ROWS = 50_000
@@ -24,7 +24,7 @@ MAX_NEAREST_ROWS = 50_000
 _PAIRS_FOR_DRAWS = 40_000
 _CELLS_AT_ONCE = 2**19
 _CLUSTER_CELLS = 2**23
-_COARSER = "Use fewer grid_points, variables or groups."
+COARSER = "Use fewer grid_points, variables or groups."
 
 PairSumsSize: TypeAlias = tuple[Clusters | None, int]
 
@@ -65,15 +65,15 @@ def by_label(axis: Axis) -> Ints:
 
 def pair_sums_sizes(job: Job, draws: Job | None, n_groups: int, n_slots: int) -> list[PairSumsSize]:
     """Return the clusters and width of a `PairSums` for the model, and of one for any draws."""
-    job.require_room(8 * n_groups * n_slots, "The errors of these comparisons", _COARSER)
     # Putting several rows in a cluster does not bias the standard error, and bounds the memory.
     affordable = _CLUSTER_CELLS // max(1, n_groups * n_slots * job.engine.n_outputs)
-    n_clusters = min(len(job.sample), max(256, 4096 // n_groups), max(32, affordable))
-    sizes: list[PairSumsSize] = [(job.sample.clusters(n_clusters), job.engine.n_outputs)]
+    most = min(max(N_CLUSTERS, min(2 * len(job.sample), 4096 // n_groups)), max(32, affordable))
+    clusters = job.sample.clusters(2 ** int(np.log2(most)))
+    sizes: list[PairSumsSize] = [(clusters, job.engine.n_outputs)]
     return [*sizes, (None, draws.engine.n_outputs)] if draws else sizes
 
 
-class PairStrategy(Strategy):
+class PairStrategy(IntervalStrategy):
     """A method that predicts each row with its own value of an input, and with a neighbor's.
 
     Parameters
@@ -86,20 +86,17 @@ class PairStrategy(Strategy):
         With "mahalanobis": scale each row's weights to sum to one, leaving out the row itself.
     n_neighbors : int, optional
         With "mahalanobis": keep only this many nearest neighbors, which allows 50,000 rows.
-    groups : str, optional
-        A column of the data: estimate within each of its levels, or of its quartiles.
-    level : float
-        The confidence level of the intervals.
-    intervals : bool
-        Whether the intervals add the spread over the model's draws to the sampling error.
+    intervals : bool, "rows", "fit" or "both"
+        What the intervals cover: the drawing of the rows, the model's fit (from its draws, with
+        the rows held fixed), or both. True is both where there are draws; False uses no draws.
     """
+
+    splits_groups: ClassVar[bool] = True
 
     neighbors: Literal["forest", "mahalanobis"] = "forest"
     normalize: bool = False
     n_neighbors: PositiveInt | None = None
-    groups: Hashable | None = None
-    level: float = Field(default=0.95, gt=0, lt=1)
-    intervals: bool = True
+    intervals: bool | Sources = True
     n_rows: PositiveInt | None = 2000
 
     @model_validator(mode="after")
@@ -109,20 +106,18 @@ class PairStrategy(Strategy):
         return self
 
     def request(self, cheap_rows: int, n_total: int) -> Request:
-        return Request(self.n_rows, as_counts=True, groups=self.groups, keeps_neighbors=True)
+        return Request(self.n_rows, as_counts=True, keeps_neighbors=True)
 
     def _draws(self, job: Job) -> Job | None:
-        draws = job.draws if self.intervals else None
-        if draws is None:
-            job.notes.append("Intervals show sampling error only, not the model's uncertainty.")
+        draws = self._draws_for(job, self.intervals)
+        self._note_coverage(job, rows=self.intervals != "fit", fit=draws is not None)
         return draws
 
-    def _interval(
-        self, job: Job, estimate: Floats, variance: Floats, drawn: Floats | None
-    ) -> dict[str, Floats]:
-        error = np.sqrt(variance + (0 if drawn is None else np.square(job.spread(drawn))))
-        margin = half_width(self.level) * error
-        return {"std_error": error, "lower": estimate - margin, "upper": estimate + margin}
+    def _covered(self, job: Job, estimate: Estimate, drawn: Floats | None) -> Estimate:
+        """Give an estimate over pairs the replicates that ``intervals`` asks for."""
+        # The error of drawing a sample remains with the rows held fixed, and pairs mix the two.
+        holds_rows = self.intervals == "fit" and not job.sample.is_random
+        return (Estimate(estimate.value) if holds_rows else estimate).with_draws(drawn)
 
     def _pairs(self, job: Job, axes: Sequence[Axis]) -> Iterator[tuple[int, Pairs]]:
         """Yield batches of pairs, each with the number of its axis."""

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 
 from explainers.core.job import Job
-from explainers.core.strategy import JointStrategy, register_strategy
+from explainers.core.strategy import GroupedStrategy, JointStrategy, register_strategy
 from explainers.data.arrays import Floats, slices
 from explainers.data.options import Names
 from explainers.engines import progress
@@ -22,7 +22,7 @@ MAX_ROWS = 3000
 
 
 @register_strategy
-class InteractionStrength(JointStrategy):
+class InteractionStrength(JointStrategy, GroupedStrategy):
     """Friedman's H statistic, for each variable with all the others and for pairs of variables.
 
     ``h_unnormalized`` is the root mean square of the interaction, in the output's units. ``h``
@@ -60,9 +60,11 @@ class InteractionStrength(JointStrategy):
         all_names = variable_names(jobs)
         rest = left_out(jobs, all_names, self.variables)
         names = [name for position, name in enumerate(all_names) if position not in rest]
+        if self.variables is None:
+            names = sorted({name for job in jobs for name in job.ranked_variables(None)})
         n_pairs = comb(min(len(names), self.max_candidates), 2)
         with progress.part(len(names) / (len(names) + n_pairs)):
-            models = [_PartialDependences(job, names) for job in progress.each(jobs)]
+            models = [_Pooled(job, names) for job in progress.each(jobs)]
         scores = magnitudes(np.hstack([model.overall[:, 1] for model in models]))
         order = ranked(scores, max(model.floor for model in models))
         pairs = list(combinations(sorted(names[i] for i in order[: self.max_candidates]), 2))
@@ -81,6 +83,22 @@ class InteractionStrength(JointStrategy):
             table = job.table(keys, {"h": values[:, 0], "h_unnormalized": values[:, 1]})
             results.append(job.result(table, InteractionsResult))
         return InteractionsResult.concat(results)
+
+
+class _Pooled:
+    """The root mean square over a cross-validation's models, or else the values of the one.
+
+    Mixing the folds' predictions would show the differences between their fits as interactions.
+    """
+
+    def __init__(self, job: Job, names: Sequence[str]) -> None:
+        self._fits = [_PartialDependences(fit, names) for fit in progress.each(job.by_fit())]
+        self.floor = max(fit.floor for fit in self._fits)
+        self.overall = magnitudes(np.stack([fit.overall for fit in self._fits], axis=-1))
+
+    def of_pairs(self, pairs: Sequence[tuple[str, str]]) -> Floats:
+        by_fit = [fit.of_pairs(pairs) for fit in progress.each(self._fits)]
+        return magnitudes(np.stack(by_fit, axis=-1))
 
 
 class _PartialDependences:

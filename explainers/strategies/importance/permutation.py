@@ -1,29 +1,34 @@
 """Permutation importance: how much the loss rises once an input is shuffled."""
 
-from collections.abc import Callable
-from itertools import groupby
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from explainers.core.intervals import IntervalStrategy
 from explainers.core.job import Job
 from explainers.core.scoring import ALL_CLASSES, with_observed
-from explainers.core.strategy import Strategy, register_strategy
+from explainers.core.strategy import register_strategy
 from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.options import Names
-from explainers.engines import Assignment, progress
+from explainers.engines import Assignment, Engine, progress
 from explainers.results import ImportanceResult, Result
+from explainers.stats.loss_rises import LossRises
 from explainers.stats.losses import Loss, loss_for, takes_weights
 from explainers.stats.metrics import CLASS_METRICS, joint_metrics, metrics_for, unscorable
 from explainers.stats.ranking import ranked
 from explainers.stats.sampler import Request
+from explainers.stats.uncertainty import Estimate
 
 _ROWS_AT_ONCE = 2**21
 
 
 @register_strategy
-class PermutationImportance(Strategy):
+class PermutationImportance(IntervalStrategy):
     """The increase in loss when a variable's values are shuffled, on the response scale.
 
     The columns of a variable group are shuffled together.
@@ -31,7 +36,7 @@ class PermutationImportance(Strategy):
     Parameters
     ----------
     variables : list, optional
-        The variables to shuffle, one at a time. By default, all.
+        The variables to shuffle, one at a time. By default, all but an exposure.
     loss : str, callable or scorer, optional
         A metric of ``model_performance``, a scikit-learn scorer or its name, or
         ``loss(y, predictions)``, which with unequal weights also gets ``sample_weight``. A score
@@ -40,6 +45,10 @@ class PermutationImportance(Strategy):
         for several, deviance for counts, pinball loss for quantiles, and otherwise RMSE.
     n_repeats : int
         How many times each variable is shuffled, at most 1,000.
+    intervals : bool, optional
+        Whether to give intervals, which cover the drawing of the rows and the shuffles. By
+        default they are given unless ``loss`` is a function or a scikit-learn scorer, which they
+        would call about ten times as often.
 
     Examples
     --------
@@ -55,61 +64,64 @@ class PermutationImportance(Strategy):
     variables: Names | None = None
     loss: str | Callable[..., Any] | None = None
     n_repeats: int = Field(default=5, ge=1, le=1000)
+    intervals: bool | None = None
     n_rows: PositiveInt | None = 2000
 
     def request(self, cheap_rows: int, n_total: int) -> Request:
         return Request(self.n_rows, needs_y=True, as_counts=True)
 
     def compute(self, job: Job) -> Result:
-        scored, observed = with_observed(job)
+        job, observed = with_observed(job)
         is_joint = job.model.predictor.target.are_classes and len(job.outputs) > 1
-        weights, schema = scored.sample.weights, job.dataset.schema
-        by_output = self._losses(job, observed, weights, is_joint)
-        engine = scored.classes if by_output[0].on_classes else scored.engine
+        losses = self._losses(job, observed, job.sample.weights, is_joint)
+        engine = job.classes if losses[0].on_classes else job.engine
         with progress.part(0):
             unshuffled = engine.predict()
-
-        def losses(predicted: Floats, weights: Floats) -> Floats:
-            if is_joint:
-                return np.array([by_output[0].compute(observed, predicted, weights)])
-            outputs = zip(by_output, observed.T, predicted.T, strict=True)
-            return np.array([loss.compute(y, column, weights) for loss, y, column in outputs])
-
-        baseline, expansions = losses(unshuffled, weights), scored.sample.expansions
-
-        def rise(predicted: Floats, sources: Ints) -> Floats:
-            if expansions.max() == 1:
-                return losses(predicted, weights) - baseline
-            # The sample holds too many rare values, so a row that receives one is weighted down.
-            paired = weights * expansions[sources]
-            return losses(predicted, paired) - losses(unshuffled, paired)
-
-        names, n_rows = sorted(job.variables.names(self.variables)), len(weights)
-        tasks = [(name, repeat) for name in names for repeat in range(self.n_repeats)]
-        columns = {name: [name] for name in schema.columns}
-        columns |= {name: list(variable.columns) for name, variable in schema.variables.items()}
-        odds = scored.sample.unexpanded_weights
-        shares, rises = odds / odds.sum(), []
-        for batch in progress.each(slices(len(tasks), _ROWS_AT_ONCE // n_rows)):
-            assignments = []
-            for name, group in groupby(tasks[batch], key=lambda task: task[0]):
-                picks = np.hstack([_shuffle(shares, job.rng("shuffle", *task)) for task in group])
-                rows = np.arange(len(picks)) % n_rows
-                assignments.append(Assignment(rows, scored.sample.frame[columns[name]], picks))
-            with progress.part(0.8):
-                answers = np.concatenate(engine.assign(assignments)).reshape(-1, *observed.shape)
-            sources = np.concatenate([each.picks for each in assignments]).reshape(-1, n_rows)
-            rises += [rise(*pair) for pair in progress.each(zip(answers, sources, strict=True))]
-        by_repeat = np.reshape(rises, (len(names), self.n_repeats, len(baseline)))
-        importance = by_repeat.mean(axis=1)
-        order = ranked(importance.mean(axis=1), 1e-12 * np.abs(baseline).max())
-        spread = by_repeat.std(axis=1, ddof=1) if self.n_repeats > 1 else importance * np.nan
-        numbers = {"importance": importance[order], "std": spread[order], "baseline_loss": baseline}
-        keys = {"variable": [names[i] for i in order], "loss": [by_output[0].name] * len(names)}
-        table = job.table(keys, numbers)
+        rises = LossRises(losses, observed, unshuffled, job.sample, self.intervals)
+        names, estimates, spreads = sorted(job.ranked_variables(self.variables)), [], []
+        for repeats in self._shuffled(job, engine, names):
+            estimate, spread = rises.of(repeats)
+            estimates.append(estimate)
+            spreads.append(spread)
+        importance = Estimate.stacked(estimates, len(losses))
+        order = ranked(importance.value.mean(axis=1), 1e-12 * np.abs(rises.baseline).max())
+        importance, spread = (
+            importance.map(itemgetter(order)),
+            np.reshape(spreads, (-1, len(losses))),
+        )
+        numbers = {"importance": importance, "std": spread[order], "baseline_loss": rises.baseline}
+        keys = {"variable": [names[i] for i in order], "loss": [losses[0].name] * len(names)}
+        table = job.table(keys, numbers | importance.interval(self.level))
         if is_joint:
             table = table.iloc[: len(names)].assign(output=ALL_CLASSES)
+        if rises.has_errors:
+            self._note_coverage(job, rows=True, fit=False)
         return job.result(table, ImportanceResult)
+
+    def _shuffled(
+        self, job: Job, engine: Engine, names: Sequence[str]
+    ) -> Iterator[Iterator[tuple[Ints, Floats]]]:
+        """For each variable, yield each repeat's source rows and the predictions with their values."""
+        schema, n_rows, odds = job.dataset.schema, len(job.sample), job.sample.unexpanded_weights
+        columns = {name: [name] for name in schema.columns}
+        columns |= {name: list(variable.columns) for name, variable in schema.variables.items()}
+        tasks = [(name, repeat) for name in names for repeat in range(self.n_repeats)]
+
+        def repeats() -> Generator[tuple[Ints, Floats], None, None]:
+            for batch in progress.each(slices(len(tasks), _ROWS_AT_ONCE // n_rows)):
+                assignments = []
+                for name, group in groupby(tasks[batch], key=itemgetter(0)):
+                    rngs = (job.rng("shuffle", *task) for task in group)
+                    picks = np.hstack([_shuffle(odds / odds.sum(), rng) for rng in rngs])
+                    rows = np.arange(len(picks)) % n_rows
+                    assignments.append(Assignment(rows, job.sample.frame[columns[name]], picks))
+                with progress.part(0.8):
+                    answers = np.concatenate(engine.assign(assignments))
+                sources = np.concatenate([each.picks for each in assignments]).reshape(-1, n_rows)
+                yield from progress.each(zip(sources, np.split(answers, len(sources)), strict=True))
+
+        with closing(repeats()) as stream:
+            yield from (islice(stream, self.n_repeats) for _ in names)
 
     def _losses(self, job: Job, observed: Floats, weights: Floats, is_joint: bool) -> list[Loss]:
         target = job.model.predictor.target

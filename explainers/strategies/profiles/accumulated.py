@@ -1,6 +1,6 @@
 """Accumulated local effects (Apley and Zhu): move each row only within its own bin."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import ClassVar
 
@@ -14,7 +14,7 @@ from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.grids import Grid, Spacing, default_grid
 from explainers.engines import Assignment, progress
 from explainers.engines.replacements import join
-from explainers.strategies.profiles.base import MeanProfile
+from explainers.strategies.profiles.mean import Curve, MeanProfile
 
 #: A bin without rows uses this many of the nearest rows.
 _NEAREST_ROWS = 10
@@ -42,17 +42,20 @@ class AccumulatedLocalEffects(MeanProfile):
 
     grid_points: int = Field(default=_DEFAULT_POINTS, ge=2, le=10_000)
 
-    def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
+    def _curves(self, job: Job, grids: Sequence[Grid], by_row: bool) -> Iterator[Curve]:
         with progress.part(0):
-            mean = job.sample.weights @ job.engine.predict()
-        curves: list[Floats] = []
+            predictions, weights = job.engine.predict(), job.sample.weights
+        mean = weights @ predictions
         for batch in progress.each(slices(len(grids), _ROWS_AT_ONCE // len(job.sample))):
             covering = [_covering(job, grid) for grid in grids[batch]]
             effects = [_LocalEffects(job, whole) for whole, _ in covering]
             answers = job.engine.assign([effect.assignment for effect in effects])
             for effect, answer, (_, shown) in zip(effects, answers, covering, strict=True):
-                curves.append(effect.curve(answer)[shown] + mean)
-        return curves
+                curve, influences = effect.curve(answer, by_row)
+                if influences is not None:
+                    on_mean = weights[:, None] * (predictions - mean)
+                    influences = influences[:, shown] + on_mean[:, None]
+                yield Curve(curve[shown] + mean, influences)
 
 
 def _covering(job: Job, grid: Grid) -> tuple[Grid, Ints]:
@@ -136,27 +139,35 @@ class _LocalEffects:
         scores = np.round(scores * np.sign(scores[np.argmax(np.abs(scores) > 1e-9)]), 9)
         return by_label[np.argsort(scores, kind="stable")]
 
-    def curve(self, predictions: Floats) -> Floats:
-        """Accumulate the mean changes, and centre them over the rows."""
-        before, after = np.split(predictions, 2)
+    def curve(self, predictions: Floats, by_row: bool) -> tuple[Floats, Floats | None]:
+        """Accumulate the mean changes and centre them; if ``by_row``, give the influences too."""
+        changes = np.subtract(*np.split(predictions, 2)[::-1])
         curve = np.zeros((len(self._grid), predictions.shape[1]))
+        influences = np.zeros((len(self._grid), len(self._weights) * by_row, curve.shape[1]))
         bounds = np.searchsorted(self._step_of, np.arange(len(self._steps) + 1))
         for step, (start, end) in enumerate(self._steps):
-            rows = slice(bounds[step], bounds[step + 1])
-            weights = self._weights[self._rows[rows]]
-            curve[end] = curve[start] + weights @ (after[rows] - before[rows]) / weights.sum()
-        shares = self._shares()
-        return np.asarray(curve - (shares @ curve / shares.sum() if shares.any() else 0))
+            part = slice(bounds[step], bounds[step + 1])
+            shares = self._weights[self._rows[part]] / self._weights[self._rows[part]].sum()
+            rise = shares @ changes[part]
+            curve[end], influences[end] = curve[start] + rise, influences[start]
+            if by_row:
+                influences[end, self._rows[part]] += shares[:, None] * (changes[part] - rise)
+        sides, parts = self._places()
+        shares = np.bincount(sides.ravel(), parts.ravel(), len(curve)) / (parts.sum() or 1)
+        curve -= shares @ curve
+        if not by_row:
+            return curve, None
+        # A row also moves the centre toward the curve's height at its own value.
+        on_centre = (parts[..., None] * curve[sides]).sum(axis=0) / (parts.sum() or 1)
+        influences -= np.tensordot(shares, influences, axes=1) + on_centre
+        return curve, influences.swapaxes(0, 1)
 
-    def _shares(self) -> Floats:
-        """Split each row's weight between the two grid points around its value."""
-        grid, cells, weights = self._grid, self._cells, self._weights
-        line = grid.positions[~grid.is_missing]
+    def _places(self) -> tuple[Ints, Floats]:
+        """Return the two grid points around each row's value, and its weight at each: (2, n)."""
+        grid, cells = self._grid, self._cells
+        line, place = grid.positions[~grid.is_missing], np.maximum(cells, 0).astype(float)
         is_number = ~np.isnan(self._positions) & (not grid.axis.has_levels and len(line) > 0)
-        placed = (cells >= 0) & ~is_number
-        shares = np.bincount(cells[placed], weights[placed], len(grid)).astype(float)
         if is_number.any():
-            place = np.interp(self._positions[is_number], line, np.arange(len(line)))
-            np.add.at(shares, np.floor(place).astype(int), weights[is_number] * (1 - place % 1))
-            np.add.at(shares, np.ceil(place).astype(int), weights[is_number] * (place % 1))
-        return shares
+            place[is_number] = np.interp(self._positions[is_number], line, np.arange(len(line)))
+        parts = self._weights * (is_number | (cells >= 0)) * np.array([1 - place % 1, place % 1])
+        return np.array([np.floor(place), np.ceil(place)], dtype=np.intp), parts

@@ -11,7 +11,7 @@ from explainers.core.strategy import register_strategy
 from explainers.data.arrays import Floats
 from explainers.data.axes import FEW_VALUES
 from explainers.data.grids import Grid
-from explainers.strategies.profiles.base import MeanProfile
+from explainers.strategies.profiles.mean import Curve, MeanProfile
 
 
 @register_strategy
@@ -37,15 +37,21 @@ class ConditionalDependence(MeanProfile):
     # More than for other profiles: each row is predicted once, and counts at few points.
     n_rows: PositiveInt | None = 10_000
 
-    def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
+    def _curves(self, job: Job, grids: Sequence[Grid], by_row: bool) -> Iterator[Curve]:
         job.notes.append("Other inputs are not held constant: this is association, not effect.")
-        weighted = np.column_stack([job.engine.predict(), np.ones(len(job.sample))])
-        weighted *= job.sample.weights[:, None]
-        totals = [np.array([near @ weighted for near in self._kernels(job, g)]) for g in grids]
-        if not all(sums[:, -1].all() for sums in totals):
-            job.notes.append("A grid point has no estimate if none of the rows used is near it.")
-        with np.errstate(invalid="ignore"):
-            return [sums[:, :-1] / sums[:, -1:] for sums in totals]
+        predictions = job.engine.predict()
+        for grid in grids:
+            means, influences = [], []
+            for kernel in self._kernels(job, grid):
+                mass = kernel @ job.sample.weights
+                shares = kernel * job.sample.weights / (mass or np.nan)
+                means.append(shares @ predictions)
+                influences += [shares[:, None] * (predictions - means[-1])] if by_row else []
+            if np.isnan(means).any():
+                job.notes.append(
+                    "A grid point has no estimate if none of the rows used is near it."
+                )
+            yield Curve(np.array(means), np.stack(influences, axis=1) if by_row else None)
 
     def _kernels(self, job: Job, grid: Grid) -> Iterator[Floats]:
         """Yield the kernel weights of all rows, for each grid point."""

@@ -1,23 +1,24 @@
 """Partial dependence: give every row each value in turn, and average."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from pydantic import NonNegativeInt, field_validator
 
-from explainers.core.groups import split_rows
 from explainers.core.job import Job
 from explainers.core.strategy import register_strategy
-from explainers.data.arrays import Floats, Ints, objects
+from explainers.data.arrays import Floats, Ints, objects, slices
 from explainers.data.curve_inputs import CurveInputs
 from explainers.data.grids import Grid, Surface
 from explainers.data.options import Names
 from explainers.data.random_streams import sample_rows
-from explainers.strategies.profiles.base import MeanProfile, point_keys
+from explainers.engines import progress
+from explainers.strategies.profiles.base import point_keys
+from explainers.strategies.profiles.mean import MAX_CURVE_VALUES, Curve, MeanProfile
 
-MAX_CURVE_VALUES = 50_000_000
+_VALUES_AT_ONCE = 2**22
 _SURFACE_POINTS = 21
 
 
@@ -75,41 +76,49 @@ class PartialDependence(MeanProfile):
                 grids.append(Surface.across(first, second, job.sample))
         return grids
 
-    def _means(self, job: Job, grids: Sequence[Grid]) -> list[Floats]:
-        return [swept.mean for swept in job.engine.sweep([grid.frame for grid in grids])]
-
     def _ice_rows(self, job: Job) -> Ints:
         return sample_rows(job.sample.weights, self.n_curves, job.rng("curves"))[0]
 
-    def _means_and_side_tables(
-        self, job: Job, grids: Sequence[Grid]
-    ) -> tuple[list[Floats], dict[str, pd.DataFrame]]:
-        kept = self._ice_rows(job)
+    def _curves(self, job: Job, grids: Sequence[Grid], by_row: bool) -> Iterator[Curve]:
+        is_of_draws = job.engine.n_outputs > len(job.outputs)
+        kept, frames = (
+            np.arange(0) if is_of_draws else self._ice_rows(job),
+            [g.frame for g in grids],
+        )
         n_values = len(kept) * sum(map(len, grids)) * len(job.outputs)
         if n_values > MAX_CURVE_VALUES:
             raise ValueError(
                 f"The ICE curves would hold {n_values:,} values, and the limit is "
                 f"{MAX_CURVE_VALUES:,}. Lower n_curves."
             )
-        swept = job.engine.sweep([grid.frame for grid in grids], kept)
-        lines = [(g, s) for g, s in zip(grids, swept, strict=True) if not isinstance(g, Surface)]
-        means = [answer.mean for answer in swept]
+        if not by_row:
+            yield from (Curve(mean, None, ice) for mean, ice in job.engine.sweep(frames, kept))
+            return
+        per_grid = len(job.sample) * max(map(len, grids), default=1) * len(job.outputs)
+        for batch in progress.each(slices(len(grids), _VALUES_AT_ONCE // per_grid)):
+            for mean, ice in job.engine.sweep(frames[batch], np.arange(len(job.sample))):
+                influences = (ice.swapaxes(0, 1) - mean) * job.sample.weights[:, None, None]
+                yield Curve(mean, influences, ice[:, kept])
+
+    def _side_tables(
+        self, job: Job, grids: Sequence[Grid], individual: Sequence[Floats | None]
+    ) -> dict[str, pd.DataFrame]:
+        kept, pairs = self._ice_rows(job), zip(grids, individual, strict=True)
+        lines = [(g, ice) for g, ice in pairs if ice is not None and not isinstance(g, Surface)]
         if not lines or not len(kept):
-            return means, {}
-        curves = np.concatenate([self._centred(answer.curves) for _, answer in lines])
+            return {}
+        curves = np.concatenate([self._centred(ice) for _, ice in lines])
         keys = point_keys([grid.name for grid, _ in lines], [grid.labels for grid, _ in lines])
         by_point = objects(iter(curves.swapaxes(1, 2).reshape(-1, len(kept))))
         numbers = {
             "row": objects([job.sample.positions[kept]]),
             "estimate": by_point.reshape(len(curves), -1),
         }
-        return means, {"curves": job.table(keys, numbers)}
+        return {"curves": job.table(keys, numbers)}
 
     def _shared_tables(self, job: Job) -> dict[str, pd.DataFrame]:
         """Keep the inputs of the rows that have an ICE curve, so that a plot can colour by them."""
-        kept = np.concatenate(
-            [rows[self._ice_rows(job.within(rows))] for _, rows in split_rows(job, self.groups)]
-        )
+        kept = np.concatenate([rows[self._ice_rows(job.within(rows))] for _, rows in job.groups()])
         if not len(kept):
             return {}
         frame = job.sample.frame.take(kept).set_axis(job.sample.positions[kept])

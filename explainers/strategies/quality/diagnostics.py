@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from explainers.core.intervals import IntervalStrategy
 from explainers.core.job import Job
-from explainers.core.scoring import with_observed
+from explainers.core.scoring import exposure_of, with_observed
 from explainers.core.strategy import register_strategy
 from explainers.data.arrays import Floats, Ints, Objects, weighted_quantiles
 from explainers.data.grids import Grid, Spacing
@@ -16,21 +17,24 @@ from explainers.data.sample import Sample
 from explainers.engines import progress
 from explainers.results import DiagnosticsResult, Result
 from explainers.stats.residual_variance import implied_variance, pooled_squares
-from explainers.stats.uncertainty import half_width
-from explainers.strategies.profiles.base import GridStrategy, point_keys, stacked
+from explainers.stats.uncertainty import Estimate, cell_deviations, half_width
+from explainers.strategies.profiles.base import GridStrategy, point_keys
 
 _ENOUGH_ROWS = 50
 
 
 @register_strategy
-class Diagnostics(GridStrategy):
+class Diagnostics(GridStrategy, IntervalStrategy):
     """Mean observed and predicted values among the rows nearest to each grid point of an input.
 
     ``residual`` is ``observed`` minus ``estimate``, and ``n`` counts the rows. ``std_error`` is the
     residual's standard error if the model is right, from the variance that it implies, if any.
+    ``actual`` and ``expected`` are the totals, and ``actual_over_expected`` is their ratio.
 
     Parameters
     ----------
+    variables : list, optional
+        The columns to go along: by default all inputs, but any column of the data will do.
     level : float
         The probability that ``observed`` is between ``lower`` and ``upper`` if the model is right.
 
@@ -47,7 +51,6 @@ class Diagnostics(GridStrategy):
     spacing: ClassVar[Spacing] = "bins"
 
     grid_points: int = Field(default=12, ge=2, le=10_000)
-    level: float = Field(default=0.95, gt=0, lt=1)
     n_rows: PositiveInt | None = 100_000
 
     def compute(self, job: Job) -> Result:
@@ -60,12 +63,14 @@ class Diagnostics(GridStrategy):
             )
         with progress.part(0.7):
             predicted, sample = scored.engine.predict(), scored.sample
+        job = job.with_columns([*(self.variables or ()), *(self.grid or ())])
         grids, residuals = self._grids(job), observed - predicted
+        frame, exposure = job.dataset.rows(sample.positions), exposure_of(scored)
         columns = zip(observed.T, predicted.T, strict=True)
         variances = [self._variance(scored, *column) for column in columns]
         records, labels = [], []
         for grid in progress.each(grids):
-            positions = grid.axis.positions(sample.frame)
+            positions = grid.axis.positions(frame)
             bins = _Bins(grid.nearest(positions), len(grid), sample)
             estimate = bins.means(predicted)
             if target.kind == "quantile":
@@ -76,13 +81,19 @@ class Diagnostics(GridStrategy):
                 error = np.column_stack(list(errors))
             record = {"estimate": estimate, "observed": estimate + residual, "residual": residual}
             record |= self._expected_range(target.kind, estimate, error, bins, variances)
-            records.append(record | {"std_error": error, "share": bins.mass, "n": bins.sizes})
-            labels.append(_centres(grid, bins.cells, positions, sample.weights))
-        by_output = ("estimate", "observed", "residual", "std_error", "lower", "upper")
-        widths = dict.fromkeys(by_output, len(job.outputs))
+            record |= {"std_error": error, "share": bins.mass[:, None], "n": bins.sizes[:, None]}
+            estimates = {name: Estimate(values) for name, values in record.items()}
+            if target.kind != "quantile":
+                estimates |= bins.totals(observed, predicted, exposure)
+            records.append(estimates)
+            if self.groups is None:
+                labels.append(_centres(grid, positions, sample.weights))
+            else:
+                # Groups are compared bin by bin, so their bins must have the same places.
+                labels.append(_centres(grid, *grid.axis.distribution[:2]))
         numbers = {
-            name: stacked([record[name] for record in records], width)
-            for name, width in (widths | {"share": 1, "n": 1}).items()
+            name: Estimate.stacked([record[name] for record in records], 1)
+            for name in (records[0] if records else ("estimate", "share", "n"))
         }
         table = job.table(point_keys([grid.name for grid in grids], labels), numbers)
         table = table[table["share"] > 0].astype({"n": int}).reset_index(drop=True)
@@ -114,10 +125,11 @@ class Diagnostics(GridStrategy):
         return implied_variance(target.kind, observed, predicted, job.sample)
 
 
-def _centres(grid: Grid, cells: Ints, positions: Floats, weights: Floats) -> Objects:
+def _centres(grid: Grid, positions: Floats, weights: Floats) -> Objects:
     """Place each bin at its rows' mean, which in a long tail is far from the grid point."""
     if grid.axis.has_levels or len(grid.axis.distribution.positions) <= len(grid):
         return grid.labels
+    cells = grid.nearest(positions)
     inside = cells >= 0
     mass, total = (
         np.bincount(cells[inside], (weights * x)[inside], len(grid)) for x in (1, positions)
@@ -147,6 +159,29 @@ class _Bins:
     def means(self, values: Floats) -> Floats:
         weighted = values.T * self._sample.weights
         return np.column_stack([self._sums(column) / self._divisor for column in weighted])
+
+    def totals(
+        self, observed: Floats, predicted: Floats, exposure: Floats | float
+    ) -> dict[str, Estimate]:
+        """Return actual, expected and their ratio, and the residual with its replicates."""
+        sample, total = self._sample, self.mass[:, None] * self._sample.draw.weights.sum()
+        actual, expected = self.means(observed), self.means(predicted)
+        ratio = actual / np.where((expected > 0) & (actual >= 0), expected, np.nan)
+        shares = (sample.weights / self._divisor[self.cells])[:, None]
+
+        def estimate(value: Floats, terms: Floats) -> Estimate:
+            return Estimate(value, cell_deviations(shares * terms, self.cells, len(value), sample))
+
+        residual, relative = actual - expected, observed - ratio[self.cells] * predicted
+        columns = {
+            "residual": estimate(residual, observed - predicted - residual[self.cells]),
+            "actual": Estimate(total * actual),
+            "expected": Estimate(total * expected),
+            "actual_over_expected": estimate(ratio, relative / (expected + 0 * ratio)[self.cells]),
+        }
+        if isinstance(exposure, np.ndarray):
+            columns["exposure"] = Estimate(total * self.means(exposure[:, None]))
+        return columns
 
     def error(self, residuals: Floats, predicted: Floats, variances: Floats | None) -> Floats:
         """Return the standard error of each bin's mean residual."""

@@ -1,30 +1,38 @@
 """How well a model predicts ``y``."""
 
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
 
+from explainers.core.intervals import IntervalStrategy
 from explainers.core.job import Job
-from explainers.core.scoring import ALL_CLASSES, with_observed
-from explainers.core.strategy import Strategy, register_strategy
-from explainers.data.arrays import Floats, weighted_quantiles
+from explainers.core.scoring import ALL_CLASSES, exposure_of, output_table, with_observed
+from explainers.core.strategy import register_strategy
+from explainers.data.arrays import Floats
 from explainers.engines import progress
-from explainers.model.outputs import Target
 from explainers.results import PerformanceResult, Result
-from explainers.stats.metrics import are_rates, joint_metrics, metrics_for, unscorable
-
-_ROC_POINTS = 200
-_CALIBRATION_BINS = 10
+from explainers.results.joining import in_groups
+from explainers.stats.curves import default_cutoffs, performance_curves, rates_by_cutoff
+from explainers.stats.metrics import (
+    Measured,
+    Metric,
+    joint_metrics,
+    measured,
+    metrics_for,
+    unscorable,
+)
+from explainers.stats.uncertainty import Estimate
 
 
 @register_strategy
-class Performance(Strategy):
-    """Weighted metrics, and ROC, calibration and residual curves, on the response scale.
+class Performance(IntervalStrategy):
+    """Weighted metrics with their intervals, and the usual curves, on the response scale.
 
     Classes are predicted as the model itself predicts them, or from the explainer's ``cutoff``.
+    The intervals cover the drawing of the rows, for this fit of the model.
 
     Examples
     --------
@@ -40,59 +48,105 @@ class Performance(Strategy):
     n_rows: PositiveInt | None = 100_000
 
     def compute(self, job: Job) -> Result:
-        scored, observed = with_observed(job)
-        with progress.part(0.5 if job.model.predictor.target.are_classes else 1):
-            predicted, weights = scored.engine.predict(), scored.sample.weights
-        target, values, curves = job.model.predictor.target, [], []
-        by_output = [metrics_for(target, at, observed[:, i]) for i, at in enumerate(target.chosen)]
+        job, observed = with_observed(job)
+        target, exposure, weights = job.model.predictor.target, exposure_of(job), job.sample.weights
+        by_output = [
+            metrics_for(target, at, y, exposure)
+            for at, y in zip(target.chosen, observed.T, strict=True)
+        ]
         if not by_output[0]:
             raise unscorable(target, job.model.label)
         joint = joint_metrics(target) if target.are_classes and len(job.outputs) > 1 else {}
         needs_classes = any(m.on_classes for group in (*by_output, joint) for m in group.values())
-        answers = {False: predicted, True: scored.classes.predict() if needs_classes else predicted}
+        with progress.part(0.5 if needs_classes else 1):
+            predicted = job.engine.predict()
+        classes = job.classes.predict() if needs_classes else predicted
+        tables: dict[str, list[pd.DataFrame]] = {"result": [], "curves": [], "cutoffs": []}
         for i, (output, metrics) in enumerate(zip(job.outputs, by_output, strict=True)):
-            actual = observed[:, i]
-            for name, (compute, _, on_classes) in metrics.items():
-                values.append((output, name, compute(actual, answers[on_classes][:, i], weights)))
-            for name, x, y in _curves(target, target.chosen[i], actual, predicted[:, i], weights):
-                points = {"output": [output] * len(x), "curve": name, "x": x, "y": y}
-                curves.append(pd.DataFrame(points))
-        for name, (compute, _, on_classes) in joint.items():
-            values.append((ALL_CLASSES, name, compute(observed, answers[on_classes], weights)))
-        tables = [
-            pd.DataFrame(values, columns=["output", "metric", "value"]),
-            pd.concat(curves, ignore_index=True),
-        ]
-        for table in tables:
-            table.insert(0, "type", self.type)
-            table.insert(0, "label", job.model.label)
-        return job.result(tables[0], PerformanceResult, curves=tables[1])
+            y, own = observed[:, i], predicted[:, i]
+            tables["result"].append(self._metrics(job, output, metrics, y, own, classes[:, i]))
+            curves = list(performance_curves(target, target.chosen[i], y, own, weights, exposure))
+            tables["curves"].append(output_table(job, output, _long(curves, "curve", "x", "y")))
+            if "auc" in metrics:
+                cutoffs = default_cutoffs(own, weights, target.kind.endswith("probability"))
+                tables["cutoffs"].append(cutoff_table(job, output, y, own, weights, cutoffs))
+        if joint:
+            tables["result"].append(
+                self._metrics(job, ALL_CLASSES, joint, observed, predicted, classes)
+            )
+        if needs_classes:
+            tables["confusion"] = list(_confusion(job, observed, classes, bool(joint)))
+        whole = {name: in_groups(parts, None) for name, parts in tables.items() if parts}
+        self._note_coverage(job, rows=True, fit=False)
+        return job.result(whole.pop("result"), PerformanceResult, **whole)
+
+    def _metrics(
+        self,
+        job: Job,
+        output: Hashable,
+        metrics: dict[str, Metric],
+        observed: Floats,
+        predicted: Floats,
+        classes: Floats,
+    ) -> pd.DataFrame:
+        sample, values = job.sample, []
+        for compute, _, on_classes, bounds in metrics.values():
+            score = compute(observed, classes if on_classes else predicted, sample.weights)
+            values.append(measured(score, bounds, sample, self.level))
+        columns = {"metric": list(metrics), **_numbers(values)}
+        return output_table(job, output, columns | {"n": round(sample.draw.counts.sum())})
 
 
-def _curves(
-    target: Target, position: int, observed: Floats, predicted: Floats, weights: Floats
-) -> Iterator[tuple[str, Floats, Floats]]:
-    kind = target.kind.removeprefix("label ")
-    if kind in ("probability", "score") and not are_rates(observed) and np.ptp(observed):
-        from sklearn.metrics import roc_curve
+def _numbers(values: Sequence[Measured]) -> dict[str, Any]:
+    estimate = Estimate.stacked([value.estimate for value in values], 1)
+    lower, upper = np.array([(value.lower, value.upper) for value in values]).T
+    return {
+        "value": estimate,
+        "std_error": estimate.std_error[:, 0],
+        "lower": lower,
+        "upper": upper,
+    }
 
-        fpr, tpr, _ = roc_curve(observed, predicted, sample_weight=weights)
-        # Even steps along the curve keep its shape with few points.
-        kept = np.unique(np.searchsorted(fpr + tpr, np.linspace(0, 2 - 1e-9, _ROC_POINTS)))
-        yield "roc", fpr[kept], tpr[kept]
-    shares = np.linspace(0, 1, _CALIBRATION_BINS + 1)[1:-1]
-    bins = np.searchsorted(weighted_quantiles(predicted, weights, shares), predicted)
-    mass, *sums = (np.bincount(bins, weights * x) for x in (1, predicted, observed))
-    expected, actual = (total[mass > 0] / mass[mass > 0] for total in sums)
-    if kind == "quantile":
-        level = np.array([target.quantile(position)])
-        members = (bins == number for number in np.flatnonzero(mass))
-        residuals = observed - predicted
-        actual = expected + [
-            weighted_quantiles(residuals[m], weights[m], level)[0] for m in members
-        ]
-    yield "calibration", expected, actual
-    if kind not in ("score", "ranking"):
-        shares = np.linspace(0, 1, 101)
-        sizes = weighted_quantiles(np.abs(observed - predicted), weights, shares)
-        yield "residuals", sizes, 1 - shares
+
+def _long(curves: Sequence[tuple[str, Floats, Floats]], *columns: str) -> dict[str, Any]:
+    """Put named curves one after the other, under three column names."""
+    names, xs, ys = zip(*curves, strict=True)
+    cells = np.repeat(names, list(map(len, xs))), np.concatenate(xs), np.concatenate(ys)
+    return dict(zip(columns, cells, strict=True))
+
+
+def cutoff_table(
+    job: Job,
+    output: Hashable,
+    observed: Floats,
+    predicted: Floats,
+    weights: Floats,
+    cutoffs: Floats,
+) -> pd.DataFrame:
+    """Return the ``value`` of each ``metric`` at each ``cutoff``."""
+    rates = rates_by_cutoff(observed, predicted, weights, cutoffs)
+    curves = [(name, cutoffs, values) for name, values in rates.items()]
+    return output_table(job, output, _long(curves, "metric", "cutoff", "value"))
+
+
+def _confusion(
+    job: Job, observed: Floats, classes: Floats, is_joint: bool
+) -> Iterator[pd.DataFrame]:
+    """Yield the matrix of all classes, or else that of each output against the rest."""
+    target = job.model.predictor.target
+    problems: list[tuple[Hashable, Sequence[Hashable], Floats, Floats]] = []
+    if is_joint:
+        problems.append((ALL_CLASSES, job.outputs, observed, classes))
+    for i, output in enumerate(() if is_joint else job.outputs):
+        others = [name for name in target.shown or target.names if name != output]
+        sides = (np.column_stack([1 - x[:, i], x[:, i]]) for x in (observed, classes))
+        problems.append(
+            (output, [others[0] if target.is_binary else f"not {output}", output], *sides)
+        )  # type: ignore[arg-type]
+    for output, names, actual, chosen in problems:
+        sums = (actual.T * job.sample.draw.weights) @ chosen
+        cells = {
+            "observed": [name for name in names for _ in names],
+            "predicted": list(names) * len(names),
+        }
+        yield output_table(job, output, cells | {"n": sums.ravel()})

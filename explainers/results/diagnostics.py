@@ -1,0 +1,31 @@
+"""Observed against predicted values, along columns of the data."""
+
+from explainers.plots import Chart, Style
+from explainers.plots.charts.profiles import ProfileDesign, profile_chart
+from explainers.plots.charts.ratios import actual_over_expected_chart
+from explainers.results.findings.quality import diagnostics_findings
+from explainers.results.profiles import ProfileResult
+
+
+class DiagnosticsResult(ProfileResult):
+    """A row per variable and bin of ``n`` rows: the means ``observed`` and ``estimate``."""
+
+    family = "diagnostics"
+    plot_options = ("kind",)
+    estimate_column = "residual"
+    guide = (
+        "Each input is cut into bins, and what was observed in a bin is set against what the model "
+        "predicts there. Where it falls outside the whiskers, the model may be biased."
+    )
+
+    def chart(self, style: Style) -> Chart:
+        table = self._tables["result"]
+        kinds = ["means", "ratio"] if "actual_over_expected" in table else ["means"]
+        # With an exposure, the means mostly show how long each bin's rows were at risk.
+        if style.choose_kind(kinds, kinds[-1] if "exposure" in table else "means") == "ratio":
+            return actual_over_expected_chart(self._tables, style)
+        design = ProfileDesign("Observed and predicted", shows_observed_means=True)
+        return profile_chart(self._tables, style, design)
+
+    def findings(self, style: Style) -> list[str]:
+        return diagnostics_findings(self._tables["result"], self._level, style)

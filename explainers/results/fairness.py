@@ -1,0 +1,39 @@
+"""Whether a model treats groups alike."""
+
+import pandas as pd
+
+from explainers.plots import Chart, Style
+from explainers.plots.charts.fairness import fairness_chart
+from explainers.results.findings.quality import fairness_findings
+from explainers.results.result import Result
+
+
+class FairnessResult(Result):
+    """A row per ``group`` and ``metric``, with its ``ratio`` to the privileged group.
+
+    ``lower``, ``upper`` and ``verdict`` belong to the ratio, and ``n`` counts the rows that the
+    metric is a rate or a mean of. A mean residual has no ratio; compare it with `versus`.
+    """
+
+    family = "fairness"
+    plot_options = ("kind",)
+    estimate_column = "value"
+    guide = (
+        "Each dot is a group's rate divided by that of the privileged group. A ratio counts as "
+        "outside the shaded band only if its whole interval is."
+    )
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """Each group's rates if the class were predicted from each ``cutoff``."""
+        return self.table("curves", "That needs a model that predicts classes.")
+
+    def chart(self, style: Style) -> Chart:
+        asked = {(repr(i.options["privileged"]), i.options["epsilon"]) for i in self._info.values()}
+        if len(asked) > 1:
+            raise ValueError("Cannot overlay fairness with different privileged groups or bands.")
+        return fairness_chart(self._tables, self._options, style)
+
+    def findings(self, style: Style) -> list[str]:
+        privileged, epsilon = self._options["privileged"], self._options["epsilon"]
+        return fairness_findings(self._tables["result"], privileged, epsilon, self._level, style)

@@ -1,0 +1,201 @@
+"""Findings on the inputs: which matter, which way, and which act together."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainers.plots import Style
+from explainers.plots.charts.metric_names import metric_name
+from explainers.plots.layout.formatting import value_text
+from explainers.results.findings.sentences import (
+    FEW,
+    cases,
+    in_words,
+    interval,
+    sentence,
+    the_rest,
+    threshold,
+)
+from explainers.stats.neighbors import LOW_OVERLAP
+
+#: An effect below this share of the largest is not worth a sentence.
+_MINOR = 0.05
+_CURVES = ("label", "group", "output", "observation")
+
+
+def importance_findings(table: pd.DataFrame, level: float, style: Style) -> list[str]:
+    """Name the inputs whose shuffling surely hurts, most important first."""
+    findings = []
+    for where, rows in cases(table, style):
+        # Results without intervals have only the spread over the repeats to go by.
+        errors = rows.get("std_error", rows["std"]).fillna(rows["std"]).fillna(0)
+        is_sure = (
+            rows["importance"]
+            > threshold(level, len(rows)) * errors + 1e-9 * rows["baseline_loss"].abs()
+        )
+        sure = rows[is_sure].sort_values("importance", ascending=False)
+        if sure.empty:
+            findings.append(sentence(where, "no input helps the predictions beyond chance."))
+            continue
+        top, names = sure.iloc[0], [style.name(name) for name in sure["variable"]]
+        of = f" of the {style.quantity(rows)}" * (table["output"].nunique() > 1)
+        text = (
+            f"the predictions{of} rely most on {in_words(names[:FEW])}. Shuffling {names[0]} raises "
+            f"the loss ({metric_name(top.loss)}) from {style.number(top.baseline_loss)} to "
+            f"{style.number(top.baseline_loss + top.importance)}."
+        )
+        if len(rest := rows["variable"][~is_sure]):
+            text += f" There is no clear loss from shuffling {in_words(map(style.name, rest), 4)}."
+        findings.append(sentence(where, text))
+    return findings + the_rest(table)
+
+
+def interaction_findings(table: pd.DataFrame, style: Style) -> list[str]:
+    """Name the pairs of inputs that interact most."""
+    findings = []
+    for where, rows in cases(table, style):
+        pairs = rows[rows["members"].map(len) == 2].sort_values("h_unnormalized", ascending=False)
+        pairs = pairs[
+            (pairs["h"] >= _MINOR) & (pairs["h_unnormalized"] >= pairs["h_unnormalized"].max() / 2)
+        ]
+        names = [" with ".join(map(style.name, members)) for members in pairs["members"][:FEW]]
+        text = "no two inputs interact to a degree that matters."
+        if names:
+            text = (
+                f"the strongest interaction is that of {names[0]}, which typically moves the "
+                f"{style.quantity(rows)} by {style.number(pairs['h_unnormalized'].iloc[0])}."
+            ) + f" Next: {in_words(names[1:])}." * (len(names) > 1)
+        findings.append(sentence(where, text))
+    return findings + the_rest(table)
+
+
+def apc_findings(tables: Mapping[str, pd.DataFrame], level: float, style: Style) -> list[str]:
+    """Say which way the leading inputs move the prediction, and which cannot be judged."""
+    table, findings = tables["result"], []
+    for where, rows in cases(table, style):
+        rows = rows[~(rows["overlap"] < LOW_OVERLAP) & rows["impact_absolute"].notna()]
+        size, z = rows["impact_absolute"], threshold(level, len(rows))
+        has_sign = rows["impact"].abs() > z * rows["impact_std_error"]
+        differs = rows.get("p_value", 1.0) < (1 - level) / max(len(rows), 1)
+        # An effect that goes both ways has no sign to test, so its size must be well above noise.
+        is_sure = has_sign | differs | (rows["impact_absolute_lower"] > size / 2)
+        leading = rows.assign(has_sign=has_sign)[is_sure & (size > _MINOR * size.max())].head(FEW)
+        parts = [_apc_clause(row, tables, level, style) for row in leading.itertuples()]
+        text = f"between otherwise similar rows, the {style.quantity(rows)} {'; it '.join(parts)}."
+        findings.append(sentence(where, text if parts else "no input has an effect beyond chance."))
+    if len(unsupported := table["variable"][table["overlap"] < LOW_OVERLAP].unique()):
+        findings.append(
+            f"The effect of {in_words(map(style.name, unsupported))} cannot be told from that of "
+            "the other inputs, which leave almost no variation."
+        )
+    return findings + the_rest(table)
+
+
+def _apc_clause(row: Any, tables: Mapping[str, pd.DataFrame], level: float, style: Style) -> str:
+    name = style.name(row.variable)
+    if not row.unit:
+        return f"differs between levels of {name}{_largest_contrast(row, tables, style)}"
+    if not row.has_sign or abs(row.impact) < row.impact_absolute / 2:
+        return f"moves both ways with {name}, typically by {style.number(row.impact_absolute)}"
+    is_per_unit = row.unit.startswith("per ")
+    value, *ends = (
+        (row.apc, row.lower, row.upper)
+        if is_per_unit
+        else (row.impact, row.impact_lower, row.impact_upper)
+    )
+    how = f"{row.unit} of {name}" if is_per_unit else f"as {name} changes by {row.unit}"
+    if "→" in row.unit:
+        how = f"as {name} goes from {row.unit.removeprefix('sd: ').removeprefix('iqr: ').replace('→', 'to')}"
+    lower, upper = sorted(end * np.sign(value) for end in ends)
+    change = f"{'rises' if value > 0 else 'falls'} by {style.number(abs(value))}"
+    return f"{change} {how}{interval(lower, upper, level, style)}"
+
+
+def _largest_contrast(row: Any, tables: Mapping[str, pd.DataFrame], style: Style) -> str:
+    contrasts = tables.get("contrasts", pd.DataFrame(columns=["contrast", "weight"]))
+    for key in ("label", "output", "group", "variable"):
+        contrasts = (
+            contrasts[contrasts[key] == getattr(row, key)] if key in contrasts else contrasts
+        )
+    # Two rare levels can differ widely by chance, so the contrast is weighted by its pairs.
+    sizes = (contrasts["contrast"].abs() * contrasts["weight"] ** 0.5).dropna()
+    if sizes.empty:
+        return ""
+    top = contrasts.loc[sizes.idxmax()]
+    low, high = (top.start, top.end) if top.contrast > 0 else (top.end, top.start)
+    return f", being {style.number(abs(top.contrast))} higher for {value_text(high)} than for {value_text(low)}"
+
+
+def profile_findings(tables: Mapping[str, pd.DataFrame], style: Style, is_slope: bool) -> list[str]:
+    """Say how the curves with the widest range run, and which lean on rows that cannot exist."""
+    table, findings = tables["result"], []
+    kinds = dict(zip(tables["axes"]["variable"], tables["axes"]["kind"], strict=True))
+    for where, rows in cases(table, style, _CURVES):
+        rows = rows.dropna(subset="estimate")
+        curves = [_bulk(curve, kinds[name]) for name, curve in rows.groupby("variable", sort=False)]
+        curves = sorted(filter(_varies, curves), key=lambda curve: -np.ptp(curve["estimate"]))
+        leading = [
+            c
+            for c in curves[:FEW]
+            if np.ptp(c["estimate"]) > _MINOR * np.ptp(curves[0]["estimate"])
+        ]
+        parts = [_course(curve, kinds[curve["variable"].iloc[0]], style) for curve in leading]
+        what = "change per unit in the " * is_slope + (
+            style.quantity(rows) if len(rows) else "curve"
+        )
+        text = (
+            f"the {what} {'; it '.join(parts)}."
+            if parts
+            else f"the {what} shows no clear change along any input."
+        )
+        findings.append(sentence(where, text))
+    if "support" in table:
+        sums = table.assign(support=table["support"] * table["share"]).groupby(
+            "variable", sort=False
+        )
+        typical = sums["support"].sum(min_count=1) / sums["share"].sum()
+        if len(low := typical.index[typical < 0.5]):
+            findings.append(
+                f"Do not trust the curve for {in_words(map(style.name, low))}: most rows could not "
+                "plausibly take those values, given their other inputs."
+            )
+    return findings + the_rest(table, _CURVES)
+
+
+def _bulk(curve: pd.DataFrame, kind: Any) -> pd.DataFrame:
+    """Leave out the points where there is hardly any data."""
+    shares = curve["share"] / (curve["share"].sum() or np.nan)
+    if kind in ("number", "date"):
+        is_thin = (shares.cumsum() < 0.02) | (shares[::-1].cumsum()[::-1] < 0.02)
+        kept = curve[~is_thin & curve["value"].notna()]
+    else:
+        kept = curve[~(shares < 0.1 / len(curve))]
+    return kept if len(kept) > 1 else curve
+
+
+def _varies(curve: pd.DataFrame) -> bool:
+    low, high = (curve.iloc[at(curve["estimate"])] for at in (np.argmin, np.argmax))
+    is_chance = "lower" in curve and high["lower"] <= low["upper"]
+    return (
+        not is_chance and high["estimate"] - low["estimate"] > 1e-6 * curve["estimate"].abs().max()
+    )
+
+
+def _course(curve: pd.DataFrame, kind: Any, style: Style) -> str:
+    name, estimates = style.name(curve["variable"].iloc[0]), curve["estimate"].to_numpy()
+
+    def shown(at: Any) -> tuple[str, str]:
+        value = curve["value"].iloc[at]
+        is_long = isinstance(value, float) and len(value_text(value)) > 6
+        return style.number(estimates[at]), style.number(value) if is_long else value_text(value)
+
+    if kind in ("number", "date", "ordered") and abs(estimates[-1] - estimates[0]) > 0.8 * np.ptp(
+        estimates
+    ):
+        (first, start), (last, end) = shown(0), shown(-1)
+        way = "rises" if estimates[-1] > estimates[0] else "falls"
+        return f"{way} from {first} to {last} as {name} goes from {start} to {end}"
+    (low, at_low), (high, at_high) = shown(estimates.argmin()), shown(estimates.argmax())
+    return f"is lowest ({low}) where {name} is {at_low}, and highest ({high}) where it is {at_high}"

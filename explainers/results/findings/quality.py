@@ -1,0 +1,173 @@
+"""Findings on a model as a whole: how good it is, where it is off, and whether it is fair."""
+
+from collections.abc import Callable
+from math import comb
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainers.plots import Style
+from explainers.plots.charts import marks
+from explainers.plots.charts.metric_names import metric_name
+from explainers.plots.layout.formatting import value_text
+from explainers.results.findings.sentences import (
+    FEW,
+    MAX_CASES,
+    cases,
+    in_words,
+    interval,
+    sentence,
+    setting,
+    the_rest,
+    threshold,
+)
+from explainers.stats.metrics import better_direction
+
+_ENOUGH_ROWS = 20
+
+
+def headline(table: pd.DataFrame) -> pd.DataFrame:
+    """Keep the rows of the metric that sums a model up: the first, and of all classes if any."""
+    of_all = table[table["output"].astype(str) == "all classes"]
+    table = of_all if len(of_all) else table
+    return table[table["metric"] == table["metric"].iloc[0]]
+
+
+def performance_findings(
+    table: pd.DataFrame, versus: Callable[[str, Any], pd.DataFrame], level: float, style: Style
+) -> list[str]:
+    """Give the main metric, and say whether the best model or group leads by more than chance.
+
+    ``versus(over, reference)`` returns the table of `Result.versus`.
+    """
+    table, findings = headline(table), []
+    name, direction = (
+        metric_name(table["metric"].iloc[0]),
+        better_direction(table["metric"].iloc[0]),
+    )
+    over = "label" if table["label"].nunique() > 1 or "group" not in table else "group"
+    others = marks.varying(table, [column for column in ("group", "output") if column != over])
+    for key, rows in marks.split_by(table, others)[:MAX_CASES]:
+        rows = rows.dropna(subset="value").sort_values(
+            "value", ascending=direction < 0, kind="stable"
+        )
+        where, of = (
+            setting(key, style),
+            f" of the {style.quantity(table[table['output'] == key['output']])}"
+            if "output" in key
+            else "",
+        )
+        if rows.empty:
+            findings.append(sentence(where, f"the {name}{of} is not defined on these rows."))
+            continue
+        values = [
+            f"{style.number(row['value'])} for {value_text(row[over])}"
+            + interval(row.get("lower", np.nan), row.get("upper", np.nan), level, style)
+            * (len(rows) <= 2)
+            for _, row in rows.iterrows()
+        ]
+        text = f"the {name}{of} is {in_words(values)}; {'higher' if direction > 0 else 'lower'} is better."
+        if len(rows) > 1 and "std_error" in rows:
+            gaps = versus(over, rows[over].iloc[0])
+            gaps = gaps.merge(
+                rows[["label", "output", "metric", *rows.columns.intersection(["group"])]]
+            )
+            text += _lead(gaps, over, direction, level, style)
+        findings.append(sentence(where, text))
+    return findings + the_rest(table, others)
+
+
+def _lead(gaps: pd.DataFrame, over: str, direction: int, level: float, style: Style) -> str:
+    """Say whom the best one surely beats. It was picked as the best, so all pairs count as looks."""
+    gaps = gaps.assign(size=gaps["estimate"].abs()).sort_values("size")
+    is_sure, best = (
+        gaps["p_value"] < (1 - level) / comb(len(gaps) + 1, 2),
+        value_text(gaps["reference"].iloc[0]),
+    )
+    text = ""
+    for rows, verdict in (
+        (gaps[is_sure], "is more than chance"),
+        (gaps[~is_sure], "may be chance"),
+    ):
+        if len(rows):
+            first = rows.iloc[0]
+            ends = sorted(-direction * first[end] for end in ("lower", "upper"))
+            size = f", {style.number(first['size'])}{interval(*ends, level, style)}," * (
+                len(rows) == 1
+            )  # type: ignore[call-arg]
+            text += (
+                f" The lead of {best} over {in_words(map(value_text, rows[over]))}{size} {verdict}."
+            )
+    return text
+
+
+def diagnostics_findings(table: pd.DataFrame, level: float, style: Style) -> list[str]:
+    """Name the bins in which the model is off by more than chance, allowing for their number."""
+    findings = []
+    for where, rows in cases(table, style):
+        z = (rows["residual"] / rows["std_error"].where(rows["std_error"] > 0)).abs()
+        expected, observed = rows["estimate"], rows["observed"]
+        sides = [(expected, observed)] if (observed >= 0).all() and (expected > 0).all() else []
+        sides += [(1 - expected, 1 - observed)] * bool(
+            sides and max(expected.max(), observed.max()) <= 1
+        )
+        for mean, seen in sides:
+            # Rare events are skewed, and nearly normal only on the scale of square roots.
+            z = np.fmin(z, z * 2 * np.sqrt(mean) / (np.sqrt(mean) + np.sqrt(seen)))
+        is_off = (z > threshold(level, len(table))) & (rows.get("n", np.inf) >= _ENOUGH_ROWS)
+        off = rows.assign(z=z)[is_off].sort_values("z", ascending=False).drop_duplicates("variable")
+        parts = [
+            f"too {'low' if row.residual > 0 else 'high'} where {style.name(row.variable)} is "
+            f"{'about ' + style.number(row.value) if isinstance(row.value, float) and row.value % 1 > 0 else value_text(row.value)}"
+            f" ({style.number(row.estimate)} against an observed {style.number(row.observed)})"
+            for row in off.head(FEW).itertuples()
+        ]
+        what = f"the {style.quantity(rows)}"
+        text = (
+            f"{what} is {in_words(parts)}."
+            if parts
+            else f"{what} matches what was observed along every input, up to chance."
+        )
+        findings.append(sentence(where, text))
+    return findings + the_rest(table)
+
+
+def fairness_findings(
+    table: pd.DataFrame, privileged: Any, epsilon: float, level: float, style: Style
+) -> list[str]:
+    """Name the ratios that are surely outside the band, and count those that are undecided."""
+    table, findings = (
+        table[(table["group"] != privileged) & (table["metric"] != "mean_residual")],
+        [],
+    )
+    band, columns = (
+        f"the band from {epsilon:g} to {1 / epsilon:.3g}",
+        ("label", "stratum", "output"),
+    )
+    for where, rows in cases(table, style, columns):
+        outside, n_open = rows[rows["verdict"] == "outside"], (rows["verdict"] == "undecided").sum()
+        distance = np.fmax(outside["lower"] * epsilon, epsilon / outside["upper"])
+        parts = [
+            f"the {metric_name(row.metric)} for {value_text(row.group)} is "
+            + (
+                f"{style.number(row.ratio)} times that for "
+                if row.ratio == row.ratio
+                else f"{style.number(row.value)} against none for "
+            )
+            + value_text(privileged)
+            + interval(row.lower, row.upper, level, style)
+            for row in outside.loc[distance.sort_values(ascending=False).index[:FEW]].itertuples()
+        ]
+        of = f" for the {style.quantity(rows)}" * (table["output"].nunique() > 1)
+        text = f"all {len(rows)} ratios to {value_text(privileged)}{of} lie within {band}."
+        if parts:
+            count = (
+                f"{len(outside)} of {len(rows)} ratios{of} {'lies' if len(outside) == 1 else 'lie'}"
+            )
+            text = f"{count} outside {band}: {'; '.join(parts)}."
+        elif n_open:
+            text = f"no ratio to {value_text(privileged)}{of} is shown to lie outside {band}."
+        text += f" For {n_open} of the {len(rows)}, there are too few rows to tell." * bool(n_open)
+        findings.append(sentence(where, text))
+    return findings + the_rest(table, columns)

@@ -1,0 +1,46 @@
+"""How well a model fits."""
+
+from typing import Any
+
+import pandas as pd
+
+from explainers.plots import Chart, Style
+from explainers.plots.charts.performance import performance_chart
+from explainers.results.findings.quality import performance_findings
+from explainers.results.result import Result
+
+
+class PerformanceResult(Result):
+    """A row per ``metric``, with its ``value``, its interval, and the number of rows ``n``."""
+
+    family = "performance"
+    plot_options = ("kind",)
+    estimate_column = "value"
+    guide = (
+        "A better model is nearer the diagonal in calibration, has smaller residuals and, if it "
+        "ranks rows, higher curves. Scores on the training data are too optimistic."
+    )
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """The points ``x`` and ``y`` of each ``curve``, such as roc, gains or calibration."""
+        return self.table("curves")
+
+    @property
+    def confusion(self) -> pd.DataFrame:
+        """The weighted number ``n`` of rows with each ``observed`` and ``predicted`` class."""
+        return self.table("confusion", "That needs a model that predicts classes.")
+
+    @property
+    def cutoffs(self) -> pd.DataFrame:
+        """The ``value`` of each ``metric`` if the class were predicted from each ``cutoff``."""
+        return self.table("cutoffs", "That needs a model that predicts classes.")
+
+    def chart(self, style: Style) -> Chart:
+        return performance_chart(self._tables, style)
+
+    def findings(self, style: Style) -> list[str]:
+        def versus(over: Any, reference: Any) -> pd.DataFrame:
+            return self.versus(over, reference).result
+
+        return performance_findings(self._tables["result"], versus, self._level, style)

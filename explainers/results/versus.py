@@ -1,0 +1,43 @@
+"""Differences and ratios between models, groups or values."""
+
+import pandas as pd
+
+from explainers.plots import Chart, Style
+from explainers.plots.charts.versus import versus_chart
+from explainers.results.findings.versus import versus_findings
+from explainers.results.result import Result
+
+
+class VersusResult(Result):
+    """A row for each model, group or value but the ``reference``, with the ``estimate``.
+
+    That is the row's quantity less the reference's, or divided by it. ``p_value`` is for no
+    difference, and does not allow for the number of rows in the table; `describe` does.
+    """
+
+    family = "differences"
+    plot_options = ()
+    guide = (
+        "Each mark is a difference from the reference, or a ratio to it. Where its interval "
+        "crosses the line, the two may differ only by chance."
+    )
+
+    def chart(self, style: Style) -> Chart:
+        asked = {
+            tuple(i.options[name] for name in ("of", "over", "column", "ratio"))
+            for i in self._info.values()
+        }
+        if len(asked) > 1:
+            raise ValueError(
+                "Cannot overlay comparisons of different things. Plot them separately."
+            )
+        return versus_chart(self._tables["result"], self._options, style)
+
+    def findings(self, style: Style) -> list[str]:
+        return versus_findings(self._tables["result"], self._options, style)
+
+    def _brief(self) -> pd.DataFrame:
+        table = super()._brief().dropna(axis=1, how="all")
+        if self._options["over"] == "label" and "label" not in table:
+            table.insert(0, "label", self._tables["result"]["label"])
+        return table
