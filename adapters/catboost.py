@@ -27,6 +27,7 @@ from explainers.model import (
 
 from .codebook import Codebook
 from .conventions import classes_of, not_fitted, predicts_as, snapshot
+from .distributions import POISSON, tweedie
 from .estimator import BoosterAdapter, class_outputs, second_of_two
 from .tree_readers.catboost import read_levels, read_trees
 
@@ -135,7 +136,10 @@ class CatBoostAdapter(BoosterAdapter):
             return class_outputs("probability", classes_of(model), n_margins)
         if kind == "quantile":
             return Outputs.of_quantiles(map(float, parameters.get("alpha", "0.5").split(",")))
-        return Outputs(kind, ("mean", "variance") if kind == "mean and variance" else None)
+        if loss == "Tweedie":
+            return Outputs(kind, family=tweedie(float(parameters["variance_power"])))
+        names = ("mean", "variance") if kind == "mean and variance" else None
+        return Outputs(kind, names, family=POISSON if loss == "Poisson" else None)
 
     @classmethod
     def declared_labels(cls, model: Any) -> dict[int, Sequence[Hashable] | None]:

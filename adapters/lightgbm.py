@@ -14,6 +14,7 @@ from explainers.model import (
     LOGIT,
     SOFTMAX,
     Context,
+    Family,
     Floats,
     Link,
     Outputs,
@@ -24,6 +25,7 @@ from explainers.model import (
 
 from .codebook import Codebook
 from .conventions import classes_of, not_fitted, predicts_as
+from .distributions import GAMMA, POISSON, tweedie
 from .estimator import BoosterAdapter, class_outputs
 from .tree_readers.lightgbm import read_fields, read_trees
 
@@ -64,6 +66,14 @@ class _Metadata:
         if "sqrt" in self.flags:
             return Link("square root", _signed_square)
         return _OBJECTIVES.get(self.objective, (None,))[0]
+
+    @property
+    def family(self) -> Family | None:
+        # The dump has each objective's and parameter's main name, whichever alias was given.
+        # A model file whose parameters were cut off no longer records the power.
+        if self.objective == "tweedie" and "tweedie_variance_power" in self.parameters:
+            return tweedie(float(self.parameters["tweedie_variance_power"]))
+        return {"poisson": POISSON, "gamma": GAMMA}.get(self.objective)
 
     @property
     def categories(self) -> list[int]:
@@ -126,7 +136,7 @@ class LightGBMAdapter(BoosterAdapter):
             return class_outputs(kind, classes, int(metadata.header["num_tree_per_iteration"]))
         if kind == "quantile":
             return Outputs.of_quantiles([float(metadata.parameters["alpha"])])
-        return Outputs(kind)
+        return Outputs(kind, family=metadata.family)
 
     @classmethod
     def declared_labels(cls, model: Any) -> dict[int, Sequence[Hashable] | None]:

@@ -14,6 +14,7 @@ from explainers.model import (
     LOGIT,
     SOFTMAX,
     Context,
+    Family,
     Floats,
     Link,
     Outputs,
@@ -23,6 +24,7 @@ from explainers.model import (
 
 from .codebook import Codebook
 from .conventions import classes_of, not_fitted, predicts_as, snapshot
+from .distributions import GAMMA, POISSON, from_float32, tweedie
 from .estimator import BoosterAdapter, class_outputs
 from .tree_readers.xgboost import read_dump, read_levels, read_trees
 
@@ -67,6 +69,13 @@ def _link(objective: str, n_margins: int) -> Link | None:
     if n_margins > 1 and objective == "reg:quantileerror" and sorts:
         return _SORTED
     return _OBJECTIVES.get(objective, (None,))[0]
+
+
+def _family(objective: dict[str, Any]) -> Family | None:
+    if objective["name"] == "reg:tweedie":
+        power = objective["tweedie_regression_param"]["tweedie_variance_power"]
+        return tweedie(from_float32(power))
+    return {"count:poisson": POISSON, "reg:gamma": GAMMA}.get(objective["name"])
 
 
 class XGBoostAdapter(BoosterAdapter):
@@ -122,7 +131,7 @@ class XGBoostAdapter(BoosterAdapter):
             levels = objective["quantile_loss_param"]["quantile_alpha"].strip("[]()").split(",")
             return Outputs.of_quantiles(round(float(level), 6) for level in levels)
         if kind not in ("probability", "score"):
-            return Outputs(kind)
+            return Outputs(kind, family=_family(objective))
         if n_margins > 1 and link != SOFTMAX:
             return Outputs("label probability" if kind == "probability" else "label score")
         return class_outputs(kind, classes_of(model), n_margins)

@@ -1,6 +1,7 @@
 """What a fitted scikit-learn estimator predicts, and through which link, read from its settings."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,13 +14,15 @@ from explainers.model import (
     LOGIT,
     SOFTMAX,
     Adapter,
+    Family,
     Floats,
     Link,
     Outputs,
     TargetTransform,
 )
 
-from ..conventions import classes_of, has_label_targets, prediction_method
+from ..conventions import classes_of, has_label_targets, prediction_method, predicts_as
+from ..distributions import GAMMA, POISSON, from_float32, negative_binomial, tweedie
 from ..formula_code import columns_in, formulaic_factors
 from .members import booster_adapter, family_of, members_of, steps_of
 
@@ -129,14 +132,11 @@ def _regression_outputs(model: Any) -> Outputs:
     family, loss = family_of(model), getattr(model, "loss", getattr(model, "criterion", None))
     members = [model.final_estimator_] if family == "StackingRegressor" else members_of(model)
     if members:
-        inner = {declared_outputs(steps_of(member)[-1]) for member in members}
-        if len(inner) > 1:
-            return Outputs("value")
-        if next(iter(inner)).are_classes:
+        inner = _shared([declared_outputs(steps_of(member)[-1]) for member in members])
+        if inner.are_classes:
             # A booster's regressor may have a classifier's objective.
-            inner = {Outputs("proportion" if next(iter(inner)).kind == "probability" else "value")}
-        is_transformed = family == "TransformedTargetRegressor"
-        return _transformed_back(inner.pop(), model.transformer_) if is_transformed else inner.pop()
+            inner = Outputs("proportion" if inner.kind == "probability" else "value")
+        return _transformed_back(inner, model) if family == "TransformedTargetRegressor" else inner
     if family == "QuantileRegressor" or (family and loss == "quantile"):
         level = model.alpha if family == "GradientBoostingRegressor" else model.quantile
         return Outputs.of_quantiles([level])
@@ -144,8 +144,33 @@ def _regression_outputs(model: Any) -> Outputs:
     is_poisson = family == "PoissonRegressor" or (family == "TweedieRegressor" and model.power == 1)
     # A tree can predict a count of zero, whose deviance is infinite.
     if is_poisson or (distribution == "poisson" and not hasattr(model, "criterion")):
-        return Outputs("count")
-    return Outputs("proportion" if distribution == "binomial" else "value")
+        return Outputs("count", family=_fitted_family(model, loss))
+    kind: Any = "proportion" if distribution == "binomial" else "value"
+    return Outputs(kind, family=_fitted_family(model, loss))
+
+
+def _shared(members: list[Outputs]) -> Outputs:
+    """Keep what all members of an ensemble declare. They may agree in all but their family."""
+    if len(set(members)) == 1:
+        return members[0]
+    rest = {replace(outputs, family=None) for outputs in members}
+    return rest.pop() if len(rest) == 1 else Outputs("value")
+
+
+def _fitted_family(model: Any, loss: Any) -> Family | None:
+    """Read the family of a single regressor, unless a subclass changes what it predicts."""
+    if predicts_as(model, "glum"):
+        distribution = model.family_instance
+        if type(distribution).__name__ == "NegativeBinomialDistribution":
+            return negative_binomial(from_float32(distribution.theta))
+        as_tweedie = distribution.to_tweedie(safe=False)
+        return None if as_tweedie is None else tweedie(from_float32(as_tweedie.power))
+    name = family_of(model)
+    if name == "TweedieRegressor":
+        return tweedie(model.power)
+    if name == "PoissonRegressor" or (name and loss == "poisson"):
+        return POISSON
+    return GAMMA if name == "GammaRegressor" or (name and loss == "gamma") else None
 
 
 def declared_transform(model: Any, known: list[Hashable]) -> TargetTransform | None:
@@ -163,10 +188,13 @@ def _left_side(spec: Any, frame: pd.DataFrame) -> Floats:
     return np.asarray(built.toarray() if hasattr(built, "toarray") else built, dtype=float).ravel()
 
 
-def _transformed_back(inner: Outputs, transformer: Any) -> Outputs:
+def _transformed_back(inner: Outputs, model: Any) -> Outputs:
     """Describe back-transformed outputs: quantiles stay so, and a decreasing map flips them."""
     if inner.kind != "quantile" or len(inner.quantiles) > 1:
-        return Outputs("value")
+        # Otherwise the family is that of the transformed target, and not of y.
+        is_unchanged = model.transformer is None and model.func is None
+        return Outputs("value", family=inner.family if is_unchanged else None)
+    transformer = model.transformer_
     ends = np.array([[0.25], [0.75]]).repeat(getattr(transformer, "n_features_in_", 1), axis=1)
     low, high = np.asarray(transformer.inverse_transform(ends))[:, 0]
     return inner if low <= high else Outputs.of_quantiles([round(1 - inner.quantiles[0], 12)])

@@ -71,6 +71,7 @@ class SklearnAdapter(Adapter):
         self.level_columns = label_columns(model, rows, None if self._is_builtin else last, labels)
         self.label, self.outputs, self.link = final.label, final.outputs, final.link
         self.precision, self.target_transform = final.precision, final.target_transform
+        self.is_population_level = final.is_population_level
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
@@ -87,7 +88,9 @@ class SklearnAdapter(Adapter):
         else:
             frame = _as_frame(output[: max(2, _CONTEXT_CELLS // output.shape[1])]).add_prefix("x")
             container = Container("numpy", example=np.empty(0, output.dtype))
-        return Context(frame, container, n_offsets=context.n_offsets)
+        return Context(
+            frame, container, n_offsets=context.n_offsets, random_effects=context.random_effects
+        )
 
     def _through_steps(self, frame: pd.DataFrame) -> Any:
         rows = self._input.convert(frame)

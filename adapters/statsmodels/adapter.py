@@ -1,5 +1,6 @@
 """Putting a fit's design, family and random effects together."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,7 +21,9 @@ from ..conventions import not_fitted
 from .covariates import covariate_matrix
 from .designs import design_for, multiply_out
 from .detached import without_formula
+from .distribution import distribution_of
 from .families import Family, design_width, family_of
+from .groups import unused_group
 from .inflation import Inflation
 from .left_side import target_transform
 from .normal_draws import normal_draws
@@ -33,6 +36,8 @@ _NOT_BY_ROW = (
     "regression.rolling",
     "discrete.conditional_models",
 )
+#: The own ``predict`` of models in these modules uses the fixed effects alone.
+_MIXED = ("regression.mixed_linear_model", "genmod.bayes_mixed_glm")
 
 
 class StatsmodelsAdapter(Adapter):
@@ -54,10 +59,15 @@ class StatsmodelsAdapter(Adapter):
             )
         _require_offsets(model, context)
         self.model = without_formula(fit)
-        self._random = RandomEffects(fit, context) if self.label == "MixedLM" else None
+        self._is_mixed = self.label == "MixedLM"
+        adds_effects = self._is_mixed and context.random_effects
+        self._random = RandomEffects(fit, context) if adds_effects else None
+        has_effects = any(self.comes_from(model, f"statsmodels.{part}") for part in _MIXED)
+        self.is_population_level = has_effects and not adds_effects
         self._inflation = Inflation(model, context) if hasattr(model, "k_inflate") else None
         extra = [name for part in (self._random, self._inflation) if part for name in part.columns]
-        self._design = design_for(model, design_width(fit), context, extra)
+        reserved = unused_group(model, context) if self._is_mixed and not adds_effects else extra
+        self._design = design_for(model, design_width(fit), context, reserved)
         self.columns = list(dict.fromkeys([*self._design.columns, *extra]))
         grouping = self._random.level_columns if self._random else []
         self.level_columns = [*self._design.level_columns, *grouping]
@@ -71,6 +81,7 @@ class StatsmodelsAdapter(Adapter):
             if self.outputs.kind != "hazard" and (len(names) == 1 or names == (0, 1)):
                 name = names[0] if len(names) == 1 else model.endog_names
                 self.target_transform = target_transform(model, str(name))
+        self.outputs = replace(self.outputs, family=distribution_of(fit))
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
@@ -116,7 +127,7 @@ class StatsmodelsAdapter(Adapter):
         except (AttributeError, ValueError, TypeError):
             # There is none for a penalized fit, a singular Hessian, or some whose data is removed.
             return None
-        size = self.model.model.k_fe if self._random else len(self._params)
+        size = self.model.model.k_fe if self._is_mixed else len(self._params)
         covariance = covariance[:size, :size]
         is_complete = covariance.shape == (size, size) and np.isfinite(covariance).all()
         if self._known_family is None or not is_complete:

@@ -25,7 +25,8 @@ def design_width(fit: Any) -> int:
     model = fit.model
     if model.exog is not None:
         return int(model.exog.shape[1])
-    return int(getattr(model, "k_exog", 0) or len(fit.params) - getattr(model, "k_extra", 0))
+    stored = getattr(model, "k_exog", 0) or getattr(model, "k_fe", 0)
+    return int(stored or len(fit.params) - getattr(model, "k_extra", 0))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -11,7 +13,7 @@ import pandas as pd
 from explainers.model import Context
 
 from .covariates import label_text
-from .training import fitted_rows
+from .training import fitted_rows, formula_spec
 
 
 def group_column(model: Any, context: Context) -> Hashable | None:
@@ -45,8 +47,19 @@ def group_column(model: Any, context: Context) -> Hashable | None:
             return matches[0]  # type: ignore[no-any-return]
     raise ValueError(
         "Cannot tell which column of data holds the mixed model's groups. Include it, and name it "
-        "alone with categorical=['its name'], or fit from a formula with groups='its name'."
+        "alone with categorical=['its name'], or fit from a formula with groups='its name'. "
+        "random_effects=False needs no groups."
     )
+
+
+def unused_group(model: Any, context: Context) -> list[Hashable]:
+    """Find the groups' column, if data has it, so that a match by position can pass over it."""
+    if formula_spec(model) is None and model.exog is not None:
+        # The groups may be absent, so a column that is only declared categorical is no evidence.
+        with suppress(ValueError):
+            group = group_column(model, replace(context, categorical=()))
+            return [group] if group in context.data else []
+    return []
 
 
 def _sizes(values: pd.Series) -> Counter[str]:

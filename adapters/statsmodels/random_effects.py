@@ -34,8 +34,10 @@ class RandomEffects:
         try:
             by_group = self._fit.random_effects
         except ValueError as error:
-            message = f"The fit has no random effects: {error} Fit it with fewer of them."
-            raise ValueError(message) from error
+            raise ValueError(
+                f"The fit has no random effects: {error} Fit it with fewer of them, or pass "
+                "random_effects=False."
+            ) from error
         table = pd.DataFrame({i: by_group[label] for i, label in enumerate(model.group_labels)}).T
         self._names = list(dict.fromkeys(name for row in by_group.values() for name in row.index))
         self._effects = np.vstack([table[self._names].fillna(0), np.zeros(len(self._names))])

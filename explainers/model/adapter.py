@@ -43,6 +43,9 @@ class Context:
         The whole of the data, with the columns of ``data``. An adapter must not keep it.
     exposure_column : Hashable, optional
         The one of ``offset_columns`` that was named as ``exposure``.
+    random_effects : bool
+        False asks for a mixed model's fixed effects alone. An adapter that gives those sets
+        `Adapter.is_population_level`; with any other, the explainer refuses the request.
     """
 
     data: pd.DataFrame
@@ -54,6 +57,7 @@ class Context:
     categorical: tuple[Hashable, ...] = ()
     all_rows: pd.DataFrame | None = None
     exposure_column: Hashable | None = None
+    random_effects: bool = True
 
     def columns_by_position(self, count: int | None = None) -> list[Hashable]:
         """Return the inputs of a model fitted without names, on ``count`` columns if known."""
@@ -119,6 +123,8 @@ class Adapter(ABC):
         Set where the model predicts a function of columns of the data, such as ``log(price)``.
     precision : type
         ``numpy.float32`` if the library computes in it.
+    is_population_level : bool
+        Whether the model has random effects, and its predictions and draws leave them out.
     """
 
     name: ClassVar[str]
@@ -133,6 +139,7 @@ class Adapter(ABC):
         self.link: Link | None = None
         self.target_transform: TargetTransform | None = None
         self.precision: type[np.floating[Any]] = np.float64
+        self.is_population_level = False
 
     @classmethod
     @abstractmethod
