@@ -45,6 +45,8 @@ class Explainer(Verbs):
         An adapter's name, class or instance, where detection is not wanted.
     exposure, offset : column name or number, optional
         Added to the margin, the exposure as its log. A column is then an input like any other.
+    random_effects : bool
+        False explains a mixed model at the population level, by its fixed effects alone.
     variable_groups : dict, optional
         ``{name: [columns]}``, each treated as one variable.
     draws : list of models, optional
@@ -86,6 +88,7 @@ class Explainer(Verbs):
         adapter: str | Adapter | type[Adapter] | None = None,
         exposure: str | float | None = None,
         offset: str | float | None = None,
+        random_effects: bool = True,
         variable_groups: Mapping[str, Sequence[Hashable]] | None = None,
         draws: Sequence[Any] | None = None,
         engine: EngineName = "auto",
@@ -103,6 +106,7 @@ class Explainer(Verbs):
             "adapter": adapter,
             "exposure": exposure,
             "offset": offset,
+            "random_effects": random_effects,
             "variable_groups": variable_groups,
             "draws": draws,
             "engine": engine,

@@ -42,6 +42,7 @@ class Settings(Options):
     adapter: Any
     exposure: Any
     offset: Any
+    random_effects: bool
     variable_groups: dict[str, Names] | None
     draws: Values | None
     engine: EngineName
@@ -75,6 +76,7 @@ def bind(model: Any, data: Any, y: Any, weights: Any, settings: Settings) -> Bou
         tuple(table.columns[at] for at in declared if at is not None),
         table,
         labels[offsets.exposure] if isinstance(offsets.exposure, str) else None,
+        settings.random_effects,
     )
     try:
         return _bind(model, data, dataset, context, offsets, settings)
@@ -218,6 +220,17 @@ def _kind(settings: Settings) -> Any:
 
 
 def _adapt(model: Any, context: Context, given: Any) -> Adapter:
+    adapter = _build_adapter(model, context, given)
+    if not context.random_effects and not adapter.is_population_level:
+        raise ValueError(
+            f"random_effects=False is for a mixed model, but the {adapter.name} adapter finds no "
+            f"random effects to leave out of {adapter.label}. Drop the keyword. If the model has "
+            "any, predict without them in a predict_function."
+        )
+    return adapter
+
+
+def _build_adapter(model: Any, context: Context, given: Any) -> Adapter:
     if isinstance(given, Adapter):
         return given
     if isinstance(given, type) and issubclass(given, Adapter):
