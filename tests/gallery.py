@@ -73,6 +73,19 @@ def three_classes():
     return standard_plots(Explainer(lambda d: pd.DataFrame(inner(d), columns=y[:3]), data, y), data)
 
 
+def two_models_of_three_classes():
+    data = mixed_table(60)
+    y = np.array(["Adelie", "Chinstrap", "Gentoo"])[np.arange(60) % 3]
+
+    def explainer(seed):
+        inner = mixed_model(seed, 3)
+        return Explainer(lambda d: pd.DataFrame(inner(d), columns=y[:3]), data, y)
+
+    models = compare({"forest": explainer(1), "logistic": explainer(2)})
+    surface = models.model_profile(variables=[("size", "colour")], grid_points=5)
+    return standard_plots(models, data) | {"surface": (surface, {})}
+
+
 def long_names():
     rng, levels = np.random.default_rng(0), [f"{LONG[:57]} {i:02}" for i in range(7)]
     data = pd.DataFrame(
@@ -95,6 +108,7 @@ def long_names():
 
 
 SHAPES = [three_variables, seventy_variables, four_models, three_classes, long_names]
+SHAPES += [two_models_of_three_classes]
 
 
 def write_gallery(shape, path, **options):

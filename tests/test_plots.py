@@ -32,8 +32,8 @@ def test_every_kind_of_plot_is_a_valid_figure_that_names_its_output():
 
 
 def test_the_smallest_steps_fold_into_their_sum_and_the_bars_still_join_up():
-    result = EXPLAINER.predict_parts(DATA.iloc[0], order=list(DATA))
-    steps, figure = result.result, result.plot(max_vars=3)
+    result = EXPLAINER.predict_parts(DATA.iloc[0], "shap")
+    steps, figure = result.result, result.plot(kind="waterfall", max_vars=3)
     (trace,), large = bars(figure), steps["contribution"].abs().rank(ascending=False) <= 3
     np.testing.assert_allclose(
         trace.x, [*steps["contribution"][large], steps["contribution"][~large].sum()]
@@ -101,8 +101,8 @@ def test_an_overlay_has_the_marks_of_each_type_in_either_order():
     mean = EXPLAINER.model_profile(variables="size")
     single = EXPLAINER.predict_profile(DATA.iloc[0], variables="size")
     for figure in (mean.plot(single), single.plot(mean)):
-        dots = [t.marker.symbol for t in figure.data if t.type == "scatter" and t.hovertext]
-        assert list(np.concatenate(dots)).count("diamond") == 1
+        dots = [t.marker.symbol for t in figure.data if t.hoverinfo == "text"]
+        assert list(np.hstack(dots)).count("diamond") == 1
 
 
 def test_a_page_shows_performance_with_a_column_per_metric(tmp_path):
@@ -151,15 +151,14 @@ def test_ice_curves_are_thinned_and_coloured_by_another_variable():
     assert all(lower.max() < higher.min() for lower, higher in pairwise(ends))
 
 
-def test_a_point_with_low_support_is_faded_and_labelled():
+def test_a_point_with_low_support_is_hollow_and_says_so_on_hover():
     figure = (
         Explainer(source_model, source_table(2)).model_profile(variables="u", support=True).plot()
     )
-    dots = next(
-        trace for trace in figure.data if trace.type == "scatter" and trace.mode == "markers"
-    )
-    assert dots.marker.opacity[0] < 0.6 < 0.99 < dots.marker.opacity[1]
-    assert figure.data[-1].text[0].strip() == "60% support"
+    (dots,) = (trace for trace in figure.data if trace.hoverinfo == "text")
+    assert list(dots.marker.symbol) == ["circle-open", "circle"]
+    assert "support: 60" in dots.hovertext[0]
+    assert "hollow dot" in figure.layout.annotations[-1].text
 
 
 def test_many_observations_get_a_selector_or_a_beeswarm():

@@ -1,68 +1,131 @@
-"""The chart of average predictive comparisons (APC)."""
+"""The chart of average predictive comparisons (APC): how much each input matters, and which way."""
 
-from typing import Any
+from statistics import median
 
 import numpy as np
 import pandas as pd
 
+from explainers.data.arrays import Floats
 from explainers.plots.charts import marks
-from explainers.plots.charts.rankings import MAX_VARS
+from explainers.plots.charts.rankings import MAX_VARS, ranking_panel, series_and_facets, share_x
 from explainers.plots.layout.chart import Chart
-from explainers.plots.layout.formatting import hover
-from explainers.plots.layout.panels import Panel, Trace
+from explainers.plots.layout.formatting import round_step, step_text
+from explainers.plots.layout.panels import Cell, Panel
 from explainers.plots.layout.style import Style
 from explainers.stats.neighbors import LOW_OVERLAP
 
-_DETAILS = ["apc", "std_error", "apc_absolute"]
-_DETAILS += ["impact", "impact_absolute", "impact_rms", "overlap"]
-_HOW_TO_READ = (
-    "Bar: mean absolute change. Dot: mean signed change, with its interval. "
-    "Number: the signed change in the unit that the row names."
-)
+_HOW_TO_READ = [
+    "How much: the typical size of the change, up or down, when an input takes its value from an "
+    "otherwise similar row. It is small for an input that seldom differs.",
+    "Which way: the average change for the step that is named. Whiskers are confidence intervals.",
+]
+_DOUBT = "Pale bars are not supported by the data: it has too few similar rows to compare."
+_SLOPES = ("per unit", "per day", "per level")
+_ENDS = ("", "_lower", "_upper")
 
 
 def apc_chart(table: pd.DataFrame, style: Style) -> Chart:
-    """Rank inputs by absolute impact, with the signed impact and the per-unit value on each bar."""
+    """Rank inputs by absolute impact, beside the signed change for a named step of each."""
+    table = table.reset_index(drop=True)
+    table["row"] = table.groupby(["variable", "unit"], sort=False).ngroup()
+    shown, notes = marks.largest(table, "impact_absolute", "row", style.max_vars or MAX_VARS)
+    table = _with_doubts(_with_steps(table[table["row"].isin(shown)], style))
+    table = marks.compact(table)
+    row_of = table["row"].tolist()
+    labels = {
+        name: dict(zip(row_of, table[name].tolist(), strict=True)) for name in ("name", "step")
+    }
+    series, facets = series_and_facets(table, style)
+    details = {"per unit": "per_unit", "overlap": "overlap", "not supported": "doubt"}
+    sizes: list[Panel] = []
+    changes: list[Panel] = []
+    for key, rows in marks.split_by(table, facets):
+        heading, quantity = marks.caption(key, style), style.quantity(rows)
+        for column, (panels, title, number, name, x_title) in enumerate(
+            [
+                (sizes, "How much", "impact_absolute", "name", f"typical change in {quantity}"),
+                (changes, "Which way", "change", "step", f"change in {quantity}"),
+            ]
+        ):
+            panel = ranking_panel(
+                rows.assign(name=rows[name]),
+                number,
+                [labels[name][row] for row in shown],
+                series,
+                style,
+                {k: v for k, v in details.items() if column or v != "per_unit"},
+                signed=bool(column),
+                interval=(f"{number}_lower", f"{number}_upper"),
+                quantity=x_title,
+                positions=pd.Index(shown).get_indexer(rows["row"]),
+                is_pale=(rows["doubt"] != "").to_numpy(),
+            )
+            panels.append(panel.at(Cell(heading, title, column, 2)))
+    pairs = zip(share_x(sizes, table, style), share_x(changes, table, style), strict=True)
+    notes = [*_HOW_TO_READ, *[_DOUBT] * bool((table["doubt"] != "").any()), *notes]
+    return Chart(
+        "Average predictive comparisons",
+        marks.subject(table, style),
+        {"": [panel for pair in pairs for panel in pair]},
+        style,
+        notes=notes,
+        legend=series.legend("markers"),
+    )
+
+
+def _with_steps(table: pd.DataFrame, style: Style) -> pd.DataFrame:
+    """Add each row's ``name``, a ``step`` of its input, and the signed ``change`` for that step.
+
+    Slopes per dollar and per year cannot share an axis, but changes for a stated step can.
+    """
+    units = table["unit"].to_numpy(object)
+    is_slope = np.array([unit in _SLOPES for unit in units])
+    # Two levels are one step apart. Their impact is less, as it counts pairs of the same level.
+    is_paired = (
+        is_slope | np.array(["→" in unit for unit in units]) & table["overlap"].notna().to_numpy()
+    )
+    lengths = np.where(is_slope & (units != "per level"), _step_lengths(table), 1.0)
+    change = {
+        f"change{end}": np.where(
+            is_paired, lengths * table[slope].to_numpy(), table[f"impact{end}"]
+        )
+        for end, slope in zip(_ENDS, ("apc", "lower", "upper"), strict=True)
+    }
+    names, steps = [], []
+    for variable, unit, length, slope, paired in zip(
+        table["variable"].tolist(), units, lengths, is_slope, is_paired, strict=True
+    ):
+        step = step_text(length, unit.removeprefix("per ")) if slope else unit or "no direction"
+        steps.append(f"{style.name(variable)}\n({step})")
+        names.append(steps[-1] if unit and not paired else style.name(variable))
+    per_unit = table["apc"].where(lengths != 1)
+    return table.assign(name=names, step=steps, per_unit=per_unit, **change)
+
+
+def _step_lengths(table: pd.DataFrame) -> Floats:
+    """Choose a round step for each input, within the mean distance between the compared rows."""
+    rows, size, rms, slope = (
+        table[name].to_numpy() for name in ("row", "impact_absolute", "impact_rms", "apc_absolute")
+    )
+    lengths, has_effect = np.ones(len(table)), (size > 0) & (slope > 0)
+    for row in np.unique(rows[has_effect]):
+        own = (rows == row) & has_effect
+        step = round_step(median(size[own] / slope[own]))
+        # Pairs of equal values shorten that mean, but not this one, at least 1 for integers.
+        moved = median(rms[own] / size[own] * rms[own] / slope[own])
+        lengths[rows == row] = max(step, 1) if moved > 0.999 else step
+    return lengths
+
+
+def _with_doubts(table: pd.DataFrame) -> pd.DataFrame:
+    """Add why a row is in ``doubt``, and mark the names of inputs whose rows all are."""
+    is_poor = table["match"].isin(["poor"]) if "match" in table else False
+    doubt = np.where(
+        table["overlap"] < LOW_OVERLAP, "low overlap", np.where(is_poor, "poor match", "")
+    )
+    trusted = set(table["row"].to_numpy()[doubt == ""])
     names = [
-        style.name(variable) + (f"\n({unit})" if unit else "")
-        for variable, unit in zip(table["variable"], table["unit"], strict=True)
+        name if row in trusted else f"{name}\nnot supported"
+        for name, row in zip(table["name"].tolist(), table["row"].tolist(), strict=True)
     ]
-    low_overlap = table["overlap"] < LOW_OVERLAP
-    unsupported = low_overlap.groupby(table["variable"]).transform("all")
-    names = [name + "\nnot supported" * flag for name, flag in zip(names, unsupported, strict=True)]
-    table = table.assign(name=names, opacity=np.where(low_overlap, 0.3, 1.0))
-    shown, notes = marks.largest(table, "impact_absolute", "name", style.max_vars or MAX_VARS)
-    table = table[table["name"].isin(shown)]
-    by_group = "group" in table and len(style.labels) > 1
-    series = marks.Series(table, ["label"] if by_group else ["label", "group"], style)
-    extent = [0, *table["impact_absolute"], *table["impact_lower"], *table["impact_upper"]]
-    panels = []
-    facets = marks.varying(table, ["output", "group"] if by_group else ["output"])
-    for key, panel_rows in marks.split_by(table, facets):
-        panel = Panel(marks.caption(key), [marks.vertical_line(0, len(shown))], rows=shown)
-        panel.x_title = f"change in {style.quantity(panel_rows)}"
-        panel.row_height = series.row_height
-        panel.x = marks.room_for_numbers(extent, style)
-        for look, rows in series.split(panel_rows):
-            y = pd.Index(shown).get_indexer(rows["name"]) + look.offset
-            panel.traces += [trace | look.group for trace in _marks(rows, y, look, style)]
-        panels.append(panel)
-    subject, legend = marks.subject(table, style), series.legend("markers")
-    title, notes = "Average predictive comparisons", [_HOW_TO_READ, *notes]
-    return Chart(title, subject, {"": panels}, style, notes=notes, legend=legend)
-
-
-def _marks(rows: pd.DataFrame, y: Any, look: marks.Look, style: Style) -> list[Trace]:
-    texts = [
-        hover(look.name, row["name"].replace("\n", " "), *((name, row[name]) for name in _DETAILS))
-        for row in rows.to_dict("records")
-    ]
-    size, impact = rows["impact_absolute"].to_numpy(), rows["impact"].to_numpy()
-    dots = {"x": impact, "y": y, "mode": "markers", "hovertext": texts}
-    dots["marker"] = {"color": look.color, "size": 8, "opacity": rows["opacity"].to_numpy()}
-    dots["error_x"] = marks.whiskers(rows["impact_lower"], rows["impact_upper"], impact, look.color)
-    bars = marks.bars(y, size, look.thickness * 0.9, look.color, hovertext=texts)
-    bars["marker"]["opacity"] = 0.35 * rows["opacity"].to_numpy()
-    ends = np.fmax(np.fmax(size, rows["impact_upper"].to_numpy()), 0)
-    numbers = ["\N{NO-BREAK SPACE}" + style.number(value, signed=True) for value in rows["apc"]]
-    return [bars, dots, marks.value_labels(ends, y, numbers)]
+    return table.assign(doubt=doubt, name=names)

@@ -7,8 +7,9 @@ import pandas as pd
 from explainers.plots.charts import marks
 from explainers.plots.charts.beeswarms import summary_chart
 from explainers.plots.charts.effects import effects_panels
-from explainers.plots.charts.rankings import ranking_panel
-from explainers.plots.charts.waterfalls import fold_small_steps, violin_panels, waterfall_panels
+from explainers.plots.charts.grids import grid
+from explainers.plots.charts.rankings import ranking_panel, share_x
+from explainers.plots.charts.waterfalls import sum_small_steps, violin_panels, waterfall_panels
 from explainers.plots.layout.chart import Chart
 from explainers.plots.layout.panels import Panel
 from explainers.plots.layout.style import Style
@@ -38,30 +39,37 @@ def attribution_chart(
     source, remedy = _SOURCES.get(kind, ("result", ""))
     if source not in tables:
         raise ValueError(f"kind={kind!r} needs a result computed with {remedy}.")
-    table, series = tables[source], marks.Series(tables[source], ["label"], style)
+    table = marks.compact(tables[source])
+    series = marks.Series(table, ["label"], style)
     draw: Callable[[pd.DataFrame], list[Panel]] = {
         "waterfall": lambda rows: waterfall_panels(rows, style),
         "bars": lambda rows: _bar_panels(rows, series, style, whiskers),
         "violins": lambda rows: violin_panels(rows, tables["result"], style),
         "effects": lambda rows: effects_panels(rows, style),
     }[kind]
-    views = {marks.caption(key): draw(rows) for key, rows in marks.split_by(table, ["observation"])}
+    cases = {marks.caption(key): rows for key, rows in marks.split_by(table, ["observation"])}
+    views = {name: draw(rows) for name, rows in cases.items()}
     subject = marks.subject(table, style)
     if len(views) == 1:
         subject += f", {next(iter(views))}"
     elif table.groupby("label")["observation"].nunique().min() < len(views):
         # The models were asked about different observations, so there is nothing to select.
         for name, panels in views.items():
+            labels = cases[name]["label"].unique()
             for panel in panels:
-                panel.title = ", ".join(filter(None, [panel.title or style.labels[0], name]))
+                parts = [labels[0] if len(labels) == 1 else "", panel.title, name]
+                panel.title = ", ".join(filter(None, parts))
         views = {"": [panel for panels in views.values() for panel in panels]}
     chart = Chart(method, subject, views, style)
     if kind == "bars":
         chart.legend = series.legend("markers")
+        if whiskers and (table["std_error"] > 0).any():
+            chart.notes = ["Whiskers span two standard errors of sampling on each side."]
     if kind == "effects":
         chart.method = "Net interactions"
         chart.notes = [
-            "The diagonal holds single effects. A frame marks the steps that were taken."
+            f"A cell is the net effect of a pair on the {style.quantity(table)}, and the diagonal "
+            "holds single effects. A frame marks the steps that were taken."
         ]
     return chart
 
@@ -70,17 +78,14 @@ def _bar_panels(
     table: pd.DataFrame, series: marks.Series, style: Style, whiskers: bool
 ) -> list[Panel]:
     """Align one observation's contributions by variable, with a bar for each model."""
-    table = fold_small_steps(table, style)
+    table = sum_small_steps(table, style)
     ranked, _ = marks.largest(table[~table["is_rest"]], "contribution", "name", len(table))
     shown, panels = [*ranked, *table["name"][table["is_rest"]].unique()], []
-    details, error = (["std_error"], "whisker") if whiskers else ([], None)
-    table = table.assign(whisker=2 * table["std_error"] if whiskers else 0)
-    for key, rows in marks.split_by(table, marks.varying(table, ["output"])):
+    table = table.assign(whisker=2 * table["std_error"] if whiskers else 0.0)
+    for cell, rows in grid(table, ["output"], style):
+        quantity = f"contribution to {style.quantity(rows)}"
         panel = ranking_panel(
-            rows, "contribution", shown, series, style, details, error, signed=True
+            rows, "contribution", shown, series, style, (), "whisker", True, quantity=quantity
         )
-        panel.title, panel.x_title = marks.caption(key), f"contribution to {style.quantity(rows)}"
-        if rows["whisker"].any():
-            panel.x_title += ", ± 2 standard errors"
-        panels.append(panel)
-    return panels
+        panels.append(panel.at(cell))
+    return share_x(panels, table, style)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from explainers.data.arrays import Floats
 from explainers.data.names import resolve
 from explainers.plots.charts import marks
 from explainers.plots.layout.formatting import escape, number, value_text
@@ -17,25 +18,16 @@ MAX_CURVES = 100
 
 
 class ICECurves:
-    """One curve per row of the data. Draws nothing without the option ``curves`` or ``color_by``.
-
-    Attributes
-    ----------
-    extent : ndarray
-        The lowest and highest value that is drawn.
-    """
+    """One curve per row of the data, drawn only with the option ``curves`` or ``color_by``."""
 
     def __init__(self, tables: Mapping[str, pd.DataFrame], style: Style) -> None:
         self.are_drawn = style.curves or style.color_by is not None
         self.legend: dict[str, Trace] = {}
-        self.extent = np.empty(0)
         if not self.are_drawn:
             return
         if "curves" not in tables:
             raise ValueError("ICE curves need type='partial' with n_curves above zero.")
         self._packed = tables["curves"]
-        drawn = np.concatenate([_subsample(values) for values in self._packed["estimate"]])
-        self.extent = np.array([drawn.min(), drawn.max()])
         self._groups: pd.Series | None = None
         if style.color_by is not None:
             frames = [inputs.frame for inputs in tables["inputs"]["frame"]]
@@ -53,22 +45,31 @@ class ICECurves:
                 text: marks.line([None], [None], c, width=2) for text, c in self._colors.items()
             }
 
+    def values(self, rows: pd.DataFrame) -> Floats:
+        """Return the estimates that are drawn for the variables and outputs of ``rows``."""
+        if not self.are_drawn:
+            return np.empty(0)
+        is_own = [self._packed[key].isin(rows[key]) for key in ("variable", "output")]
+        packed = self._packed["estimate"][is_own[0] & is_own[1]]
+        return np.concatenate([np.empty(0), *map(_subsample, packed)])
+
     def traces(self, mean: pd.DataFrame, scale: Scale, look: marks.Look) -> list[Trace]:
         """Draw the curves behind one mean curve, as one trace per colour."""
         if not self.are_drawn:
             return []
         points = self._packed
-        for key in {"label", "output", "variable", "group"} & set(points):
+        for key in {"label", "output", "variable", *marks.GROUPS} & set(points):
             points = points[points[key].isin(mean[key].iloc[:1])]
         points = points[points["value"].notna()]
         if not len(points):
             return []
-        x = np.append(scale.place(points["value"]), np.nan)
+        x = scale.place(points["value"])
+        points, x = points.iloc[np.argsort(x, kind="stable")], np.append(np.sort(x), np.nan)
         curves = np.column_stack([*map(_subsample, points["estimate"])])
         curves = np.column_stack([curves, np.full(len(curves), np.nan)])
         if self._groups is None:
             return [
-                marks.line(np.tile(x, len(curves)), curves.ravel(), look.color) | {"opacity": 0.18}
+                marks.line(np.tile(x, len(curves)), curves.ravel(), look.color) | {"opacity": 0.25}
             ]
         groups = self._groups.reindex(_subsample(points["row"].iloc[0])).to_numpy()
         return [

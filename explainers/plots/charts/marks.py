@@ -9,25 +9,47 @@ import pandas as pd
 
 from explainers.data.arrays import Floats
 from explainers.plots.layout.formatting import escape, value_text
-from explainers.plots.layout.panels import Trace
+from explainers.plots.layout.panels import NUMBERS, Trace
 from explainers.plots.layout.style import FAINT, NEUTRAL, Style, colors_for
 
+#: The columns that the option ``groups`` adds to a table.
+GROUPS = ("group", "stratum")
 _MAX_LEGEND_ENTRIES = 20
+_SQUARE = {"symbol": "square", "size": 11}
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
+_SYMBOLS = ("circle", "square", "triangle-up", "triangle-down", "star", "hexagon")
 
 
 def split_by(
     table: pd.DataFrame, columns: Sequence[str]
 ) -> list[tuple[dict[str, Any], pd.DataFrame]]:
     """Split a table by those of ``columns`` that it has, in order of appearance."""
+    parts = _positions_by(table, columns)
+    return [(key, table.take(at) if len(parts) > 1 else table) for key, at in parts]
+
+
+def _positions_by(
+    table: pd.DataFrame, columns: Sequence[str]
+) -> list[tuple[dict[str, Any], list[int]]]:
     present = [column for column in columns if column in table]
     if not present:
-        return [({}, table)]
+        return [({}, list(range(len(table))))]
     keys = zip(*(table[column].tolist() for column in present), strict=True)
     rows: dict[tuple[Any, ...], list[int]] = {}
     for position, key in enumerate(keys):
         rows.setdefault(tuple(None if cell != cell else cell for cell in key), []).append(position)
-    return [(dict(zip(present, key, strict=True)), table.take(at)) for key, at in rows.items()]
+    return [(dict(zip(present, key, strict=True)), at) for key, at in rows.items()]
+
+
+def keys_of(table: pd.DataFrame, columns: Sequence[str]) -> list[dict[str, Any]]:
+    """Return the keys of `split_by` alone."""
+    return [key for key, _ in _positions_by(table, columns)]
+
+
+def compact(table: pd.DataFrame) -> pd.DataFrame:
+    """Copy a table that will be split often: pandas takes rows faster from few blocks."""
+    labels = [name for name, dtype in table.dtypes.items() if isinstance(dtype, pd.StringDtype)]
+    return table.astype(dict.fromkeys(labels, object)).copy()
 
 
 def varying(table: pd.DataFrame, columns: Iterable[str]) -> list[str]:
@@ -35,10 +57,24 @@ def varying(table: pd.DataFrame, columns: Iterable[str]) -> list[str]:
     return [name for name in columns if name in table and table[name].nunique(dropna=False) > 1]
 
 
-def caption(key: dict[str, Any]) -> str:
-    """Turn a key from `split_by` into a title, such as "forest, observation 3"."""
-    prefixes = {"observation": "observation "}
-    return ", ".join(prefixes.get(k, "") + value_text(v) for k, v in key.items() if v is not None)
+def on_one_axis(table: pd.DataFrame, rows: pd.DataFrame, style: Style) -> pd.DataFrame:
+    """Return the part of ``table`` that is in the same units as ``rows``."""
+    return table[table["output"].isin(rows["output"])] if style.mixes_units(table) else table
+
+
+def caption(key: dict[str, Any], style: Style | None = None) -> str:
+    """Turn a key from `split_by` into a title, such as "forest, observation 3".
+
+    Classes get their display names from ``style``.
+    """
+    parts = [
+        style.output_name(value)
+        if style and name == "output"
+        else "observation " * (name == "observation") + value_text(value)
+        for name, value in key.items()
+        if value is not None
+    ]
+    return ", ".join(parts)
 
 
 def subject(table: pd.DataFrame, style: Style) -> str:
@@ -58,6 +94,11 @@ class Look:
     thickness: float
 
     @property
+    def symbol(self) -> str:
+        """The shape of its dots, which tells series apart as its dashes do."""
+        return _SYMBOLS[_DASHES.index(self.dash)]
+
+    @property
     def group(self) -> Trace:
         """What ties a trace to this series' entry in the legend."""
         return {"legendgroup": escape(self.name)}
@@ -68,7 +109,7 @@ class Series:
 
     def __init__(self, table: pd.DataFrame, columns: Sequence[str], style: Style) -> None:
         self._columns = varying(table, columns)
-        keys = [key for key, _ in split_by(table, self._columns)]
+        keys = keys_of(table, self._columns)
         others = [caption({k: v for k, v in key.items() if k != "label"}) for key in keys]
         colors, ranks = colors_for(others), list(dict.fromkeys(others))
         self._looks = {}
@@ -80,7 +121,9 @@ class Series:
             dash = _DASHES[ranks.index(other) % len(_DASHES) if by_model else 0]
             thickness = 0.76 / len(keys)
             offset = (number - (len(keys) - 1) / 2) * thickness
-            self._looks[tuple(key.values())] = Look(caption(key), color, dash, offset, thickness)
+            self._looks[tuple(key.values())] = Look(
+                caption(key, style), color, dash, offset, thickness
+            )
 
     def __len__(self) -> int:
         return len(self._looks)
@@ -91,13 +134,20 @@ class Series:
             (self._looks[tuple(key.values())], rows) for key, rows in split_by(table, self._columns)
         ]
 
+    def positions(self, table: pd.DataFrame) -> list[tuple[Look, list[int]]]:
+        """Return each series' look and the positions of its rows, which is faster than `split`."""
+        parts = _positions_by(table, self._columns)
+        return [(self._looks[tuple(key.values())], at) for key, at in parts]
+
     def legend(self, mode: str = "lines") -> dict[str, Trace]:
         """Return the legend's entries. There are none for one series, or for too many to list."""
+        has_symbols = mode == "lines" and any(look.dash != "solid" for look in self._looks.values())
         return {
             look.name: {
-                "mode": mode,
+                "mode": "lines+markers" if has_symbols else mode,
                 "line": {"color": look.color, "dash": look.dash},
-                "marker": {"color": look.color, "symbol": "square", "size": 11},
+                "marker": {"color": look.color}
+                | ({"symbol": look.symbol, "size": 7} if has_symbols else _SQUARE),
             }
             for look in self._looks.values()
             if 1 < len(self) <= _MAX_LEGEND_ENTRIES
@@ -126,10 +176,17 @@ def value_labels(x: Any, y: Any, texts: Sequence[str]) -> Trace:
     return where | text | {"mode": "text", "textfont": {"size": 11}}
 
 
-def whiskers(lower: Any, upper: Any, centre: Any, color: str = NEUTRAL) -> dict[str, Any]:
-    """Describe error bars."""
+def number_column(y: Any, texts: Sequence[str]) -> Trace:
+    """Write numbers between the rows' labels and the plot, where no mark can pass for a sign."""
+    text = {"text": [f"{escape(text)}\N{NO-BREAK SPACE}" for text in texts], "meta": NUMBERS}
+    where = {"y": np.asarray(y), "textposition": "middle left", "cliponaxis": False}
+    return where | text | {"mode": "text", "textfont": {"size": 11}}
+
+
+def whiskers(lower: Any, upper: Any, centre: Any, color: str | None = None) -> dict[str, Any]:
+    """Describe error bars. On bars, they have the template's ink by default."""
     lengths = {"array": np.asarray(upper - centre), "arrayminus": np.asarray(centre - lower)}
-    return lengths | {"type": "data", "color": color, "thickness": 1.2, "width": 2}
+    return lengths | {"type": "data", "color": color, "thickness": 1.2, "width": 3}
 
 
 def line(x: Any, y: Any, color: str = NEUTRAL, dash: str = "solid", width: float = 1) -> Trace:

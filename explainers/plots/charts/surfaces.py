@@ -1,54 +1,70 @@
 """Partial dependence on two variables, as a heat map."""
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from explainers.plots.charts import marks
-from explainers.plots.layout.formatting import hover, value_text
+from explainers.plots.charts.grids import grid
+from explainers.plots.charts.hovers import hover_texts
+from explainers.plots.layout.formatting import value_text, wrap
 from explainers.plots.layout.panels import Panel
 from explainers.plots.layout.scales import Scale
 from explainers.plots.layout.style import Style
 
 
-def color_axis() -> dict[str, Any]:
+def color_axis(quantity: str) -> dict[str, Any]:
     """Describe the colour scale that all of a figure's surfaces share."""
-    bar = {"thickness": 12, "lenmode": "pixels", "len": 200, "y": 0, "yanchor": "bottom", "x": 1}
+    bar = {"thickness": 12, "lenmode": "pixels", "len": 300, "y": 0, "yanchor": "bottom", "x": 1}
+    title = {"text": "<br>".join(wrap(quantity, 34)[:2]), "side": "right", "font": {"size": 11}}
+    bar |= {"title": title}
     return {"colorscale": "Viridis", "colorbar": bar | {"ypad": 40, "exponentformat": "e"}}
 
 
 def surface_panels(table: pd.DataFrame, kinds: Mapping[str, Any], style: Style) -> list[Panel]:
     """Draw each surface of each model, output and group."""
-    panels = []
-    facets = marks.varying(table, ["label", "output", "group"])
-    for key, rows in marks.split_by(table, ["variable", *facets]):
-        sides = [
-            (style.name(name), values, Scale(values, kind))
-            for (name, kind), values in zip(
-                kinds[key.pop("variable")], zip(*rows["value"], strict=True), strict=True
-            )
-        ]
-        # The variable with the longer level names goes on the y axis, where they fit.
-        sides.sort(key=lambda side: sum(map(len, side[2].levels)))
-        (x_name, x_values, x_scale), (y_name, y_values, y_scale) = sides
-        x, y = x_scale.place(x_values), y_scale.place(y_values)
+    return [
+        panel
+        for key, rows in marks.split_by(table, ["variable"])
+        for panel in _panels(rows.reset_index(drop=True), kinds[key["variable"]], style)
+    ]
+
+
+def _panels(table: pd.DataFrame, kinds: Any, style: Style) -> list[Panel]:
+    is_first = table["output"].isin(table["output"].iloc[:1]).to_numpy()
+    sides = []
+    for (name, kind), values in zip(kinds, zip(*table["value"], strict=True), strict=True):
+        scale = Scale(values, kind)
+        scale.sort_by(compress(values, is_first), table["estimate"][is_first])
+        sides.append((style.name(name), values, scale))
+    # The variable with the longer level names goes on the y axis, where they fit.
+    sides.sort(key=lambda side: sum(map(len, side[2].levels)))
+    (x_name, x_values, x_scale), (y_name, y_values, y_scale) = sides
+    places = [
+        f"{x_name} = {value_text(a)}\n{y_name} = {value_text(b)}"
+        for a, b in zip(x_values, y_values, strict=True)
+    ]
+    table = table.assign(x=x_scale.place(x_values), y=y_scale.place(y_values), place=places)
+    labels, panels = np.empty(len(table), dtype=object), []
+    for _, rows in marks.split_by(table, ["output"]):
+        labels[rows.index] = hover_texts(
+            rows, rows["place"], "estimate", style.quantity(rows), style
+        )
+    for cell, rows in grid(table, ["output", *marks.GROUPS, "label"], style):
+        x, y = rows["x"].to_numpy(), rows["y"].to_numpy()
         (xs, column_of), (ys, row_of) = (np.unique(v, return_inverse=True) for v in (x, y))
         z, texts = np.full((len(ys), len(xs)), np.nan), np.empty((len(ys), len(xs)), object)
-        z[row_of, column_of] = rows["estimate"]
-        texts[row_of, column_of] = [
-            hover(f"{x_name} = {value_text(a)}", f"{y_name} = {value_text(b)}", ("estimate", c))
-            for a, b, c in zip(x_values, y_values, rows["estimate"], strict=True)
-        ]
+        z[row_of, column_of], texts[row_of, column_of] = rows["estimate"], labels[rows.index]
         cells = {"type": "heatmap", "x": xs, "y": ys, "z": z}
         cells |= {"coloraxis": "coloraxis", "hovertext": texts}
         shares = rows["share"].to_numpy()
         marker = {"color": "white", "opacity": 0.75, "line": {"width": 0.5, "color": "black"}}
         marker["size"] = (2 + 7 * np.sqrt(shares / (shares.max() or 1)))[shares > 0]
         dots = {"x": x[shares > 0], "y": y[shares > 0], "mode": "markers", "marker": marker}
-        title = ", ".join(filter(None, [style.quantity(rows), marks.caption(key)]))
-        panel = Panel(title, [cells, dots], x_name, y_name, x_scale.axis(), height=280, alone=True)
+        panel = Panel("", [cells, dots], x_name, y_name, x_scale.axis(), height=280, alone=True)
         if y_scale.is_continuous:
             panel.y = y_scale.axis()
         else:
@@ -59,5 +75,5 @@ def surface_panels(table: pd.DataFrame, kinds: Mapping[str, Any], style: Style) 
             panel.x_title += ": " + ", ".join(
                 f"{i + 1} {level}" for i, level in enumerate(x_scale.levels)
             )
-        panels.append(panel)
+        panels.append(panel.at(cell))
     return panels

@@ -1,72 +1,135 @@
 """One observation's break-down: a waterfall, or violins of the predictions after each step."""
 
+from collections.abc import Sequence
+from itertools import groupby
+
 import numpy as np
 import pandas as pd
 
+from explainers.data.arrays import Bools
 from explainers.plots.charts import marks
-from explainers.plots.layout.formatting import conditions, hover
+from explainers.plots.charts.grids import grid
+from explainers.plots.charts.hovers import hover_texts
+from explainers.plots.layout.formatting import conditions
 from explainers.plots.layout.panels import Panel, Trace
 from explainers.plots.layout.style import DOWN, NEUTRAL, UP, Style
 
 MAX_VARS = 10
+#: The most variables that the hover label of a folded bar names.
+_MAX_LISTED = 6
 
 
 def _with_step_names(table: pd.DataFrame, style: Style) -> pd.DataFrame:
     """Add each step's label, with a line for each of its variables."""
-    names = style.display_names
-    return table.assign(name=["\n".join(conditions(step, names)) for step in table.itertuples()])
+    names, steps = style.display_names, table[["variable", "members", "value"]].itertuples()
+    return table.assign(name=["\n".join(conditions(step, names)) for step in steps])
 
 
-def fold_small_steps(table: pd.DataFrame, style: Style) -> pd.DataFrame:
-    """Name the steps, and sum each waterfall's smaller ones into a last row marked ``is_rest``."""
-    table = _with_step_names(table, style).assign(is_rest=False)
+def _named_steps(table: pd.DataFrame, style: Style) -> tuple[pd.DataFrame, Bools]:
+    """Name the steps, and tell which are among the ``max_vars`` largest."""
+    table = _with_step_names(table, style)
     # A contribution of zero has rounding error, which would print as 1e-17.
     noise = 1e-13 * table[["baseline", "prediction", "contribution"]].abs().to_numpy().max()
     table["contribution"] = table["contribution"].where(table["contribution"].abs() > noise, 0.0)
     kept, _ = marks.largest(table, "contribution", "name", style.max_vars or MAX_VARS)
-    pieces = []
-    for _, rows in marks.split_by(table, ["label", "output"]):
-        small = rows[~rows["name"].isin(kept)]
-        pieces.append(rows[rows["name"].isin(kept)])
-        if len(small):
-            count = small["members"].map(len).sum()
-            rest = {"name": f"{count} other variable{'s' * int(count > 1)}", "is_rest": True}
-            rest |= {"contribution": small["contribution"].sum()}
-            # The standard error of one step is not that of the sum.
-            pieces.append(small.iloc[:1].drop(columns="std_error", errors="ignore").assign(**rest))
+    return table, table["name"].isin(kept).to_numpy()
+
+
+def _others(count: int) -> str:
+    return f"{count} other variable{'s' * int(count > 1)}"
+
+
+def sum_small_steps(table: pd.DataFrame, style: Style) -> pd.DataFrame:
+    """Name the steps, and sum each prediction's smaller ones into a last row marked ``is_rest``."""
+    table, is_large = _named_steps(table, style)
+    if not is_large.all():
+        # The step that holds the variables left out by ``variables=`` is no second rest.
+        is_large = is_large & (table["variable"] == table["members"].map(":".join)).to_numpy()
+    pieces = [table[is_large].assign(is_rest=False)]
+    for _, small in marks.split_by(table[~is_large], ["label", "output"]):
+        rest = {"name": _others(small["members"].map(len).sum()), "is_rest": True}
+        rest |= {"contribution": small["contribution"].sum()}
+        # The standard error of one step is not that of the sum.
+        pieces.append(small.iloc[:1].drop(columns="std_error", errors="ignore").assign(**rest))
     return pd.concat(pieces, ignore_index=True)
+
+
+def _waterfall_rows(table: pd.DataFrame, style: Style) -> pd.DataFrame:
+    """Return a row for the average, each bar and the prediction, with the ``total`` after it.
+
+    Each run of small steps is folded where it stands. Moved to the end, it would shift the later
+    bars away from the table's ``cumulative``.
+    """
+    table, is_large = _named_steps(table, style)
+    columns = ["label", "output", "name", "members", "contribution", "baseline", "prediction"]
+    records = []
+    for _, rows in marks.split_by(table[columns].assign(large=is_large), ["label", "output"]):
+        steps = list(rows.itertuples())
+        key, total = (steps[0].label, steps[0].output), steps[0].baseline
+        records.append((*key, "average", "average", np.nan, total))
+        for large, group in groupby(steps, lambda step: step.large):
+            run = list(group)
+            for bar in [[step] for step in run] if large else [run]:
+                name = place = bar[0].name
+                if len(bar) > 1:
+                    members = [style.name(member) for step in bar for member in step.members]
+                    name, more = _others(len(members)), ", ..." * (len(members) > _MAX_LISTED)
+                    place = f"{name}\n{', '.join(members[:_MAX_LISTED])}{more}"
+                change = sum(step.contribution for step in bar)
+                total += change
+                records.append((*key, name, place, change, total))
+        records.append((*key, "prediction", "prediction", np.nan, steps[0].prediction))
+    *cells, totals = zip(*records, strict=True)
+    bars = dict(zip(("label", "output", "name", "place"), map(_objects, cells), strict=False))
+    sizes = np.abs(totals)
+    total = np.where(sizes > 1e-13 * sizes.max(), totals, 0.0)
+    return pd.DataFrame(bars | {"change": np.array(cells[-1]), "total": total})
+
+
+def _objects(cells: Sequence[object]) -> pd.Series:
+    return pd.Series(cells, dtype=object)
 
 
 def waterfall_panels(table: pd.DataFrame, style: Style) -> list[Panel]:
     """Draw a waterfall for each model and output, all on one scale."""
-    table, panels, extent = fold_small_steps(table, style), [], []
-    for key, steps in marks.split_by(table, marks.varying(table, ["output", "label"])):
-        changes, baseline = steps["contribution"].to_numpy(), steps["baseline"].iloc[0]
-        totals = baseline + np.concatenate([[0], np.cumsum(changes)])
-        ends, y = np.array([baseline, steps["prediction"].iloc[0]]), np.arange(1, len(steps) + 1)
-        texts = [
-            hover(*name.split("\n"), ("contribution", change), ("cumulative", total))
-            for name, change, total in zip(steps["name"], changes, totals[1:], strict=True)
-        ]
-        color = style.color(steps["label"].iloc[0])
+    table, panels = _waterfall_rows(table, style), []
+    texts, is_step = np.empty(len(table), dtype=object), table["change"].notna().to_numpy()
+    for _, rows in marks.split_by(table, ["output"]):
+        quantity, steps, ends = (
+            style.quantity(rows),
+            rows[is_step[rows.index]],
+            rows[~is_step[rows.index]],
+        )
+        texts[ends.index] = hover_texts(ends, ends["place"], "total", quantity, style)
+        texts[steps.index] = hover_texts(
+            steps,
+            steps["place"],
+            "change",
+            f"contribution to {quantity}",
+            style,
+            signed=True,
+            details={"cumulative": "total"},
+        )
+    for cell, rows in grid(table, ["output", "label"], style):
+        x = {"range": marks.padded(marks.on_one_axis(table, rows, style)["total"], 0.06, 0.06)}
+        changes, totals = rows["change"].to_numpy()[1:-1], rows["total"].to_numpy()
+        ends, totals, own = totals[[0, -1]], totals[:-1], texts[rows.index].tolist()
+        y, end_rows = np.arange(1, len(totals)), [0, len(totals)]
         connectors = np.arange(len(totals))[:, None] + [0, 1, np.nan]
-        bar_colors, end_rows = np.where(changes < 0, DOWN, UP), [0, len(steps) + 1]
+        colors = np.where(changes < 0, DOWN, UP)
         numbers = [style.number(change, signed=True) for change in changes]
-        end_numbers = [f"\N{NO-BREAK SPACE}{style.number(end)}" for end in ends]
-        end_texts = [hover(("average", ends[0])), hover(("prediction", ends[1]))]
+        end_numbers = marks.number_column(end_rows, [style.number(end) for end in ends])
         traces = [
-            marks.vertical_line(baseline, len(steps) + 2),
+            marks.vertical_line(ends[0], len(rows)),
             marks.line(totals.repeat(3), connectors.ravel()),
-            marks.bars(y, changes, 0.64, bar_colors, base=totals[:-1], hovertext=texts),
-            marks.value_labels(np.maximum(totals[:-1], totals[1:]), y, numbers),
-            _diamonds(ends, end_rows, color, end_texts),
-            marks.value_labels(ends, end_rows, end_numbers),
+            marks.bars(y, changes, 0.64, colors, base=totals[:-1], hovertext=own[1:-1]),
+            marks.number_column(y, numbers),
+            _diamonds(ends, end_rows, style.color(rows["label"].iloc[0]), [own[0], own[-1]]),
+            end_numbers | {"textfont": {"size": 11, "weight": "bold"}},
         ]
-        rows = ["average", *steps["name"], "prediction"]
-        panels.append(Panel(marks.caption(key), traces, style.quantity(steps), rows=rows))
-        extent += list(totals)
-    for panel in panels:
-        panel.x = marks.room_for_numbers(extent, style)
+        panels.append(
+            Panel("", traces, style.quantity(rows), x=x, rows=list(rows["name"])).at(cell)
+        )
     return panels
 
 
@@ -75,36 +138,54 @@ def _diamonds(x: object, y: object, color: str, texts: list[str]) -> Trace:
     return {"x": x, "y": y, "mode": "markers", "marker": marker, "hovertext": texts}
 
 
+def _violin_rows(result: pd.DataFrame, style: Style) -> pd.DataFrame:
+    """Return the ``step``, ``name`` and ``mean`` of each violin."""
+    records = []
+    for key, steps in marks.split_by(_with_step_names(result, style), ["label", "output"]):
+        n_shown = min(len(steps), style.max_vars or MAX_VARS)
+        names, means = (
+            ["all data", *steps["name"]],
+            [steps["baseline"].iloc[0], *steps["cumulative"]],
+        )
+        # Each violin includes the steps before it, so only the last steps can be merged.
+        if len(steps) > n_shown + 1:
+            names[-1] = _others(steps["members"].iloc[n_shown:].map(len).sum())
+        shown = dict.fromkeys([*range(n_shown + 1), len(steps)])
+        records += [(*key.values(), step, names[step], means[step]) for step in shown]
+    return pd.DataFrame(records, columns=["label", "output", "step", "name", "mean"])
+
+
 def violin_panels(distributions: pd.DataFrame, result: pd.DataFrame, style: Style) -> list[Panel]:
     """Draw the rows' predictions after each step, with their means joined up."""
     result = result[result["observation"].isin(distributions["observation"].iloc[:1])]
-    result = _with_step_names(result, style)
-    columns, panels = marks.varying(distributions, ["output", "label"]), []
-    extent = {"range": marks.padded(distributions["prediction"])}
-    for key, spread in marks.split_by(distributions, columns):
-        steps = result[result["label"].isin(spread["label"])]
-        steps = steps[steps["output"].isin(spread["output"])]
-        n_shown = min(len(steps), style.max_vars or MAX_VARS)
-        # Each violin includes the steps before it, so only the last steps can be merged.
-        shown = list(dict.fromkeys([*range(n_shown + 1), len(steps)]))
-        names = ["all data", *steps["name"]]
-        if len(steps) > n_shown + 1:
-            names[-1] = f"{steps['members'].iloc[n_shown:].map(len).sum()} other variables"
-        means = np.array([steps["baseline"].iloc[0], *steps["cumulative"]])[shown]
-        color, y = style.color(steps["label"].iloc[0]), np.arange(len(shown))
+    table = _violin_rows(result[result["label"].isin(distributions["label"])], style)
+    texts, panels = np.empty(len(table), dtype=object), []
+    for _, rows in marks.split_by(table, ["output"]):
+        quantity = f"mean {style.quantity(rows)}"
+        texts[rows.index] = hover_texts(rows, rows["name"], "mean", quantity, style)
+    parts = marks.split_by(distributions, ["label", "output"])
+    spreads = {tuple(key.values()): rows for key, rows in parts}
+    for cell, rows in grid(table, ["output", "label"], style):
+        extent = {
+            "range": marks.padded(marks.on_one_axis(distributions, rows, style)["prediction"])
+        }
+        spread = spreads[rows["label"].iloc[0], rows["output"].iloc[0]]
+        steps, predictions = spread["step"].to_numpy(), spread["prediction"].to_numpy()
+        color, y, means = (
+            style.color(rows["label"].iloc[0]),
+            np.arange(len(rows)),
+            rows["mean"].to_numpy(),
+        )
         violin = {"type": "violin", "orientation": "h", "points": False, "spanmode": "hard"}
-        violin |= {"width": 0.85, "line": {"color": color, "width": 1}, "opacity": 0.6}
+        violin |= {"width": 0.85, "line": {"color": color, "width": 1}, "opacity": 0.8}
         traces = [
             violin | {"x": values, "y0": row}
-            for row, step in enumerate(shown)
-            if np.ptp(values := spread["prediction"][spread["step"] == step].to_numpy())
+            for row, step in enumerate(rows["step"])
+            if np.ptp(values := predictions[steps == step])
         ]
-        texts = [
-            hover(*names[step].split("\n"), ("mean", mean))
-            for step, mean in zip(shown, means, strict=True)
-        ]
-        traces += [marks.line(means, y), _diamonds(means, y, NEUTRAL, texts)]
-        title, rows = marks.caption(key), [names[step] for step in shown]
-        panel = Panel(title, traces, style.quantity(steps), x=extent, rows=rows, row_height=36)
-        panels.append(panel)
+        traces += [marks.line(means, y), _diamonds(means, y, NEUTRAL, texts[rows.index].tolist())]
+        names = list(rows["name"])
+        panels.append(
+            Panel("", traces, style.quantity(rows), x=extent, rows=names, row_height=36).at(cell)
+        )
     return panels

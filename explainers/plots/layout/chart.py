@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from explainers.plots.layout.formatting import escape, wrap
-from explainers.plots.layout.panels import CHARACTER, LINE, Panel, Trace, arrange, axis_suffix
+from explainers.plots.layout.axes import Area, axes_of, view_layout
+from explainers.plots.layout.formatting import escape, rounded, wrap
+from explainers.plots.layout.panels import CHARACTER, LINE, Panel, Trace
+from explainers.plots.layout.slots import place
 from explainers.plots.layout.style import Style
 
 if TYPE_CHECKING:
@@ -16,7 +18,7 @@ WIDE, NARROW = 720, 330
 
 _TITLE = {"font": {"size": 16}, "x": 0, "xanchor": "left", "yanchor": "bottom", "pad": {"l": 10}}
 # Anchored to the container instead, a legend makes plotly push the axis titles into the panels.
-_LEGEND = {"orientation": "h", "x": 1, "xanchor": "right", "yanchor": "bottom"}
+_LEGEND: dict[str, Any] = {"orientation": "h", "xanchor": "left", "yanchor": "bottom"}
 _LEGEND |= {"tracegroupgap": 0, "traceorder": "normal"}
 _LEGEND_ENTRY = {
     "type": "scatter",
@@ -41,7 +43,7 @@ class Chart:
         Usually ``{"": panels}``. Several views, which need equally many panels, get a selector.
     style : Style
     columns : int
-        The most panels side by side, unless the style sets it.
+        The most panels side by side, outside a grid, unless the style sets it.
     notes : list of str
         Sentences under the figure.
     legend : dict of str to dict
@@ -73,8 +75,9 @@ class Chart:
             {"type": "scatter", "showlegend": False, "visible": view == 0}
             | {"hoverinfo": "text" if "hovertext" in trace else "skip"}
             | trace
-            | panel.date_coordinates(trace)
-            | {"xaxis": f"x{axis_suffix(index)}", "yaxis": f"y{axis_suffix(index)}"}
+            | panel.coordinates(trace)
+            | self._rounded_hover(trace)
+            | axes_of(trace, panel, index, len(panels))
             for view, panels in enumerate(self.views.values())
             for index, panel in enumerate(panels)
             for trace in panel.traces
@@ -87,29 +90,39 @@ class Chart:
             )
         return traces
 
-    def laid_out(self, width: int, notes: Sequence[str]) -> dict[str, Any]:
+    def _rounded_hover(self, trace: Trace) -> Trace:
+        texts = trace.get("hovertext")
+        return {"hovertext": rounded(texts, self.style.digits)} if isinstance(texts, list) else {}
+
+    def laid_out(self, width: int, notes: Sequence[str], titled: bool = True) -> dict[str, Any]:
         """Return the layout for a figure at least ``width`` pixels wide."""
         right = 24 + 70 * ("coloraxis" in self.layout)
-        columns = 1 if width < 600 else self.style.columns or self.columns
-        left, plot_height, views = arrange(list(self.views.values()), width, right, columns)
+        limit = 1 if width < 600 else self.style.columns
+        slots, plot_height = place(list(self.views.values()), width, right, self.columns, limit)
+        left = min(slot.x[0] for slot in slots)
+        area, n_views = Area(left, width - right, plot_height), len(self.views)
+        views = [view_layout(slots, view, area, n_views > 1) for view in range(n_views)]
         title = wrap(self.style.title or f"{self.method}: {self.subject}", int((width - 20) / 9.2))
+        title = title if titled else []
         footer = [line for note in notes for line in wrap(note, int((width - 20) / 6.4))]
         legend = self._legend_height(width)
         top, bottom = 22 + 21 * len(title) + legend + 40 * (len(views) > 1), 8 + 15 * len(footer)
+        # Only a legend that starts left of the plots may also use the room of their labels.
+        legend_x = max(-2, (2 - left) / (area.right - left))
         height = round(top + plot_height + bottom)
         for view in views if footer else ():
             view["annotations"].append(_FOOTER | {"text": "<br>".join(footer), "xshift": 10 - left})
         return {
             **views[0],
-            **self.layout,
             "height": height,
             "margin": {"l": left, "r": right, "t": top, "b": bottom, "autoexpand": False},
             "title": _TITLE | {"text": "<br>".join(title), "y": 1 - 30 / height},
-            "legend": _LEGEND | {"y": 1 + 2 / plot_height, "maxheight": legend + 20},
+            "legend": _LEGEND | {"x": legend_x, "y": 1 + 2 / plot_height, "maxheight": legend + 20},
             "updatemenus": self._selector(views, (legend + 6) / plot_height),
             "barmode": "overlay",
             "hovermode": "closest",
             "hoverlabel": {"align": "left"},
+            **self.layout,
         }
 
     def _legend_height(self, width: int) -> int:

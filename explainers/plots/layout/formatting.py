@@ -3,7 +3,7 @@
 import datetime
 import html
 import textwrap
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,11 @@ import numpy as np
 from explainers.data.cells import is_missing
 from explainers.data.names import plain
 
+#: The significant digits of a number, unless the style sets them.
+DIGITS = 3
 _NAMED_OUTPUTS = 3
+#: The characters in a line of a hover label that fits on a phone.
+_HOVER_WIDTH = 44
 
 
 def escape(text: object) -> str:
@@ -21,13 +25,15 @@ def escape(text: object) -> str:
 
 def wrap(text: object, width: int) -> list[str]:
     """Break text into escaped lines of at most ``width`` characters."""
+    if len(whole := str(text)) <= width and whole.replace("\N{NO-BREAK SPACE}", "").isprintable():
+        return [escape(whole.rstrip(" "))]
     lines = [line for part in str(text).split("\n") for line in textwrap.wrap(part, max(width, 4))]
     return [escape(line) for line in lines] or [""]
 
 
-def number(value: float, digits: int = 3, signed: bool = False) -> str:
+def number(value: float, digits: int = DIGITS, signed: bool = False) -> str:
     """Round to significant digits, but keep every digit before the point."""
-    if np.isnan(value):
+    if value != value:
         return ""
     sign = "+" if signed and value else ""
     if 10**digits - 0.5 <= abs(value) < 1e12:
@@ -62,12 +68,32 @@ def conditions(step: Any, names: Mapping[str, str]) -> list[str]:
     ]
 
 
-def quantity_name(quantity: str, outputs: Iterable[Hashable], target: str | None) -> str:
+def round_step(most: float) -> float:
+    """Return the largest of ..., 0.5, 1, 2, 5, 10, ... up to ``most``; 1 if there is none."""
+    if not 0 < most < np.inf:
+        return 1.0
+    lead, exponent = f"{most:.6e}".split("e")
+    return float(f"{max(k for k in (1, 2, 5) if k <= float(lead))}e{exponent}")
+
+
+def step_text(length: float, unit: str) -> str:
+    """Name an increase of an input: ``"+500"``, ``"+20 days"``, ``"+1 level"``."""
+    text = number(length, 3, signed=True)
+    return text if unit == "unit" else f"{text} {unit}{'s' * int(length != 1)}"
+
+
+def quantity_name(
+    quantity: str,
+    outputs: Iterable[Hashable],
+    target: str | None,
+    rename: Callable[[Hashable], str] = value_text,
+) -> str:
     """Name what is explained: ``"probability of bad"``, ``"predicted price"``."""
     labels = list(dict.fromkeys(map(plain, outputs)))
-    names = list(map(str, labels))
+    names = list(map(rename, labels))
     # A class called 1 or True says little without the name of its target.
-    if target and quantity != "prediction" and isinstance(labels[0], int | float):
+    is_bare = isinstance(labels[0], int | float) and names[0] == value_text(labels[0])
+    if target and quantity != "prediction" and is_bare:
         names[0] = f"{target} = {names[0]}"
     output = ", ".join(names) if len(names) <= _NAMED_OUTPUTS else f"{len(names)} outputs"
     if output in (quantity, "prediction"):
@@ -75,15 +101,39 @@ def quantity_name(quantity: str, outputs: Iterable[Hashable], target: str | None
     return f"predicted {output}" if quantity == "prediction" else f"{quantity} of {output}"
 
 
+class _Hover(str):
+    """A hover label that keeps its numbers, so that a chart can round them to its ``digits``."""
+
+    lines: tuple[object, ...]
+
+
 def hover(*lines: object) -> str:
-    """Join the lines of a hover label; floats are shown to ten digits."""
-    shown = (
-        f"{line[0]}: {line[1]:.10g}" if isinstance(line, tuple) else line
-        for line in lines
-        if line and not (isinstance(line, tuple) and is_missing(line[1]))
-    )
-    return "<br>".join(
-        part
-        for line in shown
-        for part in (wrap(line, 44) if len(str(line)) > 44 else [escape(line)])
-    )
+    """Join the lines of a hover label. A line is text, or a name and a number to be rounded."""
+    label = _Hover(hover_text(lines))
+    label.lines = lines
+    return label
+
+
+def rounded(labels: list[Any], digits: int) -> list[Any]:
+    """Write the labels that `hover` made with the given significant digits, as plain text."""
+    return [
+        (str(label) if digits == DIGITS else hover_text(label.lines, digits))
+        if isinstance(label, _Hover)
+        else label
+        for label in labels
+    ]
+
+
+def hover_text(lines: Iterable[object], digits: int = DIGITS) -> str:
+    """Escape, wrap and join the lines of a hover label."""
+    parts = []
+    for line in lines:
+        if isinstance(line, tuple):
+            name, value = line
+            if is_missing(value):
+                continue
+            is_count = isinstance(value, int | np.integer)
+            line = f"{name}: {f'{value:,}' if is_count else number(float(value), digits)}"
+        if line:
+            parts += wrap(line, _HOVER_WIDTH)
+    return "<br>".join(parts)

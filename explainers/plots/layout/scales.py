@@ -48,6 +48,14 @@ class Scale:
             names = [*map(value_text, present), *["missing"] * self._has_missing]
             self.levels = list(dict.fromkeys(names))
 
+    def sort_by(self, values: Iterable[Any], estimates: Iterable[float]) -> None:
+        """Order unordered levels by their mean estimate, highest first. Two stay: no, yes."""
+        levels = self.levels[: len(self.levels) - self._has_missing]
+        if not self.is_ordered and len(levels) > 2:
+            names = np.array(list(map(value_text, values)), dtype=object)
+            means = pd.Series(list(estimates)).groupby(names).mean().reindex(levels)
+            self.levels[: len(levels)] = means.sort_values(ascending=False, kind="stable").index
+
     @property
     def needs_rows(self) -> bool:
         """Whether the levels need a row each, since their names would not fit side by side."""
@@ -57,6 +65,15 @@ class Scale:
     def unit(self) -> str:
         """What to add to the variable's name."""
         return " (days)" if self._is_duration else ""
+
+    def in_units(self, positions: Floats) -> Floats:
+        """Convert positions on the axis to the variable's units, which for dates are days."""
+        return positions / 86_400_000 if self._is_date else positions
+
+    @property
+    def unit_name(self) -> str:
+        """What one unit of the variable is called."""
+        return "day" if self._is_date or self._is_duration else "unit"
 
     def _number(self, value: Any) -> float:
         if self._is_date:

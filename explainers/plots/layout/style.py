@@ -1,6 +1,6 @@
 """The one style of all plots: its options and its colours."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ BOLD = "#D62728"
 #: Translucent greys suit light and dark templates alike.
 NEUTRAL, FAINT = "rgba(128,128,128,0.9)", "rgba(128,128,128,0.3)"
 #: From low values to high, avoiding the ends that vanish on white or black.
-RAMP = ("#5B4BB0", "#3A7CB8", "#21A08C", "#7CC04B", "#E6B422")
+RAMP = ("#7562CC", "#3A7CB8", "#21A08C", "#7CC04B", "#E6B422")
 
 
 def colors_for(labels: Iterable[Hashable]) -> dict[Any, str]:
@@ -37,6 +37,7 @@ class ResultSummary(NamedTuple):
     notes: Sequence[str]
     target: str | None = None
     groups: Hashable | None = None
+    variables: Collection[str] = ()
 
 
 class Style(Options):
@@ -47,12 +48,12 @@ class Style(Options):
     title : str, optional
         By default, the method and what is explained.
     names : dict, optional
-        Display names, by variable.
+        Display names, by variable or class.
     digits : int
-        Significant digits beside the bars. Hovering shows ten.
+        Significant digits, beside the bars and on hovering.
     max_vars : int, optional
-        The most variables to draw: by default 10 in break-downs, whose smaller steps are summed
-        in one bar, 20 in rankings, and all in profiles.
+        The most variables to draw: by default 10 in break-downs, whose smaller steps are summed,
+        20 in rankings, and all in profiles.
     kind : str, optional
         For ``predict_parts``: ``"waterfall"``, ``"bars"``, ``"violins"``, ``"effects"``,
         ``"beeswarm"`` or ``"importance"``. For performance: ``"roc"``, ``"calibration"`` or
@@ -61,6 +62,8 @@ class Style(Options):
         Draw the ICE curves of a partial dependence profile, at most 100 of them.
     color_by : str, optional
         Draw the ICE curves, coloured by this variable.
+    share_y : bool
+        Whether the panels of a profile have one range, so that effects can be compared by eye.
     colors : dict, optional
         Colours, by model label.
     columns : int, optional
@@ -73,11 +76,12 @@ class Style(Options):
 
     title: str | None = None
     names: dict[Any, str] = Field(default_factory=dict)
-    digits: int = Field(default=3, ge=1, le=15)
+    digits: int = Field(default=formatting.DIGITS, ge=1, le=15)
     max_vars: PositiveInt | None = None
     kind: str | None = None
     curves: bool = False
     color_by: Hashable | None = None
+    share_y: bool = True
     colors: dict[str, str] = Field(default_factory=dict)
     columns: PositiveInt | None = None
     width: int | None = Field(default=None, ge=280)
@@ -114,6 +118,14 @@ class Style(Options):
         """Return a variable's display name."""
         return self.display_names.get(variable, variable)
 
+    def output_name(self, output: Hashable) -> str:
+        """Return the display name of a class or another output."""
+        text = formatting.value_text(output)
+        # Where columns are numbered, names={1: "age"} is not about the class 1.
+        if text in self._about.variables:
+            return text
+        return self.names.get(output) or self.display_names.get(text, text)
+
     @property
     def display_names(self) -> dict[str, str]:
         """The option ``names``, with its keys as text, like the variables in result tables."""
@@ -125,10 +137,22 @@ class Style(Options):
 
     def quantity(self, table: pd.DataFrame) -> str:
         """Name the output and scale of the given rows of a result, for a title."""
+        target = self._about.target and self.name(self._about.target)
+        outputs = table["output"].unique()
+        return formatting.quantity_name(self.scale(table), outputs, target, self.output_name)
+
+    def scale(self, table: pd.DataFrame) -> str:
+        """Name the scale alone, such as "probability", for an axis that several outputs share."""
         quantities = [self._about.quantities[label] for label in table["label"].unique()]
-        return formatting.quantity_name(
-            " or ".join(dict.fromkeys(quantities)), table["output"].unique(), self._about.target
-        )
+        return " or ".join(dict.fromkeys(quantities))
+
+    def mixes_units(self, table: pd.DataFrame) -> bool:
+        """Tell whether the outputs cannot share an axis, as a regression's several targets."""
+        return "prediction" in self._about.quantities.values() and table["output"].nunique() > 1
+
+    def axis_title(self, table: pd.DataFrame) -> str:
+        """Name what an axis holds. Several outputs are told apart by titles or colours."""
+        return self.quantity(table) if table["output"].nunique() <= 1 else self.scale(table)
 
     def choose_kind(self, kinds: Sequence[str], default: str) -> str:
         """Return the option ``kind``, which must be one of ``kinds``."""
