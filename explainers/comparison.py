@@ -31,8 +31,12 @@ class Comparison(Verbs):
             alike = (
                 m.label for m, e in zip(models, explainers, strict=False) if _same_fit(e, explainer)
             )
-            own = {"label": label, "has_own_rows": has_own_rows, "same_fit": next(alike, label)}
-            models.append(replace(explainer._models[0], **own))  # type: ignore[arg-type]
+            own: dict[str, Any] = {
+                "label": label,
+                "has_own_rows": has_own_rows,
+                "same_fit": next(alike, label),
+            }
+            models.append(replace(explainer._models[0], **own))
         if has_own_rows:
             self._notes = ["Each model is on its own rows, which are taken to be separate samples."]
         else:

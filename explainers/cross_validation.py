@@ -127,7 +127,7 @@ def _positions(given: Any, n_rows: int) -> Ints:
 
 def _like(first: BoundModel, other: BoundModel) -> BoundModel:
     """Return a fold's model, if it takes and gives what the first does."""
-    described = [
+    described: list[dict[str, list[Any]]] = [
         {
             "columns": list(model.dataset.inputs),
             "outputs": list(model.predictor.target.names),

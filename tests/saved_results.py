@@ -50,6 +50,9 @@ def every_result():
         "permutation": two.model_parts(),
         "interactions": one.model_parts("interactions"),
         "performance": two.model_performance(),
+        "fairness": two.model_fairness("gift"),
+        "versus": two.model_performance().versus("label"),
+        "apc_with_replicates": two.model_profile("apc", transition={"price": "+1"}, groups="gift"),
         "diagnostics": one.model_diagnostics(**few),
     }
 

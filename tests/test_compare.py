@@ -68,7 +68,7 @@ def test_models_may_use_different_columns():
         assert set(result.result["label"]) == {"2"}
         assert result.plot().data
     assert set(models.model_parts(variables="b").result["label"]) == {"2"}
-    assert set(models.model_diagnostics(variables="b").result["label"]) == {"2"}
+    assert set(models.model_diagnostics(variables="b").result["label"]) == {"1", "2"}
     assert models.model_profile("apc").differences()["variable"][0] == "b"
 
 

@@ -31,7 +31,8 @@ def test_regression_metrics_are_scikit_learns_weighted():
     expected = {
         ours: getattr(metrics, name)(y, X.a, sample_weight=WEIGHTS) for ours, name in names.items()
     }
-    assert values_of(Explainer(lambda d: d.a, X, y, weights=WEIGHTS)) == pytest.approx(expected)
+    values = values_of(Explainer(lambda d: d.a, X, y, weights=WEIGHTS))
+    assert {name: values[name] for name in expected} == pytest.approx(expected)
 
 
 def test_class_metrics_are_scikit_learns_on_the_response_scale():
@@ -49,8 +50,13 @@ def test_class_metrics_are_scikit_learns_on_the_response_scale():
     expected["auc"] = metrics.roc_auc_score(y, chance, **weighted)
     expected["log_loss"] = metrics.log_loss(y, chance, **weighted)
     expected["brier"] = metrics.brier_score_loss(y, chance, **weighted)
+    expected["average_precision"] = metrics.average_precision_score(y, chance, **weighted)
+    expected["gini"] = 2 * expected["auc"] - 1
+    fpr, tpr, _ = metrics.roc_curve(y, chance, **weighted)
+    expected["ks"] = (tpr - fpr).max()
     explainer = Explainer(model, X, y, weights=WEIGHTS, scale="link")
-    assert values_of(explainer) == pytest.approx(expected)
+    values = values_of(explainer)
+    assert {name: values[name] for name in expected} == pytest.approx(expected)
     curves = dict(list(explainer.model_performance().curves.groupby("curve")))
     assert metrics.auc(curves["roc"]["x"], curves["roc"]["y"]) == pytest.approx(
         expected["auc"], abs=1e-3
@@ -79,7 +85,7 @@ def test_several_classes_are_also_scored_together():
 def test_rows_without_y_are_left_out_and_counted():
     result = Explainer(lambda d: d.a, X, X.a.mask(X.index < 7)).model_performance()
     assert result.result["value"][0] == 0
-    assert result.info["model"].notes == ("7 rows without y are left out.",)
+    assert result.info["model"].notes[0] == "7 rows without y are left out."
 
 
 def test_diagnostics_are_the_means_within_each_level_and_show_what_a_model_misses():

@@ -33,6 +33,7 @@ def explainer():
 
 def call_of(strategy, given):
     rows = "X.iloc[0], " * strategy.method.startswith("predict")
+    rows += "'sex'" * ("protected" in strategy.model_fields)
     has_types = "type" in typing.get_type_hints(getattr(Explainer, strategy.method))
     return f"explainer.{strategy.method}({rows}{given * has_types})"
 
@@ -80,6 +81,7 @@ def outline(annotation):
 
 def assert_in_step(signature, options):
     fields = {name: outline(field.annotation) for name, field in options.model_fields.items()}
+    fields.pop("protected", None)
     assert {name: outline(kind) for name, kind in typed_options(signature).items()} == fields
 
 
@@ -109,12 +111,18 @@ def test_help_describes_every_option():
 
 @pytest.mark.parametrize(
     "documented",
-    [Explainer, *STRATEGIES, *(getattr(Explainer, verb) for verb in (*VERBS, "report"))],
+    [
+        Explainer,
+        explainers.cross_validated,
+        Result.versus,
+        *STRATEGIES,
+        *(getattr(Explainer, verb) for verb in (*VERBS, "report")),
+    ],
     ids=lambda documented: documented.__name__,
 )
 def test_help_has_an_example_that_prints_what_it_says(documented, explainer, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {"Explainer": Explainer, "explainer": explainer, "X": X}
+    names = vars(explainers) | {"explainer": explainer, "X": X}
     example = doctest.DocTestParser().get_doctest(documented.__doc__, names, "help", None, 0)
     failed, attempted = doctest.DocTestRunner().run(example)
     assert attempted

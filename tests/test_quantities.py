@@ -99,7 +99,11 @@ def test_a_classifier_without_probabilities_gives_its_decision_function():
         "decision function of stay"
         in explainer.predict_parts(X.iloc[0]).plot().layout.xaxis.title.text
     )
-    assert list(explainer.model_performance().result["metric"]) == ["auc"]
+    assert list(explainer.model_performance().result["metric"])[:3] == [
+        "auc",
+        "average_precision",
+        "gini",
+    ]
 
 
 @pytest.mark.parametrize("library", ["sklearn", "lightgbm", "statsmodels"])

@@ -11,7 +11,7 @@ from explainers.core.strategy import GroupedStrategy
 Sources: TypeAlias = Literal["rows", "fit", "both"]
 
 _COVERED = {
-    (True, False): "allow for chance in which rows were observed, but not for a refit of the model",
+    (True, False): "show sampling error only: chance in which rows were observed, not in the fit",
     (False, True): "allow for chance in the model's fit, with the rows held fixed",
     (True, True): "allow for chance both in the model's fit and in which rows were observed",
 }

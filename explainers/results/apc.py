@@ -18,9 +18,8 @@ class APCResult(Result):
     family = "APCs"
     plot_options = ()
     guide = (
-        "Pale bars show how far the prediction typically moves when one input changes between "
-        "otherwise similar rows. Dots show the mean signed change when the input increases, and "
-        "the numbers give that change per unit of the input."
+        "“How much” is how far the prediction typically moves when one input changes between "
+        "otherwise similar rows. “Which way” is the average change for the step named beside it."
     )
     estimate_column = "apc"
     _compared = ("impact", ("group", "unit"))

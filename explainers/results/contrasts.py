@@ -1,6 +1,7 @@
 """The differences and ratios behind `Result.versus`."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from explainers.data.arrays import Floats, Ints, objects
 from explainers.data.grouping import SEPARATOR
-from explainers.data.names import listing, plain, position_of, resolve, unknown
+from explainers.data.names import listing, position_of, resolve, unknown
 from explainers.plots.layout.formatting import value_text
 from explainers.results.info import Info
 from explainers.results.replicates import REPLICATES, replicates_of
@@ -115,10 +116,10 @@ def _grid_position(given: Any, points: list[Any], variable: str) -> int:
     try:
         return group_position(given, points, f"value of {variable!r}")
     except ValueError:
-        numbers = [plain(x) for x in points if isinstance(plain(x), int | float) and x == x]
-        if len(numbers) < 3 or not isinstance(plain(given), int | float):
+        numbers = [x for x in points if isinstance(x, Real) and x == x]
+        if len(numbers) < 3 or not isinstance(given, Real):
             raise
-    nearest = sorted(sorted(numbers, key=lambda x: abs(x - given))[:2])
+    nearest = sorted(sorted(map(float, numbers), key=lambda x: abs(x - float(given)))[:2])
     raise ValueError(
         f"The reference {given!r} is not on the grid of {variable!r}; the nearest points are "
         f"{' and '.join(map(value_text, nearest))}. Choose one, or compute the profile with "
@@ -148,7 +149,7 @@ def _tested(
             is_covered |= has_any
             moved = block * slopes[:, None]
             if are_draws:
-                can_log = ratio & (moved > 0).all(axis=1)
+                can_log = np.asarray((moved > 0).all(axis=1) & ratio)
                 moved = np.where(can_log[:, None], np.log(moved), moved)
                 moved = (moved - moved.mean(axis=1)[:, None]) / np.sqrt(block.shape[1] - 1)
             variance += np.square(moved[rows] - moved[bases]).sum(axis=1)

@@ -1,6 +1,7 @@
 """Which inputs a model relies on, alone and together."""
 
 from explainers.plots import Chart, Style, bar_chart
+from explainers.plots.charts.metric_names import metric_name
 from explainers.plots.charts.rankings import interaction_chart
 from explainers.results.findings.effects import importance_findings, interaction_findings
 from explainers.results.result import Result
@@ -14,7 +15,7 @@ class ImportanceResult(Result):
     estimate_column = "importance"
     guide = (
         "Each bar is how much worse the model gets when that input is shuffled; whiskers show "
-        "the spread over repeats. Correlated inputs can substitute for each other and so rank low."
+        "how sure that is. Correlated inputs can substitute for each other and so rank low."
     )
     _compared = ("importance", ("group",))
 
@@ -23,14 +24,16 @@ class ImportanceResult(Result):
         losses = list(table["loss"].unique())
         if len(losses) > 1:
             raise ValueError(f"Cannot overlay importances in different losses: {losses}.")
+        has_intervals = "lower" in table and table["lower"].notna().all()
         return bar_chart(
             table,
             "importance",
             style,
             title="Permutation importance",
-            x_title=f"rise in {losses[0]} when shuffled",
-            error="std",
-            hover_columns=["std", "baseline_loss"],
+            x_title=f"rise in {metric_name(losses[0])} when shuffled",
+            error=None if has_intervals else "std",
+            interval=("lower", "upper") if has_intervals else None,
+            hover_columns=["baseline_loss"],
         )
 
     def findings(self, style: Style) -> list[str]:

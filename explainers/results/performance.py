@@ -44,3 +44,9 @@ class PerformanceResult(Result):
             return self.versus(over, reference).result
 
         return performance_findings(self._tables["result"], versus, self._level, style)
+
+    def page_table(self) -> pd.DataFrame:
+        """Return a row per model, output and group, with a column per metric."""
+        table = self._tables["result"]
+        keys = list(table.columns.intersection(["label", "output", "group"]))
+        return table.pivot_table("value", keys, "metric", sort=False).reset_index()

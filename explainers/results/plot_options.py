@@ -14,6 +14,7 @@ class PlotOptions(TypedDict, total=False):
     kind: str | None
     curves: bool
     color_by: Hashable | None
+    share_y: bool
     colors: Mapping[str, str]
     columns: int | None
     width: int | None

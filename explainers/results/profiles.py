@@ -1,5 +1,7 @@
 """Results that show how the prediction changes with an input: PDP, ICE, ALE and APC curves."""
 
+from typing import ClassVar
+
 import numpy as np
 import pandas as pd
 
@@ -20,12 +22,12 @@ class ProfileResult(Result):
     """A row per variable and grid point, with the ``estimate`` and the ``share`` of data there."""
 
     family = "profiles"
-    plot_options = ("curves", "color_by")
+    plot_options: ClassVar[tuple[str, ...]] = ("curves", "color_by")
     selector = "variable"
     public_tables = ("result", "curves")
     guide = (
         "Each line shows how the prediction changes with one input. The grey bars show where the "
-        "data lies; trust the line less where they are low, or where it fades."
+        "data lies; trust the line less where they are low, or where it is thin."
     )
     estimate_column = "estimate"
     _compared = ("estimate", ("observation", "group", "value"))
@@ -63,8 +65,8 @@ class APCCurveResult(ProfileResult):
 
     family = "APC curves"
     guide = (
-        "Each line is the change in prediction per unit of the input, averaged over pairs of "
-        "otherwise similar rows whose values of the input lie in that range."
+        "Each line is the change in prediction for the step named above it, averaged over pairs "
+        "of otherwise similar rows whose values of the input lie in that range."
     )
 
     def chart(self, style: Style) -> Chart:

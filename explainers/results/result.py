@@ -196,7 +196,9 @@ class Result:
             raise ValueError(f"A plot of {self.family} has no option {name!r}. Leave it out.")
         quantities = {label: info.quantity for label, info in self._info.items()}
         first = next(iter(self._info.values()))
-        about = ResultSummary(quantities, self._notes, first.target, first.options.get("groups"))
+        variables = set(map(str, self._tables["result"].get("variable", pd.Series()).unique()))
+        groups = first.options.get("groups")
+        about = ResultSummary(quantities, self._notes, first.target, groups, variables)
         return Style(**options).for_result(about)
 
     def chart(self, style: Style) -> Chart:

@@ -32,9 +32,10 @@ def group_measures(
     if classes is None:
         bounds = _POSITIVE if predicted.min() > 0 else _ANY
         measures["mean_prediction"] = of_means(scores.ratio(predicted, 1, weights), bounds)
-    for name, rate in RATES.items() if classes is not None else ():
-        if observed is not None or name == "selection_rate":
-            score = rate.compute(y, classes[rows], weights)  # type: ignore[index]
+    else:
+        rates = RATES if observed is not None else {"selection_rate": RATES["selection_rate"]}
+        for name, rate in rates.items():
+            score = rate.compute(y, classes[rows], weights)
             measures[name] = measured(score, rate.bounds, sample, level)
     if observed is not None and classes is None:
         measures["mean_residual"] = of_means(scores.ratio(y - predicted, 1, weights), _ANY)
@@ -70,7 +71,7 @@ def _for_few_events(
     if value > 0:
         per_unit = calibration.estimate.std_error.item() ** 2 / value
     else:
-        per_unit = np.sum(sample.weights**2 * predicted / sample.draw.counts) / expected**2
+        per_unit = float(np.sum(sample.weights**2 * predicted / sample.draw.counts) / expected**2)
     shift = half_width(level) ** 2 * per_unit / 2
     margin = np.sqrt(shift * (2 * value + shift))
     return calibration._replace(lower=max(0, value + shift - margin), upper=value + shift + margin)
@@ -88,24 +89,25 @@ def ratio_interval(own: Measured, privileged: Measured | None) -> tuple[float, f
         return np.nan, np.nan, np.nan
     if own is privileged:
         return (1.0, 1.0, 1.0) if bottom else (np.nan, np.nan, np.nan)
-    ratio, ends = top / bottom if bottom else np.nan, []
+    ratio = top / bottom if bottom else np.nan
     # Solve for positive estimates, and put the signs back afterwards.
-    top_ends, bottom_ends = (
+    (top_low, top_high), (bottom_low, bottom_high) = (
         (m.lower, m.upper) if x >= 0 else (-m.upper, -m.lower)
         for m, x in ((own, top), (privileged, bottom))
     )
-    top_size, bottom_size = abs(top), abs(bottom)
-    if bottom_ends[0] < 0:
+    if not bottom_low >= 0 or np.isnan(top_low):
         return ratio, np.nan, np.nan
-    for side, near, far in ((-1, top_ends[0], bottom_ends[1]), (1, top_ends[1], bottom_ends[0])):
-        product, divisor = top_size * bottom_size, far * (2 * bottom_size - far)
-        constant = near * (2 * top_size - near)
-        root = np.sqrt(max(product**2 - divisor * constant, 0))
-        if side < 0:
-            ends.append(constant / (product + root) if product + root > 0 else near * 0.0)
-        else:
-            ends.append((product + root) / divisor if divisor > 0 else np.inf * (1 + 0 * near))
-    return (ratio, *ends) if (top >= 0) == (bottom >= 0) else (ratio, -ends[1], -ends[0])  # type: ignore[return-value]
+
+    def quadratic(top_end: float, bottom_end: float) -> tuple[float, float, float]:
+        """Return a, c and b + sqrt(b**2 - a * c) of the equation a * r**2 - 2 * b * r + c = 0."""
+        a, c = bottom_end * (2 * abs(bottom) - bottom_end), top_end * (2 * abs(top) - top_end)
+        return a, c, abs(top * bottom) + float(np.sqrt(max((top * bottom) ** 2 - a * c, 0)))
+
+    _, constant, total = quadratic(top_low, bottom_high)
+    lower = constant / total if total > 0 else 0.0
+    leading, _, total = quadratic(top_high, bottom_low)
+    upper = total / leading if leading > 0 else np.inf
+    return (ratio, lower, upper) if (top >= 0) == (bottom >= 0) else (ratio, -upper, -lower)
 
 
 def verdict(lower: float, upper: float, epsilon: float) -> str:

@@ -66,13 +66,13 @@ class LossRises:
         for sources, predicted in repeats:
             weights, before = self._sample.weights, self._unaltered
             if self._expansions.max() > 1:
-                # The sample holds too many rare values, so a row that receives one is weighted down.
+                # The sample has too many rare values, so a row that gets one is weighted down.
                 weights = weights * self._expansions[sources]
                 before = self._scores(self._predicted, weights)
             pairs = list(zip(self._scores(predicted, weights), before, strict=True))
             rises.append([new.value - old.value for new, old in pairs])
             if self.has_errors and self._has_influences:
-                terms = np.column_stack([new.influences - old.influences for new, old in pairs])  # type: ignore[operator]
+                terms = np.column_stack([_influence_change(*pair) for pair in pairs])
                 as_row += terms
                 as_source += np.column_stack([np.bincount(sources, x, n_rows) for x in terms.T])
                 squares += np.square(terms).sum(axis=0)
@@ -111,3 +111,9 @@ class LossRises:
         # The added weight also dilutes the rest, and the mean uses up one cluster's freedom.
         factor = (1 + 2 / _REWEIGHTINGS) * np.sqrt(_REWEIGHTINGS / (_REWEIGHTINGS - 1)) * _WIDENING
         return np.asarray((rises - rises.mean(axis=0)).T * factor)
+
+
+def _influence_change(new: Score, old: Score) -> Floats:
+    assert new.influences is not None
+    assert old.influences is not None
+    return new.influences - old.influences

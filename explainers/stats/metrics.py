@@ -52,8 +52,12 @@ class Measured(NamedTuple):
 def measured(score: Score, bounds: tuple[float, float], sample: Sample, level: float) -> Measured:
     """Give a score its error from the rows."""
     assert score.influences is not None
-    deviations = row_deviations(score.influences[:, None, None], sample)
-    estimate = Estimate(np.full((1, 1), score.value), deviations)
+    # The loss of a fit that has diverged can be too large to square; it then has no interval.
+    with np.errstate(over="ignore", invalid="ignore"):
+        deviations = row_deviations(score.influences[:, None, None], sample)
+    estimate = Estimate(
+        np.full((1, 1), score.value), np.where(np.isinf(deviations), np.nan, deviations)
+    )
     base, counts = sample.weights if score.base is None else score.base, sample.draw.counts
     size = base.sum() ** 2 / (np.sum(base**2 / counts) or 1)
     ends = bounded_interval(score.value, estimate.std_error.item(), size, bounds, level)

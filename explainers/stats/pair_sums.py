@@ -21,7 +21,7 @@ class PairSums:
     Parameters
     ----------
     clusters : Clusters or None
-        The cluster of each row, in a number that is a power of two; None if no standard error is needed.
+        The cluster of each row, of a power of two in all; None if no standard error is needed.
     n_slots, width : int
         The number of separate estimates, such as the points of a curve, and of numerators.
     """

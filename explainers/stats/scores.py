@@ -152,7 +152,7 @@ def spearman(observed: Floats, predicted: Floats, weights: Floats) -> Score:
 
 def _at_or_above(ties: Ints, mass: Floats) -> Floats:
     """Return for each distinct value the mass of the rows that reach it."""
-    return np.cumsum(np.bincount(ties, mass)[::-1])[::-1]
+    return np.cumsum(np.bincount(ties, mass)[::-1], dtype=float)[::-1]
 
 
 def average_precision(observed: Floats, predicted: Floats, weights: Floats) -> Score:
@@ -176,9 +176,13 @@ def ks(observed: Floats, predicted: Floats, weights: Floats) -> Score:
     ties, sides = _ties(predicted), (observed, 1 - observed)
     tpr, fpr = (_at_or_above(ties, weights * side) / (weights @ side) for side in sides)
     best = np.argmax(np.abs(tpr - fpr))
-    first, second = (ratio(side * (ties >= best), side, weights) for side in sides)
-    gap = Score(first.value - second.value, np.subtract(first.influences, second.influences))  # type: ignore[arg-type]
-    return gap.times(-1 if gap.value < 0 else 1)._replace(base=weights * observed)
+    # The cutoff is at a maximum, so moving it has no first-order effect on the gap.
+    reaches, sign = ties >= best, 1 if tpr[best] >= fpr[best] else -1
+    first, second = (
+        weights * side * (reaches - rate[best]) / (weights @ side)
+        for side, rate in zip(sides, (tpr, fpr), strict=True)
+    )
+    return Score(float(tpr[best] - fpr[best]), first - second, weights * observed).times(sign)
 
 
 def top_decile_lift(observed: Floats, predicted: Floats, weights: Floats) -> Score:

@@ -18,6 +18,8 @@ from explainers.data.sample import REPLICATE_SCALE, Sample
 
 #: The number of replicates for the rows. A difference's error is then right to about 4%.
 N_CLUSTERS = 256
+#: The same for tables with very many rows, which would otherwise be large to keep.
+_CELL_CLUSTERS = 64
 
 
 def half_width(level: float) -> float:
@@ -135,11 +137,13 @@ def cell_deviations(influences: Floats, cells: Ints, n_cells: int, sample: Sampl
 
     ``influences`` has shape (n_rows, n_outputs), and the answer (n_cells, n_outputs, n_clusters).
     """
-    clusters, inside = sample.clusters(N_CLUSTERS), cells >= 0
-    slots = (cells * N_CLUSTERS + clusters.numbers)[inside]
+    clusters, inside = sample.clusters(_CELL_CLUSTERS), cells >= 0
+    slots = (cells * _CELL_CLUSTERS + clusters.numbers)[inside]
     terms = (influences * clusters.signs[:, None])[inside].T
-    sums = np.array([np.bincount(slots, output, n_cells * N_CLUSTERS) for output in terms])
-    return sums.reshape(len(terms), n_cells, N_CLUSTERS).swapaxes(0, 1)
+    sums = np.array(
+        [np.bincount(slots, output, n_cells * _CELL_CLUSTERS) for output in terms], float
+    )
+    return sums.reshape(len(terms), n_cells, _CELL_CLUSTERS).swapaxes(0, 1)
 
 
 def wilson(share: Floats, size: Floats, level: float) -> tuple[Floats, Floats]:
@@ -187,7 +191,8 @@ def two_sided_p(z: Floats) -> Floats:
 def joint_p_value(estimate: Estimate, freedom: int) -> float:
     """Test that all of a vector of estimates are zero, leaving out those that are unknown.
 
-    This is Hotelling's test, since the covariance is estimated, with ``freedom`` degrees of freedom.
+    This is Hotelling's test, for a covariance that is estimated with ``freedom`` degrees of
+    freedom.
     """
     from scipy.special import fdtrc
 

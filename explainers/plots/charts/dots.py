@@ -38,7 +38,11 @@ def _dots(
     )
     marker = {"color": look.color, "size": 8, "symbol": look.symbol}
     dots = {side: values, "mode": "markers", "marker": marker, "hovertext": rows["hover"].tolist()}
-    return dots | {f"error_{side}": marks.whiskers(*ends.T, values, look.color)} | look.group
+    return (
+        dots
+        | {f"error_{side}": marks.whiskers(ends[:, 0], ends[:, 1], values, look.color)}
+        | look.group
+    )
 
 
 def dot_panel(
@@ -55,16 +59,16 @@ def dot_panel(
 ) -> Panel:
     """Draw ``column`` in a row for each ``name``, with a line at ``reference``."""
     names = list(table["name"].unique() if names is None else names)
-    limits = limits or extent(table, column, *[reference] * (reference is not None))  # type: ignore[list-item]
+    limits = limits or extent(table, column, *(() if reference is None else [reference]))
     texts = hover_texts(
         table, table["name"], column, quantity, style, interval=_ENDS, details=details
     )
-    panel = Panel(
-        x_title=quantity, x={"range": list(limits)}, rows=names, row_height=series.row_height
-    )
+    panel = Panel(x_title=quantity, x={"range": list(limits)}, rows=names)
     panel.traces += [] if reference is None else [marks.vertical_line(reference, len(names))]
+    are_shared = table["name"].duplicated().any()
+    panel.row_height = series.row_height if are_shared else panel.row_height
     for look, rows in series.split(table.assign(hover=texts)):
-        y = pd.Index(names).get_indexer(rows["name"]) + look.offset
+        y = pd.Index(names).get_indexer(rows["name"]) + look.offset * are_shared
         numbers = [style.number(value, signed=reference == 0) for value in rows[column]]
         panel.traces.append(_dots(rows, column, look, limits, "x") | {"y": y})
         panel.traces.append(marks.number_column(y, numbers) | look.group)
@@ -89,13 +93,13 @@ def dots_along(
     scale.sort_by(table["value"], table[column])
     texts = table["value"].map(value_text)
     if not scale.is_continuous:
-        shared = {
+        shared: dict[str, Any] = {
             "reference": reference,
             "limits": limits,
             "names": scale.levels,
             "details": details,
         }
-        panel = dot_panel(table.assign(name=texts), column, quantity, series, style, **shared)  # type: ignore[arg-type]
+        panel = dot_panel(table.assign(name=texts), column, quantity, series, style, **shared)
         panel.title, panel.alone = name, True
         return panel
     places = [f"{name} = {text}" for text in texts]

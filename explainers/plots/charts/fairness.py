@@ -41,8 +41,13 @@ def fairness_chart(
         "opacity": 0.15,
     }
     for key, rows in marks.split_by(table, [*marks.varying(table, ["stratum", "output"]), "group"]):
-        shared = {"reference": 1, "limits": limits, "names": names, "details": _DETAILS}
-        panels.append(dot_panel(rows, "ratio", title, series, style, **shared))  # type: ignore[arg-type]
+        shared: dict[str, Any] = {
+            "reference": 1,
+            "limits": limits,
+            "names": names,
+            "details": _DETAILS,
+        }
+        panels.append(dot_panel(rows, "ratio", title, series, style, **shared))
         panels[-1].title = marks.caption(key, style)
         panels[-1].traces.insert(0, band)
     notes = [

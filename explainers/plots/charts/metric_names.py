@@ -1,4 +1,6 @@
-"""What a reader calls each metric."""
+"""What a reader calls each metric, and which one sums a model up."""
+
+import pandas as pd
 
 _NAMES = {
     **{name: name.upper() for name in ("auc", "rmse", "mse", "mae", "f1")},
@@ -21,3 +23,10 @@ def metric_name(name: str) -> str:
     """Spell out a metric, or a loss such as "1 - auc"."""
     start, _, metric = name.rpartition(" - ")
     return f"{start} - " * bool(start) + _NAMES.get(metric, metric.replace("_", " "))
+
+
+def headline(table: pd.DataFrame) -> pd.DataFrame:
+    """Keep the rows of the metric that sums a model up: the first, and of all classes if any."""
+    of_all = table[table["output"].astype(str) == "all classes"]
+    table = of_all if len(of_all) else table
+    return table[table["metric"] == table["metric"].iloc[0]]

@@ -1,6 +1,7 @@
 """Actual over expected, along columns of the data."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -30,8 +31,8 @@ def actual_over_expected_chart(tables: Mapping[str, pd.DataFrame], style: Style)
     for key, rows in marks.split_by(table, ["variable"]):
         limits = extent(table if style.share_y else rows, _COLUMN, 1)
         kind, what = kinds[key["variable"]], "actual over expected"
-        shared = {"reference": 1, "limits": limits, "details": _DETAILS}
-        panels.append(dots_along(rows, _COLUMN, what, kind, series, style, **shared))  # type: ignore[arg-type]
+        shared: dict[str, Any] = {"reference": 1, "limits": limits, "details": _DETAILS}
+        panels.append(dots_along(rows, _COLUMN, what, kind, series, style, **shared))
     panels.sort(key=lambda panel: panel.alone)
     notes.append(
         "Above 1 the model predicts too little. A whisker that reaches 1 allows for chance."

@@ -61,7 +61,8 @@ def versus_chart(table: pd.DataFrame, about: Mapping[str, Any], style: Style) ->
 
 
 def _axis_title(rows: pd.DataFrame, about: Mapping[str, Any], style: Style) -> str:
-    return f"{'ratio of' if about['ratio'] else 'difference in'} {compared_quantity(rows, about, style)}"
+    start = "ratio of" if about["ratio"] else "difference in"
+    return f"{start} {compared_quantity(rows, about, style)}"
 
 
 def _along_values(
@@ -81,7 +82,8 @@ def _along_values(
             rows = pd.concat(
                 [bases.assign(value=bases["reference"], p_value=float("nan"), **ends), rows]
             )
-        kind, shared = about["kinds"][key["variable"]], {"reference": neutral, "limits": limits}
+        shared: dict[str, Any] = {"reference": neutral, "limits": limits}
+        kind = about["kinds"][key["variable"]]
         kind = "unordered" if isinstance(kind, tuple) else kind
         panels.append(
             dots_along(
@@ -94,7 +96,7 @@ def _along_values(
                 details=_DETAILS,
                 as_band=True,
                 **shared,
-            )  # type: ignore[arg-type]
+            )
         )
     return sorted(panels, key=lambda panel: panel.alone)
 
@@ -118,8 +120,8 @@ def _in_rows(
         title = (
             "difference" if "metric" in rows and has_own_units else _axis_title(rows, about, style)
         )
-        shared = {"reference": float(about["ratio"]), "details": _DETAILS}
-        panels.append(dot_panel(rows, "estimate", title, series, style, **shared))  # type: ignore[arg-type]
+        shared: dict[str, Any] = {"reference": float(about["ratio"]), "details": _DETAILS}
+        panels.append(dot_panel(rows, "estimate", title, series, style, **shared))
         panels[-1].title = key.get("subject", "")
     return panels
 

@@ -1,5 +1,6 @@
 """Findings on the inputs: which matter, which way, and which act together."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ from explainers.results.findings.sentences import (
     cases,
     in_words,
     interval,
+    rounded_value,
     sentence,
     the_rest,
     threshold,
@@ -42,9 +44,9 @@ def importance_findings(table: pd.DataFrame, level: float, style: Style) -> list
         top, names = sure.iloc[0], [style.name(name) for name in sure["variable"]]
         of = f" of the {style.quantity(rows)}" * (table["output"].nunique() > 1)
         text = (
-            f"the predictions{of} rely most on {in_words(names[:FEW])}. Shuffling {names[0]} raises "
-            f"the loss ({metric_name(top.loss)}) from {style.number(top.baseline_loss)} to "
-            f"{style.number(top.baseline_loss + top.importance)}."
+            f"the predictions{of} rely most on {in_words(names[:FEW])}. Shuffling {names[0]} "
+            f"raises the loss ({metric_name(top.loss)}) from {style.number(top.baseline_loss)} "
+            f"to {style.number(top.baseline_loss + top.importance)}."
         )
         if len(rest := rows["variable"][~is_sure]):
             text += f" There is no clear loss from shuffling {in_words(map(style.name, rest), 4)}."
@@ -107,7 +109,7 @@ def _apc_clause(row: Any, tables: Mapping[str, pd.DataFrame], level: float, styl
     )
     how = f"{row.unit} of {name}" if is_per_unit else f"as {name} changes by {row.unit}"
     if "→" in row.unit:
-        how = f"as {name} goes from {row.unit.removeprefix('sd: ').removeprefix('iqr: ').replace('→', 'to')}"
+        how = f"as {name} goes from {re.sub('^(sd|iqr): ', '', row.unit).replace('→', 'to')}"
     lower, upper = sorted(end * np.sign(value) for end in ends)
     change = f"{'rises' if value > 0 else 'falls'} by {style.number(abs(value))}"
     return f"{change} {how}{interval(lower, upper, level, style)}"
@@ -125,7 +127,8 @@ def _largest_contrast(row: Any, tables: Mapping[str, pd.DataFrame], style: Style
         return ""
     top = contrasts.loc[sizes.idxmax()]
     low, high = (top.start, top.end) if top.contrast > 0 else (top.end, top.start)
-    return f", being {style.number(abs(top.contrast))} higher for {value_text(high)} than for {value_text(low)}"
+    size = style.number(abs(top.contrast))
+    return f", being {size} higher for {value_text(high)} than for {value_text(low)}"
 
 
 def profile_findings(tables: Mapping[str, pd.DataFrame], style: Style, is_slope: bool) -> list[str]:
@@ -187,9 +190,7 @@ def _course(curve: pd.DataFrame, kind: Any, style: Style) -> str:
     name, estimates = style.name(curve["variable"].iloc[0]), curve["estimate"].to_numpy()
 
     def shown(at: Any) -> tuple[str, str]:
-        value = curve["value"].iloc[at]
-        is_long = isinstance(value, float) and len(value_text(value)) > 6
-        return style.number(estimates[at]), style.number(value) if is_long else value_text(value)
+        return style.number(estimates[at]), rounded_value(curve["value"].iloc[at], style)
 
     if kind in ("number", "date", "ordered") and abs(estimates[-1] - estimates[0]) > 0.8 * np.ptp(
         estimates

@@ -9,7 +9,7 @@ import pandas as pd
 
 from explainers.plots import Style
 from explainers.plots.charts import marks
-from explainers.plots.charts.metric_names import metric_name
+from explainers.plots.charts.metric_names import headline, metric_name
 from explainers.plots.layout.formatting import value_text
 from explainers.results.findings.sentences import (
     FEW,
@@ -17,6 +17,7 @@ from explainers.results.findings.sentences import (
     cases,
     in_words,
     interval,
+    rounded_value,
     sentence,
     setting,
     the_rest,
@@ -25,13 +26,6 @@ from explainers.results.findings.sentences import (
 from explainers.stats.metrics import better_direction
 
 _ENOUGH_ROWS = 20
-
-
-def headline(table: pd.DataFrame) -> pd.DataFrame:
-    """Keep the rows of the metric that sums a model up: the first, and of all classes if any."""
-    of_all = table[table["output"].astype(str) == "all classes"]
-    table = of_all if len(of_all) else table
-    return table[table["metric"] == table["metric"].iloc[0]]
 
 
 def performance_findings(
@@ -67,7 +61,8 @@ def performance_findings(
             * (len(rows) <= 2)
             for _, row in rows.iterrows()
         ]
-        text = f"the {name}{of} is {in_words(values)}; {'higher' if direction > 0 else 'lower'} is better."
+        better = "higher" if direction > 0 else "lower"
+        text = f"the {name}{of} is {in_words(values)}; {better} is better."
         if len(rows) > 1 and "std_error" in rows:
             gaps = versus(over, rows[over].iloc[0])
             gaps = gaps.merge(
@@ -79,7 +74,7 @@ def performance_findings(
 
 
 def _lead(gaps: pd.DataFrame, over: str, direction: int, level: float, style: Style) -> str:
-    """Say whom the best one surely beats. It was picked as the best, so all pairs count as looks."""
+    """Say whom the best one surely beats. As it was picked, all pairs count as looks."""
     gaps = gaps.assign(size=gaps["estimate"].abs()).sort_values("size")
     is_sure, best = (
         gaps["p_value"] < (1 - level) / comb(len(gaps) + 1, 2),
@@ -92,13 +87,10 @@ def _lead(gaps: pd.DataFrame, over: str, direction: int, level: float, style: St
     ):
         if len(rows):
             first = rows.iloc[0]
-            ends = sorted(-direction * first[end] for end in ("lower", "upper"))
-            size = f", {style.number(first['size'])}{interval(*ends, level, style)}," * (
-                len(rows) == 1
-            )  # type: ignore[call-arg]
-            text += (
-                f" The lead of {best} over {in_words(map(value_text, rows[over]))}{size} {verdict}."
-            )
+            lower, upper = sorted(-direction * first[end] for end in ("lower", "upper"))
+            size = f", {style.number(first['size'])}{interval(lower, upper, level, style)},"
+            others = in_words(map(value_text, rows[over]))
+            text += f" The lead of {best} over {others}{size * (len(rows) == 1)} {verdict}."
     return text
 
 
@@ -119,7 +111,7 @@ def diagnostics_findings(table: pd.DataFrame, level: float, style: Style) -> lis
         off = rows.assign(z=z)[is_off].sort_values("z", ascending=False).drop_duplicates("variable")
         parts = [
             f"too {'low' if row.residual > 0 else 'high'} where {style.name(row.variable)} is "
-            f"{'about ' + style.number(row.value) if isinstance(row.value, float) and row.value % 1 > 0 else value_text(row.value)}"
+            f"{rounded_value(row.value, style)}"
             f" ({style.number(row.estimate)} against an observed {style.number(row.observed)})"
             for row in off.head(FEW).itertuples()
         ]

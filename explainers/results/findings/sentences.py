@@ -33,6 +33,12 @@ def interval(lower: float, upper: float, level: float, style: Style) -> str:
     return f" ({100 * level:g}% interval {span})"
 
 
+def rounded_value(value: Any, style: Style) -> str:
+    """Show a value as it is, but round a grid point or a bin's centre that has many decimals."""
+    is_long = isinstance(value, float) and value % 1 > 0 and len(value_text(value)) > 6
+    return style.number(value) if is_long else value_text(value)
+
+
 def threshold(level: float, n_looks: int) -> float:
     """Return how many standard errors are beyond chance after several looks (Bonferroni)."""
     return half_width(1 - (1 - level) / max(n_looks, 1))

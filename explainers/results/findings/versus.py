@@ -8,9 +8,9 @@ import pandas as pd
 
 from explainers.plots import Style
 from explainers.plots.charts import marks
+from explainers.plots.charts.metric_names import headline
 from explainers.plots.charts.versus import compared_quantity
 from explainers.plots.layout.formatting import value_text
-from explainers.results.findings.quality import headline
 from explainers.results.findings.sentences import FEW, MAX_CASES, interval, sentence, setting
 from explainers.stats.metrics import better_direction
 
@@ -38,8 +38,8 @@ def versus_findings(table: pd.DataFrame, about: Mapping[str, Any], style: Style)
     if not has_tests:
         return [*findings, "These are the largest. Without intervals, chance is not judged."]
     verb = "is" if n_sure <= 1 else "are"
-    summary = f"Of {len(table):,} comparisons, {n_sure or 'none'} {verb} beyond chance, allowing for their number."
-    return [summary, *findings]
+    count = f"Of {len(table):,} comparisons, {n_sure or 'none'} {verb}"
+    return [f"{count} beyond chance, allowing for their number.", *findings]
 
 
 def _sentence(row: pd.Series, table: pd.DataFrame, about: Mapping[str, Any], style: Style) -> str:
@@ -65,7 +65,8 @@ def _sentence(row: pd.Series, table: pd.DataFrame, about: Mapping[str, Any], sty
         change = f"{style.number(estimate)} times as high {own} as {other}"
     else:
         ends = ends if estimate >= 0 else (-ends[1], -ends[0])
-        change = f"{style.number(abs(estimate))} {'higher' if estimate >= 0 else 'lower'} {own} than {other}"
+        way = "higher" if estimate >= 0 else "lower"
+        change = f"{style.number(abs(estimate))} {way} {own} than {other}"
     text = f"the {what} is {change}{interval(*ends, about['level'], style)}."
     if row["p_value"] == row["p_value"]:
         text += " That is more than chance" if row["is_sure"] else " That may be chance"

@@ -119,7 +119,7 @@ class AveragePredictiveComparison(PairStrategy):
         groups = [[_Comparison(*one, *sizes) for one in asked] for _ in labels]
         numbers = {axis.name: number for number, axis in enumerate(free)}
         sources = [_effects(job, draws, t, n) for n, t in enumerate(transitions, len(free))]
-        of_pairs = ((numbers[name], *rest) for name, *rest in self._pair_effects(job, draws, free))
+        of_pairs = ((numbers[n], drawn, x) for n, drawn, x in self._pair_effects(job, draws, free))
         work = [*[2] * len(sources), 12 * len(free)]
         for source in progress.each([*sources, of_pairs], work):
             for number, is_drawn, effects in source:

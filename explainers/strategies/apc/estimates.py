@@ -21,7 +21,7 @@ ESTIMATES = ("apc", "apc_absolute", "impact", "impact_absolute", "impact_rms")
 class Estimates:
     """The comparisons of one input in one group of rows, for the model or for its draws.
 
-    The pairs are neighbors, or those of a ``transition``. `PairSums` has ``clusters`` and ``width``.
+    The pairs are neighbors, or those of a ``transition``. `PairSums` has the other arguments.
     """
 
     def __init__(

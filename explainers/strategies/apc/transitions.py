@@ -68,9 +68,9 @@ def _fixed(job: Job, axis: Axis, ends: Sequence[Any], name: str = "") -> Transit
     if frame.duplicated().any() or frame.isna().any(axis=None):
         raise refusal
     length = 1.0 if axis.kind == "unordered" else np.diff(axis.positions(frame))[0]
-    labels, rows = axis.labels(frame), np.arange(len(job.sample))
+    labels, rows = axis.labels(frame).tolist(), np.arange(len(job.sample))
     if name:
-        labels = [number(x, 4) if isinstance(x, float) else value_text(x) for x in labels]  # type: ignore[assignment]
+        labels = [number(x, 4) if isinstance(x, float) else value_text(x) for x in labels]
     unit = f"{name}: " * bool(name) + " → ".join(map(str, labels))
     return Transition(axis, unit, length, frame, rows, 0 * rows, 0 * rows + 1)
 
@@ -86,10 +86,12 @@ def _step(job: Job, axis: Axis, text: str) -> Transition:
         )
     if text in ("sd", "iqr"):
         shared = job.variables.shared_axis(axis)
-        ends = _spread(shared, text, job.peers[0].weights.sum() if job.dataset.has_counts else None)
-        if not ends[0] < ends[1]:
+        points = _spread(
+            shared, text, job.peers[0].weights.sum() if job.dataset.has_counts else None
+        )
+        if not points[0] < points[1]:
             raise ValueError(f"The {text} of {axis.name!r} is zero. Give a step, or two values.")
-        return _fixed(job, axis, shared.labels_at(ends).tolist(), text)
+        return _fixed(job, axis, shared.labels_at(points).tolist(), text)
     step, positions = float(text), axis.positions(job.sample.frame)
     can_move = np.isfinite(positions)
     if axis.has_levels:
@@ -103,7 +105,7 @@ def _step(job: Job, axis: Axis, text: str) -> Transition:
     distinct, picks = np.unique(places, return_inverse=True)
     values = axis.frame(distinct)
     job.model.require_accepted(values)
-    starts, ends = np.split(picks, 2)
+    starts, ends = picks[: len(rows)], picks[len(rows) :]
     # A column of few digits, such as a float32, may not be able to hold so small a step.
     held = axis.positions(values)
     if not np.allclose(held[ends] - held[starts], step, rtol=1e-3, atol=0):

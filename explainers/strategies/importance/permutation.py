@@ -101,7 +101,7 @@ class PermutationImportance(IntervalStrategy):
     def _shuffled(
         self, job: Job, engine: Engine, names: Sequence[str]
     ) -> Iterator[Iterator[tuple[Ints, Floats]]]:
-        """For each variable, yield each repeat's source rows and the predictions with their values."""
+        """For each variable, yield each repeat's source rows, and the predictions with them."""
         schema, n_rows, odds = job.dataset.schema, len(job.sample), job.sample.unexpanded_weights
         columns = {name: [name] for name in schema.columns}
         columns |= {name: list(variable.columns) for name, variable in schema.variables.items()}

@@ -139,10 +139,9 @@ def _confusion(
         problems.append((ALL_CLASSES, job.outputs, observed, classes))
     for i, output in enumerate(() if is_joint else job.outputs):
         others = [name for name in target.shown or target.names if name != output]
-        sides = (np.column_stack([1 - x[:, i], x[:, i]]) for x in (observed, classes))
-        problems.append(
-            (output, [others[0] if target.is_binary else f"not {output}", output], *sides)
-        )  # type: ignore[arg-type]
+        actual, chosen = (np.column_stack([1 - x[:, i], x[:, i]]) for x in (observed, classes))
+        other = others[0] if target.is_binary else f"not {output}"
+        problems.append((output, [other, output], actual, chosen))
     for output, names, actual, chosen in problems:
         sums = (actual.T * job.sample.draw.weights) @ chosen
         cells = {
