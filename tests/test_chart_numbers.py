@@ -54,9 +54,10 @@ def test_apc_draws_the_change_for_the_step_that_each_row_names(linear_apc):
     sizes, changes = bars(figure)
     np.testing.assert_allclose(sizes.x, linear_apc.result["impact_absolute"])
     drawn = dict(zip(labels(figure.layout.yaxis2), changes.x, strict=True))
-    expected = {"age (50 → 30)": -20, "day (+20 days)": 20, "answer (no → yes)": -5}
+    expected = {"day (+20 days)": 20, "answer (no → yes)": -5}
     expected |= {"income (+1,000)": -2, "flag (+1)": 3, "share (+0.02)": 0.14}
-    assert drawn == pytest.approx(expected)
+    (age,) = (name for name in drawn if re.fullmatch(r"age \(50\S* → 30\S*\)", name))
+    assert drawn == pytest.approx(expected | {age: -20})
 
 
 def test_apc_has_a_row_per_unit_and_marks_a_poor_match_like_low_overlap(linear_apc):

@@ -61,6 +61,7 @@ def effects_panels(effects: pd.DataFrame, style: Style) -> list[Panel]:
                 rows=[f"{style.name(name)} ({i + 1})" for i, name in enumerate(shown)],
                 row_height=34,
                 alone=True,
+                min_width=32 * size,
             ).at(cell)
         )
     return panels

@@ -147,7 +147,7 @@ def _line_panels(
             )
             axis = (cell.title if is_mixed else "", "" if style.share_y else key["variable"])
             extents[axis] += _extent(points, curves, design)
-            panel = Panel(title, traces, name + scale.unit, y_title, scale.axis())
+            panel = Panel(title, traces, name + scale.unit, y_title, scale.axis(), min_width=170)
             block.append((panel, cell, axis))
         blocks.append((scale, block))
     panels = []
@@ -240,4 +240,6 @@ def _horizontal(panel: Panel, scale: Scale, n_series: int) -> Panel:
     traces = [{swap.get(key, key): value for key, value in trace.items()} for trace in panel.traces]
     traces = [t | {"orientation": "h"} if t.get("type") == "bar" else t for t in traces]
     turned = Panel(panel.x_title, traces, panel.y_title, x=panel.y, y={"showgrid": True})
-    return replace(turned, rows=scale.levels, row_height=max(24, 6 + 13 * n_series), alone=True)
+    return replace(
+        turned, rows=scale.levels, min_width=130, row_height=max(24, 6 + 13 * n_series), alone=True
+    )

@@ -72,7 +72,9 @@ def ranking_panel(
             bars["error_x"] = marks.whiskers(ends[0][own], ends[1][own], values)
         numbers = marks.number_column(y, [style.number(value, signed) for value in values])
         traces += [bars | look.group, numbers | look.group]
-    x = {"range": marks.padded(np.concatenate([[0], lengths, *ends]), 0.02, 0.04)}
+    extent = np.concatenate([[0], lengths, *ends])
+    # A whisker to the left must stay clear of the numbers.
+    x = {"range": marks.padded(extent, 0.08 if (extent < 0).any() else 0.02, 0.04)}
     return Panel("", traces, quantity, x=x, rows=list(shown), row_height=series.row_height)
 
 

@@ -65,10 +65,13 @@ def _panels(table: pd.DataFrame, kinds: Any, style: Style) -> list[Panel]:
         marker["size"] = (2 + 7 * np.sqrt(shares / (shares.max() or 1)))[shares > 0]
         dots = {"x": x[shares > 0], "y": y[shares > 0], "mode": "markers", "marker": marker}
         panel = Panel("", [cells, dots], x_name, y_name, x_scale.axis(), height=280, alone=True)
+        panel.min_width = max(200, 14 * len(x_scale.levels))
         if y_scale.is_continuous:
             panel.y = y_scale.axis()
         else:
             panel.rows = [f"{y_name} = {level}" for level in y_scale.levels]
+            # The colour bar needs this height too.
+            panel.row_height = max(panel.row_height, panel.height // len(panel.rows))
         if x_scale.needs_rows:
             panel.x["ticktext"] = [str(number + 1) for number in range(len(x_scale.levels))]
             panel.x["tickfont"] = {"size": 9}

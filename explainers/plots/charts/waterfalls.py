@@ -1,6 +1,7 @@
 """One observation's break-down: a waterfall, or violins of the predictions after each step."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -127,9 +128,9 @@ def waterfall_panels(table: pd.DataFrame, style: Style) -> list[Panel]:
             _diamonds(ends, end_rows, style.color(rows["label"].iloc[0]), [own[0], own[-1]]),
             end_numbers | {"textfont": {"size": 11, "weight": "bold"}},
         ]
-        panels.append(
-            Panel("", traces, style.quantity(rows), x=x, rows=list(rows["name"])).at(cell)
-        )
+        # Grid lines lead from the labels to bars that may be far from them.
+        panel = Panel("", traces, style.quantity(rows), x=x, y={"showgrid": True})
+        panels.append(replace(panel, rows=list(rows["name"])).at(cell))
     return panels
 
 

@@ -18,7 +18,7 @@ WIDE, NARROW = 720, 330
 
 _TITLE = {"font": {"size": 16}, "x": 0, "xanchor": "left", "yanchor": "bottom", "pad": {"l": 10}}
 # Anchored to the container instead, a legend makes plotly push the axis titles into the panels.
-_LEGEND: dict[str, Any] = {"orientation": "h", "xanchor": "left", "yanchor": "bottom"}
+_LEGEND: dict[str, Any] = {"orientation": "h", "x": 1, "xanchor": "right", "yanchor": "bottom"}
 _LEGEND |= {"tracegroupgap": 0, "traceorder": "normal"}
 _LEGEND_ENTRY = {
     "type": "scatter",
@@ -105,10 +105,8 @@ class Chart:
         title = wrap(self.style.title or f"{self.method}: {self.subject}", int((width - 20) / 9.2))
         title = title if titled else []
         footer = [line for note in notes for line in wrap(note, int((width - 20) / 6.4))]
-        legend = self._legend_height(width)
+        legend = self._legend_height(area.right - area.left)
         top, bottom = 22 + 21 * len(title) + legend + 40 * (len(views) > 1), 8 + 15 * len(footer)
-        # Only a legend that starts left of the plots may also use the room of their labels.
-        legend_x = max(-2, (2 - left) / (area.right - left))
         height = round(top + plot_height + bottom)
         for view in views if footer else ():
             view["annotations"].append(_FOOTER | {"text": "<br>".join(footer), "xshift": 10 - left})
@@ -117,7 +115,7 @@ class Chart:
             "height": height,
             "margin": {"l": left, "r": right, "t": top, "b": bottom, "autoexpand": False},
             "title": _TITLE | {"text": "<br>".join(title), "y": 1 - 30 / height},
-            "legend": _LEGEND | {"x": legend_x, "y": 1 + 2 / plot_height, "maxheight": legend + 20},
+            "legend": _LEGEND | {"y": 1 + 2 / plot_height, "maxheight": legend + 20},
             "updatemenus": self._selector(views, (legend + 6) / plot_height),
             "barmode": "overlay",
             "hovermode": "closest",
@@ -125,15 +123,14 @@ class Chart:
             **self.layout,
         }
 
-    def _legend_height(self, width: int) -> int:
+    def _legend_height(self, room: float) -> int:
+        """Return the legend's height. plotly wraps it at the width of the plots, ``room``."""
         if not self.legend:
             return 0
         entries = [wrap(name, 34) for name in self.legend]
         widths = [50 + CHARACTER * min(len(name), 34) for name in self.legend]
         # Once plotly's legend needs a second line, it gives every entry the widest one's room.
-        per_line = (
-            len(widths) if sum(widths) < width - 100 else max(1, (width - 100) // max(widths))
-        )
+        per_line = len(widths) if sum(widths) < room else max(1, room // max(widths))
         return int(10 + -(-len(widths) // per_line) * (4 + LINE * max(map(len, entries))))
 
     def _selector(self, layouts: list[dict[str, Any]], offset: float) -> list[dict[str, Any]]:

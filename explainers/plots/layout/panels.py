@@ -42,6 +42,8 @@ class Panel:
         Whether the panel takes the full width of the figure, unless it is in a grid.
     cell : Cell, optional
         Its place in a grid. Without one, panels fill each line in turn.
+    min_width : int
+        The columns of a grid stand side by side only if each plot gets this many pixels.
     """
 
     title: str = ""
@@ -55,6 +57,7 @@ class Panel:
     height: int = 190
     alone: bool = False
     cell: Cell | None = None
+    min_width: int = 100
 
     def at(self, cell: Cell) -> "Panel":
         """Return this panel at a place in a grid, under that column's title if it has one."""

@@ -13,8 +13,6 @@ from explainers.plots.layout.formatting import wrap
 from explainers.plots.layout.panels import CHARACTER, LINE, NUMBERS, Cell, Panel
 
 _EDGE = 14
-#: The columns of a grid stand side by side only if each plot gets this many pixels.
-_MIN_WIDTH = 115
 
 
 @dataclass
@@ -147,13 +145,14 @@ def _grid_lines(slots: list[Slot], n_columns: int, limit: int, room: float) -> l
         if not previous or slot.cell.column <= previous.column or slot.cell[0] != previous.heading:
             blocks.append([None] * n_columns)
         blocks[-1][slot.cell.column], previous = slot, slot.cell
+    needed = max(panel.min_width for slot in slots for panel in slot.panels)
     for across in range(min(n_columns, limit), 0, -1):
         # Three columns as two and one would look like a grid of two.
         if across > 1 and (n_columns, across) == (3, 2) and len(blocks) > 1:
             continue
         parts = (block[at : at + across] for block in blocks for at in range(0, n_columns, across))
         lines = [part + [None] * (across - len(part)) for part in parts if any(part)]
-        if all(room - sum(_margins(line)) >= across * _MIN_WIDTH for line in lines):
+        if all(room - sum(_margins(line)) >= across * needed for line in lines):
             break
     return lines
 
