@@ -119,7 +119,9 @@ class Explainer(Verbs):
 
     def __getstate__(self) -> dict[str, Any]:
         # The adapter's copy is made to pickle, which the original may not do.
-        return vars(self) | {"_given_model": self._models[0].predictor.adapter.model}
+        model = self._models[0]
+        copies = [fit.adapter.model for fit in model.folds] or model.predictor.adapter.model
+        return vars(self) | {"_given_model": copies}
 
     @property
     def model(self) -> Any:

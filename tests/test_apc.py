@@ -137,7 +137,7 @@ def test_an_input_that_the_others_pin_down_is_said_to_have_no_comparison():
     assert overlap["c"] == pytest.approx(1, abs=0.05)
     assert all(f"'{name}'" in notes for name in ("total", "constant"))
     assert "sampling error only" in notes
-    assert "total<br>(per unit)<br>not supported" in result.plot().layout.yaxis.ticktext
+    assert "total<br>not supported" in result.plot().layout.yaxis.ticktext
 
 
 def test_groups_give_the_comparison_within_each_level():

@@ -22,7 +22,7 @@ def browser():
 
 
 def hover_text(page, mark):
-    mark.scroll_into_view_if_needed()
+    mark.evaluate("mark => mark.scrollIntoView({block: 'center'})")
     box = mark.bounding_box()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=3)
     return page.locator(".hovertext").text_content()
@@ -61,7 +61,7 @@ def test_a_report_on_three_credit_models_is_small_offline_and_interactive(browse
                 figure.locator(".trace").first.wait_for(state="attached")
                 assert name in figure.text_content()
         first_step = models.predict_parts(X.iloc[2]).result["contribution"][0]
-        assert f"{first_step:.10g}" in hover_text(page, figure.locator(".bars .point").first)
+        assert f"{first_step:+.3g}" in hover_text(page, figure.locator(".bars .point").first)
         assert "4,039 rows that all models share" in section.locator(".notes").text_content()
 
 

@@ -256,7 +256,7 @@ class TestSteps:
 
     @staticmethod
     def model(d):
-        return d.a**3 * d.b + d.n**2 + d.day.dt.dayofyear / 10 + d["size"].cat.codes ** 2
+        return d.a**3 * d.b + d.n**2 + d.day.dt.day_of_year / 10 + d["size"].cat.codes ** 2
 
     def changes(self, transition, data=DATA, **options):
         table = (

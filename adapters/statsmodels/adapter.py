@@ -26,7 +26,7 @@ from .families import Family, design_width, family_of
 from .groups import unused_group
 from .inflation import Inflation
 from .left_side import target_transform
-from .normal_draws import normal_draws
+from .normal_draws import DELTA_STEP, linearized, normal_draws
 from .random_effects import RandomEffects
 
 #: Models in these modules predict a time series, or need more than one row's values.
@@ -133,8 +133,9 @@ class StatsmodelsAdapter(Adapter):
         if self._known_family is None or not is_complete:
             return None
         shifts = normal_draws(covariance, count, rng)
-        effects = self._random.draws(shifts, rng) if self._random else None
-        return partial(self._predict_draws, self._params[:size] + shifts, effects)
+        effects = self._random.draws(shifts, rng, DELTA_STEP) if self._random else None
+        params = self._params[:size] + DELTA_STEP * np.vstack([np.zeros(size), shifts])
+        return partial(linearized, partial(self._predict_draws, params, effects))
 
     def _predict_draws(
         self,

@@ -1,8 +1,12 @@
-"""Normal draws whose sample mean and covariance match the distribution's exactly."""
+"""Normal draws whose mean and covariance are exact, and predictions that are linear in them."""
 
 import numpy as np
+import pandas as pd
 
-from explainers.model import Floats
+from explainers.model import Floats, ParameterDraws
+
+#: The model is evaluated this share of the way to each draw, and followed on in a straight line.
+DELTA_STEP = 1e-3
 
 
 def normal_draws(covariance: Floats, count: int, rng: np.random.Generator) -> Floats:
@@ -21,3 +25,15 @@ def normal_draws(covariance: Floats, count: int, rng: np.random.Generator) -> Fl
     eigenvalues, eigenvectors = np.linalg.eigh(covariance / np.outer(divisors, divisors))
     root = (eigenvectors * np.sqrt(np.maximum(eigenvalues, 0))) @ eigenvectors.T
     return np.asarray(np.vstack([half, -half]) @ root * scales)
+
+
+def linearized(
+    predict: ParameterDraws, frame: pd.DataFrame, offsets: Floats | None, on_link: bool
+) -> Floats:
+    """Extend predictions at the fit, and a small step toward each draw, to the draws themselves.
+
+    The spread over the draws is then the delta method's standard error. Without this, a small
+    logit's draws reach where its curve is flat, which overstates the error of an effect.
+    """
+    near = predict(frame, offsets, on_link)
+    return near[:, :1] + (near[:, 1:] - near[:, :1]) / DELTA_STEP

@@ -98,19 +98,19 @@ class RandomEffects:
         """Return the effects, then those covariates that come from raw columns."""
         return np.hstack([self.effects(frame), covariate_matrix(self.covariates, frame, None)])
 
-    def draws(self, shifts: Floats, rng: np.random.Generator) -> Floats:
-        """Draw the effects, given the fixed ones' shifts, as (n_covariates, n_groups, n_draws).
+    def draws(self, shifts: Floats, rng: np.random.Generator, step: float) -> Floats:
+        """Return the fitted effects, then a ``step`` toward each draw: (n_covariates, n_groups, n).
 
         A higher fixed effect leaves less for the random ones, so the two are not independent.
         """
         fit, model = self._fit, self._fit.model
-        drawn = np.repeat(self._effects.T[:, :, None], len(shifts), axis=2)
+        drawn = np.repeat(self._effects.T[:, :, None], 1 + len(shifts), axis=2)
         for group, label in enumerate(model.group_labels):
             covariance = np.asarray(fit.random_effects_cov[label])
             shrinkage = covariance @ (model._aex_r[group].T @ model.exog_li[group]) / fit.scale
             positions = [self._names.index(name) for name in fit.random_effects[label].index]
             noise = rng.permutation(normal_draws(covariance, len(shifts), rng))
-            drawn[positions, group] += (noise - shifts @ shrinkage.T).T
+            drawn[positions, group, 1:] += step * (noise - shifts @ shrinkage.T).T
         return drawn
 
 

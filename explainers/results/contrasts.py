@@ -149,8 +149,6 @@ def _tested(
             is_covered |= has_any
             moved = block * slopes[:, None]
             if are_draws:
-                can_log = np.asarray((moved > 0).all(axis=1) & ratio)
-                moved = np.where(can_log[:, None], np.log(moved), moved)
                 moved = (moved - moved.mean(axis=1)[:, None]) / np.sqrt(block.shape[1] - 1)
             variance += np.square(moved[rows] - moved[bases]).sum(axis=1)
         error = np.where(is_covered[rows] & is_covered[bases], np.sqrt(variance), np.nan)

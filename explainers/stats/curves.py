@@ -7,6 +7,7 @@ import numpy as np
 from explainers.data.arrays import Floats, weighted_quantiles
 from explainers.model.outputs import Target
 from explainers.stats.metrics import are_rates
+from explainers.stats.scores import rates
 
 _POINTS, _CALIBRATION_BINS, _CUTOFFS = 200, 10, 50
 
@@ -61,7 +62,7 @@ def _thinned(name: str, x: Floats, y: Floats, along: Floats) -> tuple[str, Float
 def _ranked_curves(
     observed: Floats, predicted: Floats, weights: Floats, exposure: Floats | float, is_class: bool
 ) -> Iterator[tuple[str, Floats, Floats]]:
-    events, rows = _cumulated(predicted / exposure, weights * observed, weights * exposure)
+    events, rows = _cumulated(rates(predicted, exposure), weights * observed, weights * exposure)
     found, taken = events / events[-1], rows / rows[-1]
     if is_class:
         others = np.maximum.accumulate(rows - events)

@@ -11,6 +11,8 @@ from explainers.data.arrays import Floats, Ints
 from explainers.model.outputs import Family
 
 _TOP_SHARE = 0.1
+#: The relative precision of a prediction that was computed in float32.
+_ROUNDING = 3e-7
 
 
 class Score(NamedTuple):
@@ -90,6 +92,15 @@ def _ties(values: Floats) -> Ints:
     return np.unique(values, return_inverse=True)[1]
 
 
+def rates(values: Floats, exposure: Floats | float) -> Floats:
+    """Divide by the exposure, so that rows with one rate stay tied despite rounding."""
+    if not isinstance(exposure, np.ndarray):
+        return values
+    distinct, ties = np.unique(values / exposure, return_inverse=True)
+    is_new = np.diff(distinct, prepend=-np.inf) > _ROUNDING * np.abs(distinct)
+    return np.asarray(distinct[is_new][np.cumsum(is_new) - 1][ties])
+
+
 def _net_below(ties: Ints, mass: Floats) -> Floats:
     """Return for each row the mass of the rows below it, less that of the rows above it."""
     at = np.bincount(ties, mass)
@@ -122,7 +133,7 @@ def gini(
     mass = weights * exposure
     excess = weights * observed - mass * (weights @ observed) / mass.sum()
     (ours, terms), (best, best_terms) = (
-        _concordance(values / exposure, excess, mass) for values in (predicted, observed)
+        _concordance(rates(values, exposure), excess, mass) for values in (predicted, observed)
     )
     if np.ptp(observed / exposure) == 0:
         return undefined(weights)
