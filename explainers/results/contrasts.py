@@ -68,6 +68,10 @@ def compared(
     about |= {"of": ", ".join(table["type"].unique()), "level": level}
     axes = tables.get("axes", pd.DataFrame(columns=["variable", "kind"]))
     about["kinds"] = dict(zip(axes["variable"], axes["kind"], strict=True))
+    ordered = [name for name, kind in about["kinds"].items() if kind == "ordered"]
+    about["levels"] = {
+        name: table["value"][table["variable"] == name].unique().tolist() for name in ordered
+    }
     return result, {
         label: own.model_copy(
             update={"options": own.options | about, "notes": (*own.notes, *notes)}

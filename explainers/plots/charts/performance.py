@@ -64,9 +64,19 @@ def performance_chart(tables: Mapping[str, pd.DataFrame], style: Style) -> Chart
 def _curve_panel(points: pd.DataFrame, kind: str, series: marks.Series) -> Panel:
     _, x_title, y_title = _TITLES[kind]
     panel = Panel("", _by_chance(points, kind), x_title, y_title)
-    for look, rows in series.split(points):
-        x, y = rows["x"].to_numpy(), rows["y"].to_numpy()
-        texts = [hover(look.name, (x_title, a), (y_title, b)) for a, b in zip(x, y, strict=True)]
+    lines = [(look, *rows[["x", "y"]].to_numpy().T) for look, rows in series.split(points)]
+    for look, x, y in lines:
+        # Calibration has a few bins, between which another model has no value to show.
+        shown = [line for line in lines if line[0] is look or kind != "calibration"]
+        readings = [
+            (other.name or y_title, y if other is look else np.interp(x, xs, ys, np.nan, np.nan))
+            for other, xs, ys in shown
+        ]
+        heading = y_title * bool(look.name)
+        texts = [
+            hover((x_title, at), heading, *((name, values[i]) for name, values in readings))
+            for i, at in enumerate(x)
+        ]
         mode = {"mode": "lines+markers" if kind == "calibration" else "lines"}
         trace = marks.line(x, y, look.color, look.dash, 2) | mode | {"hovertext": texts}
         panel.traces.append(trace | look.group)

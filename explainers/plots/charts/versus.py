@@ -82,6 +82,8 @@ def _along_values(
             rows = pd.concat(
                 [bases.assign(value=bases["reference"], p_value=float("nan"), **ends), rows]
             )
+        if levels := about["levels"].get(key["variable"]):
+            rows = rows.iloc[pd.Index(levels).get_indexer(rows["value"]).argsort(kind="stable")]
         shared: dict[str, Any] = {"reference": neutral, "limits": limits}
         kind = about["kinds"][key["variable"]]
         kind = "unordered" if isinstance(kind, tuple) else kind

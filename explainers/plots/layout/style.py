@@ -56,8 +56,9 @@ class Style(Options):
         20 in rankings, and all in profiles.
     kind : str, optional
         For ``predict_parts``: ``"waterfall"``, ``"bars"``, ``"violins"``, ``"effects"``,
-        ``"beeswarm"`` or ``"importance"``. For performance: ``"roc"``, ``"calibration"`` or
-        ``"residuals"``.
+        ``"beeswarm"`` or ``"importance"``. For performance: a curve such as ``"roc"`` or
+        ``"gains"``, or ``"metrics"``, ``"confusion"`` or ``"cutoffs"``. For diagnostics:
+        ``"means"`` or ``"ratio"``. For fairness: ``"ratios"`` or ``"cutoffs"``.
     curves : bool
         Draw the ICE curves of a partial dependence profile, at most 100 of them.
     color_by : str, optional

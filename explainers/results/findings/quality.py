@@ -111,6 +111,7 @@ def diagnostics_findings(table: pd.DataFrame, level: float, style: Style) -> lis
         off = rows.assign(z=z)[is_off].sort_values("z", ascending=False).drop_duplicates("variable")
         parts = [
             f"too {'low' if row.residual > 0 else 'high'} where {style.name(row.variable)} is "
+            f"{'about ' * (isinstance(row.value, float) and row.value % 1 > 0)}"
             f"{rounded_value(row.value, style)}"
             f" ({style.number(row.estimate)} against an observed {style.number(row.observed)})"
             for row in off.head(FEW).itertuples()
