@@ -108,7 +108,7 @@ def test_every_result_is_a_small_immutable_long_table(results, tmp_path):
         assert "label" in result.result
         assert result.info["<b>mine"].options
         pickled = pickle.dumps(result)
-        assert len(pickled) < 100_000
+        assert len(pickled) < 60_000
         pd.testing.assert_frame_equal(pickle.loads(pickled).result, result.result)
         assert name in repr(result)
         assert "&lt;b&gt;mine" in result._repr_html_()

@@ -310,3 +310,10 @@ def test_an_exposure_is_ranked_only_on_request(insurance):
         assert not result.result["variable"].str.contains("Holders").any()
         assert "Not ranked: 'Holders'" in repr(result)
     assert list(explainer.model_parts(variables="Holders").result["variable"]) == ["Holders"]
+
+
+def test_a_result_keeps_covariances_and_nothing_about_single_rows():
+    data = normal_table(200, "ab")
+    models = compare([Explainer(lambda d, u=u: expit(d[u]), data, data.a > 0) for u in "ab"])
+    cells = models.model_performance().table("_replicates").iloc[:, 1]
+    assert set(cells.map(len)) == {1, 2}

@@ -53,8 +53,8 @@ def run(
         for job in jobs:
             job.notes.extend(notes)
         if isinstance(strategy, GroupedStrategy):
-            return strategy.compute_by_group(jobs)
-        return strategy.compute_together(jobs)
+            return strategy.compute_by_group(jobs).finished()
+        return strategy.compute_together(jobs).finished()
 
     shows_progress = all(model.progress for model in models)
     with parallel.workers(models[0].n_jobs), progress.shown(strategy.type, shows_progress):

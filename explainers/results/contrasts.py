@@ -12,12 +12,9 @@ from explainers.data.grouping import SEPARATOR
 from explainers.data.names import listing, position_of, resolve, unknown
 from explainers.plots.layout.formatting import value_text
 from explainers.results.info import Info
-from explainers.results.replicates import REPLICATES, replicates_of
+from explainers.results.replicates import KEYS, REPLICATES, comparable_sets, factor_of
 from explainers.stats.uncertainty import half_width, two_sided_p
 
-#: The columns that can identify a row.
-KEYS = {"label", "output", "observation", "stratum", "group", "variable", "unit", "metric", "loss"}
-KEYS |= {"rule", "value"}
 #: Two estimates that agree to this share of their size differ only by rounding.
 _ROUNDING = 1e-7
 _HOW_TO_GET = {
@@ -82,8 +79,7 @@ def compared(
 
 def _matched(table: pd.DataFrame, keys: list[str], over: str, given: Any) -> tuple[Ints, Ints]:
     """Return the rows that have a reference, and the row of each one's reference."""
-    others = [table[name].map(repr) for name in keys if name != over]
-    sets = table.groupby(others, sort=False).indices.values()
+    sets = comparable_sets(table, [name for name in keys if name != over])
     cells, bases = table[over].tolist(), np.full(len(table), -1)
     if over == "value":
         variables = table["variable"].tolist()
@@ -147,15 +143,10 @@ def _tested(
         # A ratio is a difference of logs, so it has an interval only if its sides share a sign.
         change = np.log(first / second) if ratio else first - second
         change[~np.isfinite(change)] = np.nan
-        slopes = 1 / values if ratio else np.ones(len(values))
-        variance, is_covered = np.zeros(len(rows)), np.zeros(len(values), dtype=bool)
-        for are_draws, has_any, block in replicates_of(replicates, column):
-            is_covered |= has_any
-            moved = block * slopes[:, None]
-            if are_draws:
-                moved = (moved - moved.mean(axis=1)[:, None]) / np.sqrt(block.shape[1] - 1)
-            variance += np.square(moved[rows] - moved[bases]).sum(axis=1)
-        error = np.where(is_covered[rows] & is_covered[bases], np.sqrt(variance), np.nan)
+        has_errors, factor = factor_of(replicates, column)
+        factor = factor / values[:, None] if ratio else factor
+        error = np.linalg.norm(factor[rows] - factor[bases], axis=1)
+        error[~(has_errors[rows] & has_errors[bases])] = np.nan
         size = 1 if ratio else np.maximum(np.abs(first), np.abs(second))
         z = change / np.maximum(np.hypot(error, _ROUNDING * size), np.finfo(float).tiny)
         lower, upper = (change + side * half_width(level) * error for side in (-1, 1))

@@ -1,27 +1,35 @@
-"""How a result keeps the replicates of its estimates, for `Result.versus`.
+"""How a result keeps the covariance of its estimates, for `Result.versus`.
 
-They form a table with a row for each row of the main one, and an array in each cell. A column is
-named "estimate|rows|key" or "estimate|draws|key". Rows of the table share the replicates of one
-column, and do not vary with those of a column in which they have none. Saved files depend on this.
+While a call runs, each estimate carries its replicates. They could reveal single rows, so in the
+end only a Cholesky factor of their covariance is kept, among the estimates that can be compared.
+It is a table with a row for each row of the main one, and columns named "estimate|models". A cell
+is an array, read as followed by zeros; a covariance is the sum over the columns of the dot products
+of two cells. Saved files depend on this.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
-from explainers.data.arrays import Floats, Objects, objects
+from explainers.data.arrays import Bools, Floats, Ints, Objects, objects
 from explainers.stats.uncertainty import Estimate
 
 REPLICATES = "_replicates"
+#: The columns that can identify a row of a result.
+KEYS = {"label", "output", "observation", "stratum", "group", "variable", "unit", "metric", "loss"}
+KEYS |= {"rule", "value"}
 _MARK = f"{REPLICATES} "
 
 
 def replicate_columns(
     name: str, estimate: Estimate, rows_key: str, fit_key: str
 ) -> dict[str, Objects]:
-    """Return an estimate's replicates as columns of its shape, to travel in the main table."""
-    parts = {("rows", rows_key): estimate.deviations, ("draws", fit_key): estimate.draws}
+    """Return an estimate's deviations as columns of its shape, to travel in the main table.
+
+    Estimates covary through the columns that they share: those of the same rows or the same fit.
+    """
+    parts = {("rows", rows_key): estimate.deviations, ("draws", fit_key): estimate.draw_deviations}
     return {
         # Replicates that differ in number cannot be paired, so the key includes it.
         f"{_MARK}{name}|{kind}|{part.shape[-1]} of {key}": objects(
@@ -41,13 +49,39 @@ def split_off_replicates(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return {"result": table.drop(columns=names), REPLICATES: replicates}
 
 
-def replicates_of(replicates: pd.DataFrame, column: str) -> Iterator[tuple[bool, Floats, Floats]]:
-    """Yield each independent set: whether of draws, which rows have it, and (n_rows, count)."""
+def factor_of(replicates: pd.DataFrame, column: str) -> tuple[Bools, Floats]:
+    """Return which rows have errors, and a matrix whose rows' dot products are covariances."""
+    blocks, has_any = [np.empty((len(replicates), 0))], np.zeros(len(replicates), dtype=bool)
     for name, cells in replicates.items():
-        if name.startswith((f"{column}|rows|", f"{column}|draws|")):
-            has_any = np.array([isinstance(cell, np.ndarray) for cell in cells], dtype=bool)
-            if has_any.any():
-                present = np.stack(cells[has_any].tolist())
-                values = np.zeros((len(cells), present.shape[1]))
-                values[has_any] = present
-                yield name.startswith(f"{column}|draws|"), has_any, values
+        if name.startswith(f"{column}|"):
+            arrays = {row: x for row, x in enumerate(cells) if isinstance(x, np.ndarray)}
+            blocks.append(np.zeros((len(cells), max(map(len, arrays.values()), default=0))))
+            for row, array in arrays.items():
+                blocks[-1][row, : len(array)], has_any[row] = array, True
+    factor = np.hstack(blocks)
+    return has_any & np.isfinite(factor).all(axis=1), factor
+
+
+def comparable_sets(table: pd.DataFrame, keys: Iterable[str]) -> list[Ints]:
+    """Return the positions of the rows that agree in ``keys``, which may mix kinds of value."""
+    sets: dict[tuple[str, ...], list[int]] = {}
+    for row, cells in enumerate(zip(*(table[key].tolist() for key in keys), strict=True)):
+        sets.setdefault(tuple(map(repr, cells)), []).append(row)
+    return [np.array(rows) for rows in sets.values()]
+
+
+def compacted(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """Replace the replicates of a finished call by the factors of their covariances."""
+    tables = dict(tables)
+    table, replicates = tables["result"], tables.pop(REPLICATES)
+    keys = [name for name in table if name in KEYS - {"label", "stratum", "group", "value"}]
+    sets = [rows for rows in comparable_sets(table, keys) if len(rows) > 1]
+    columns, models = {}, ", ".join(table["label"].unique())
+    for column in dict.fromkeys(name.partition("|")[0] for name in replicates if "|" in name):
+        has_errors, deviations = factor_of(replicates, column)
+        cells = columns[f"{column}|{models}"] = np.full(len(table), None)
+        for rows in (rows[has_errors[rows]] for rows in sets):
+            triangle = np.linalg.qr(deviations[rows].T, mode="r").T if len(rows) else ()
+            for place, (row, factor) in enumerate(zip(rows, triangle, strict=True)):
+                cells[row] = factor[: place + 1].copy()
+    return tables | ({REPLICATES: table[["label"]].assign(**columns)} if sets else {})

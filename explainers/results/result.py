@@ -19,7 +19,7 @@ from explainers.results.info import Info
 from explainers.results.joining import joined
 from explainers.results.plain_tables import plain_table
 from explainers.results.plot_options import PlotOptions
-from explainers.results.replicates import REPLICATES
+from explainers.results.replicates import REPLICATES, compacted
 from explainers.results.saved_file import SavedResult, write_result
 
 if TYPE_CHECKING:
@@ -132,6 +132,12 @@ class Result:
     ) -> Self:
         """Join the results of some groups of rows, with a column that names the group."""
         return cls(joined([result._tables for result in results], groups), info)
+
+    def finished(self) -> Self:
+        """Return the result as a call hands it over, with no replicates that could reveal rows."""
+        return (
+            type(self)(compacted(self._tables), self._info) if REPLICATES in self._tables else self
+        )
 
     def _relabelled(self, labels: Iterator[str]) -> "Result":
         new = {label: next(labels) for label in self._info}

@@ -18,8 +18,6 @@ from explainers.data.sample import REPLICATE_SCALE, Sample
 
 #: The number of replicates for the rows. A difference's error is then right to about 4%.
 N_CLUSTERS = 256
-#: The same for tables with very many rows, which would otherwise be large to keep.
-_CELL_CLUSTERS = 64
 
 
 def half_width(level: float) -> float:
@@ -72,6 +70,14 @@ class Estimate:
         if self.deviations is None:
             return np.zeros_like(self.value)
         return np.asarray(np.square(self.deviations).sum(axis=-1))
+
+    @property
+    def draw_deviations(self) -> Floats | None:
+        """The draws around their mean, scaled so that their squares sum to their variance."""
+        if self.draws is None:
+            return None
+        centred = self.draws - self.draws.mean(axis=-1, keepdims=True)
+        return np.asarray(centred / np.sqrt(self.draws.shape[-1] - 1))
 
     @property
     def std_error(self) -> Floats:
@@ -137,13 +143,11 @@ def cell_deviations(influences: Floats, cells: Ints, n_cells: int, sample: Sampl
 
     ``influences`` has shape (n_rows, n_outputs), and the answer (n_cells, n_outputs, n_clusters).
     """
-    clusters, inside = sample.clusters(_CELL_CLUSTERS), cells >= 0
-    slots = (cells * _CELL_CLUSTERS + clusters.numbers)[inside]
+    clusters, inside = sample.clusters(N_CLUSTERS), cells >= 0
+    slots = (cells * N_CLUSTERS + clusters.numbers)[inside]
     terms = (influences * clusters.signs[:, None])[inside].T
-    sums = np.array(
-        [np.bincount(slots, output, n_cells * _CELL_CLUSTERS) for output in terms], float
-    )
-    return sums.reshape(len(terms), n_cells, _CELL_CLUSTERS).swapaxes(0, 1)
+    sums = np.array([np.bincount(slots, output, n_cells * N_CLUSTERS) for output in terms], float)
+    return sums.reshape(len(terms), n_cells, N_CLUSTERS).swapaxes(0, 1)
 
 
 def wilson(share: Floats, size: Floats, level: float) -> tuple[Floats, Floats]:
