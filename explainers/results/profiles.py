@@ -49,7 +49,7 @@ class ProfileResult(Result):
         return profile_chart(self._tables, style, design)
 
     def findings(self, style: Style) -> list[str]:
-        return profile_findings(self._tables, style, is_slope=False)
+        return profile_findings(self._tables, self._level, style, is_slope=False)
 
     def _comparable(self) -> pd.DataFrame:
         table = self._tables["result"].dropna(subset="estimate")
@@ -74,7 +74,7 @@ class APCCurveResult(ProfileResult):
         return profile_chart(self._tables, style, design)
 
     def findings(self, style: Style) -> list[str]:
-        return profile_findings(self._tables, style, is_slope=True)
+        return profile_findings(self._tables, self._level, style, is_slope=True)
 
     def _comparable(self) -> pd.DataFrame:
         return self._tables["result"].dropna(subset="estimate")

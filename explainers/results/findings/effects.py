@@ -131,14 +131,20 @@ def _largest_contrast(row: Any, tables: Mapping[str, pd.DataFrame], style: Style
     return f", being {size} higher for {value_text(high)} than for {value_text(low)}"
 
 
-def profile_findings(tables: Mapping[str, pd.DataFrame], style: Style, is_slope: bool) -> list[str]:
+def profile_findings(
+    tables: Mapping[str, pd.DataFrame], level: float, style: Style, is_slope: bool
+) -> list[str]:
     """Say how the curves with the widest range run, and which lean on rows that cannot exist."""
     table, findings = tables["result"], []
     kinds = dict(zip(tables["axes"]["variable"], tables["axes"]["kind"], strict=True))
     for where, rows in cases(table, style, _CURVES):
         rows = rows.dropna(subset="estimate")
         curves = [_bulk(curve, kinds[name]) for name, curve in rows.groupby("variable", sort=False)]
-        curves = sorted(filter(_varies, curves), key=lambda curve: -np.ptp(curve["estimate"]))
+        z = threshold(level, len(curves))
+        curves = sorted(
+            (curve for curve in curves if _varies(curve, z)),
+            key=lambda curve: -np.ptp(curve["estimate"]),
+        )
         leading = [
             c
             for c in curves[:FEW]
@@ -178,9 +184,11 @@ def _bulk(curve: pd.DataFrame, kind: Any) -> pd.DataFrame:
     return kept if len(kept) > 1 else curve
 
 
-def _varies(curve: pd.DataFrame) -> bool:
+def _varies(curve: pd.DataFrame, z: float) -> bool:
     low, high = (curve.iloc[at(curve["estimate"])] for at in (np.argmin, np.argmax))
-    is_chance = "lower" in curve and high["lower"] <= low["upper"]
+    # Whatever the two points' correlation, their difference's error is at most the sum of theirs.
+    errors = low.get("std_error", 0) + high.get("std_error", 0)
+    is_chance = high["estimate"] - low["estimate"] <= z * errors
     return (
         not is_chance and high["estimate"] - low["estimate"] > 1e-6 * curve["estimate"].abs().max()
     )
