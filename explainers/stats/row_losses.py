@@ -1,0 +1,117 @@
+"""Each row's loss in the model's own terms, and inference for means of such skewed numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from explainers.data.arrays import Floats
+from explainers.model.outputs import Family, Target
+from explainers.stats.metrics import are_rates
+from explainers.stats.rules.halves import Half, Mean
+
+
+class RowLosses(NamedTuple):
+    """A loss that is never negative, for each row."""
+
+    name: str
+    values: Floats
+    expected: Floats | None = None  #: its mean if the predicted probabilities are right
+    expected_root: Floats | None = None  #: that of its square root
+
+
+def row_losses(target: Target, position: int, observed: Floats, predicted: Floats) -> RowLosses:
+    """Score one output, or all classes together; the arrays have a column for each."""
+    y, mean = observed[:, 0], predicted[:, 0]
+    if target.kind in ("probability", "label probability", "proportion"):
+        return _log_loss(observed, predicted)
+    if target.kind == "quantile":
+        level = target.quantile(position)
+        return RowLosses("pinball loss", np.maximum(level * (y - mean), (level - 1) * (y - mean)))
+    family = target.family or (Family() if target.kind == "count" else None)
+    if family is not None and family.power and mean.min() > 0:
+        is_in_range = y.min() > 0 or (y.min() == 0 and (family.power < 2 or family.alpha > 0))
+        if is_in_range:
+            return RowLosses("deviance", np.maximum(_deviance(family, y, mean), 0))
+    return RowLosses("squared error", (y - mean) ** 2)
+
+
+def _log_loss(observed: Floats, predicted: Floats) -> RowLosses:
+    from scipy.special import xlogy
+
+    if observed.shape[1] == 1:
+        observed, predicted = (np.hstack([x, 1 - x]) for x in (observed, predicted))
+    logs = np.log(np.clip(predicted, np.finfo(float).eps, 1))
+    losses = -(observed * logs).sum(axis=1)
+    if are_rates(observed):
+        # Even a perfect prediction of a proportion has a log loss, which is no weakness.
+        return RowLosses("deviance", 2 * np.maximum(losses + xlogy(observed, observed).sum(1), 0))
+    return RowLosses(
+        "log loss", losses, *((predicted * x).sum(axis=1) for x in (-logs, np.sqrt(-logs)))
+    )
+
+
+def _deviance(family: Family, y: Floats, mean: Floats) -> Floats:
+    from scipy.special import xlogy
+
+    power = family.power
+    if family.alpha > 0:
+        size = 1 / family.alpha
+        half = xlogy(y, y / mean) - (y + size) * np.log((y + size) / (mean + size))
+    elif power == 1:
+        half = xlogy(y, y / mean) - y + mean
+    elif power == 2:
+        half = np.log(mean / y) + y / mean - 1
+    else:
+        half = y ** (2 - power) / ((1 - power) * (2 - power)) - y * mean ** (1 - power) / (
+            1 - power
+        )
+        half += mean ** (2 - power) / (2 - power)
+    return np.asarray(2 * half)
+
+
+def _gamma_shape(mean: Mean, alpha: float) -> float:
+    """Return the shape of the gamma distribution with this mean and variance.
+
+    The variance is itself estimated, and so is widened as Student's t widens the normal.
+    """
+    from scipy.special import ndtri
+
+    error = float(mean.margin(alpha) / ndtri(1 - alpha / 2))
+    return float(np.clip(mean.value / error, 0.3, 1e6) ** 2) if error else 1e12
+
+
+def loss_interval(mean: Mean, rest: Mean, alpha: float) -> tuple[float, float]:
+    """Return an interval for a mean loss, which reaches further up than down.
+
+    A few rows that happen to hold no large loss have too low a mean and too low a variance. So the
+    upper end assumes the relative spread of the ``rest``, up to twice the rows' own variance.
+    """
+    from scipy.special import gammaincinv
+
+    def end(own: Mean, share: float) -> float:
+        shape = _gamma_shape(own, alpha)
+        return float(own.value * shape / gammaincinv(shape, share))
+
+    like_rest = rest.variance * rest.size / mean.size * (mean.value / (rest.value or 1)) ** 2
+    wider = mean._replace(variance=np.clip(like_rest, mean.variance, 2 * mean.variance))
+    return end(mean, 1 - alpha / 2), max(end(wider, alpha / 2), float(mean.interval(alpha)[1]))
+
+
+def is_surely_higher(losses: Floats, inside: Half, outside: Half, alpha: float) -> bool:
+    """Test whether the mean loss is higher inside, wrongly with probability ``alpha / 2`` at most.
+
+    Two tests must agree. The ratio of the means, each with its own variance, is not misled by one
+    huge loss. Their difference, with the variance of all rows, is not misled by a few rows that
+    happen to be alike.
+    """
+    from scipy.special import fdtri, ndtri
+
+    first, second = inside.mean(losses), outside.mean(losses)
+    if min(first.size, second.size) < 5 or first.value <= second.value:
+        return False
+    both = Half._make(map(np.append, inside, outside))
+    pooled = both.mean((losses - both.mean(losses).value) ** 2).value
+    error = np.sqrt(pooled * (1 / first.size + 1 / second.size))
+    ratio = fdtri(2 * _gamma_shape(first, alpha), 2 * _gamma_shape(second, alpha), 1 - alpha / 2)
+    is_apart = first.value - second.value > ndtri(1 - alpha / 2) * error
+    return bool(is_apart and first.value > ratio * second.value)

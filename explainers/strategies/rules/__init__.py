@@ -1,0 +1,1 @@
+"""Methods that answer with rules: slices, disagreement, the surrogate tree and regions."""
