@@ -247,7 +247,7 @@ def test_noise_rarely_gives_a_slice_and_an_empty_result_still_works(tmp_path):
     scales = np.random.default_rng(0).lognormal(size=(30, 600))
     results = [noisy(data, x, seed=i).model_diagnostics("slices") for i, x in enumerate(scales)]
     empty = [result for result in results if result.result.empty]
-    assert len(empty) >= 27
+    assert len(empty) >= 28
     result = load(empty[0].save(tmp_path / "slices.json"))
     assert result.describe().startswith("No slice was found")
     assert "Nothing was found" in repr(result)
@@ -261,11 +261,11 @@ def test_rounding_errors_of_a_perfect_model_are_no_weakness():
     assert noisy(data, 1e-15 * (data.age > 70)).model_diagnostics("slices").result.empty
 
 
-@pytest.mark.parametrize("n_inside", [15, 100, 900])
+@pytest.mark.parametrize("n_inside", [15, 60, 200, 900])
 def test_the_test_of_a_slice_holds_its_level_on_skewed_losses(n_inside):
     rng, everyone = np.random.default_rng(0), Half(np.arange(1000), np.ones(1000), np.ones(1000))
     sides = [everyone.where((everyone.rows < n_inside) == side) for side in (True, False)]
-    for losses in (rng.lognormal(0, 2, (400, 1000)), 1.0 * (rng.random((400, 1000)) < 0.02)):
+    for losses in (rng.lognormal(0, 3, (400, 1000)), 1.0 * (rng.random((400, 1000)) < 0.02)):
         assert np.mean([is_surely_higher(x, *sides, 0.05) for x in losses]) <= 0.04
 
 

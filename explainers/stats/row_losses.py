@@ -69,15 +69,17 @@ def _deviance(family: Family, y: Floats, mean: Floats) -> Floats:
     return np.asarray(2 * half)
 
 
-def _gamma_shape(mean: Mean, alpha: float) -> float:
-    """Return the shape of the gamma distribution with this mean and variance.
+def _factor(mean: Mean, alpha: float) -> float:
+    """Return by what factor a mean loss may be off, from a gamma distribution of its variance.
 
-    The variance is itself estimated, and so is widened as Student's t widens the normal.
+    The factor is huge if one loss makes up the mean, as it is for a count of one event.
     """
-    from scipy.special import ndtri
+    from scipy.special import gammaincinv, ndtri
 
+    # The variance is itself estimated, and so is widened as Student's t widens the normal.
     error = float(mean.margin(alpha) / ndtri(1 - alpha / 2))
-    return float(np.clip(mean.value / error, 0.3, 1e6) ** 2) if error else 1e12
+    shape = float(np.clip(mean.value / error, 0.3, 1e6) ** 2) if error else 1e12
+    return float(shape / gammaincinv(shape, alpha / 2))
 
 
 def loss_interval(mean: Mean, rest: Mean, alpha: float) -> tuple[float, float]:
@@ -86,32 +88,26 @@ def loss_interval(mean: Mean, rest: Mean, alpha: float) -> tuple[float, float]:
     A few rows that happen to hold no large loss have too low a mean and too low a variance. So the
     upper end assumes the relative spread of the ``rest``, up to twice the rows' own variance.
     """
-    from scipy.special import gammaincinv
-
-    def end(own: Mean, share: float) -> float:
-        shape = _gamma_shape(own, alpha)
-        return float(own.value * shape / gammaincinv(shape, share))
-
     like_rest = rest.variance * rest.size / mean.size * (mean.value / (rest.value or 1)) ** 2
     wider = mean._replace(variance=np.clip(like_rest, mean.variance, 2 * mean.variance))
-    return end(mean, 1 - alpha / 2), max(end(wider, alpha / 2), float(mean.interval(alpha)[1]))
+    upper = max(mean.value * _factor(wider, alpha), mean.interval(alpha)[1])
+    return float(mean.value / _factor(mean, alpha)), float(upper)
 
 
 def is_surely_higher(losses: Floats, inside: Half, outside: Half, alpha: float) -> bool:
-    """Test whether the mean loss is higher inside, wrongly with probability ``alpha / 2`` at most.
+    """Test whether the mean loss is higher inside, at the one-sided level ``alpha / 2``.
 
     Two tests must agree. The ratio of the means, each with its own variance, is not misled by one
     huge loss. Their difference, with the variance of all rows, is not misled by a few rows that
     happen to be alike.
     """
-    from scipy.special import fdtri, ndtri
+    from scipy.special import ndtri
 
     first, second = inside.mean(losses), outside.mean(losses)
     if min(first.size, second.size) < 5 or first.value <= second.value:
         return False
-    both = Half._make(map(np.append, inside, outside))
-    pooled = both.mean((losses - both.mean(losses).value) ** 2).value
-    error = np.sqrt(pooled * (1 / first.size + 1 / second.size))
-    ratio = fdtri(2 * _gamma_shape(first, alpha), 2 * _gamma_shape(second, alpha), 1 - alpha / 2)
+    both = Half._make(map(np.append, inside, outside)).mean(losses)
+    error = np.sqrt(both.variance * both.size * (1 / first.size + 1 / second.size))
+    margin = np.hypot(*np.log([_factor(first, alpha), _factor(second, alpha)]))
     is_apart = first.value - second.value > ndtri(1 - alpha / 2) * error
-    return bool(is_apart and first.value > ratio * second.value)
+    return bool(is_apart and first.value * np.exp(-margin) > second.value)
