@@ -155,3 +155,13 @@ def test_each_panel_names_its_own_rules_also_after_saving(tmp_path):
 def test_too_many_curve_values_are_refused_at_once():
     with pytest.raises(ValueError, match="Lower n_rows"):
         regions_of(crossed, normal_table(20_000, ["x1", "x3"]), n_rows=None, grid_points=5000)
+
+
+def test_groups_are_strata_with_regions_of_their_own():
+    data = X.assign(side=np.where(X.x4 > 0, "east", "west"))
+    result = regions_of(lambda r: crossed(r) * (r.side == "east"), data, groups="side")
+    assert result.regions[["stratum", "rule"]].to_numpy().tolist() == [
+        *(["east", "x3 <= 0"], ["east", "x3 > 0"], ["west", "all rows"])
+    ]
+    assert "In f in the group east, x1 interacts with x3" in result.describe()
+    assert "west, no regions" in str(result.plot().layout)

@@ -14,8 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, stats
 from sklearn import linear_model, metrics
+from sklearn.model_selection import cross_validate
+from sklearn.tree import DecisionTreeRegressor
 
-from explainers import Explainer, compare, load
+from explainers import Explainer, compare, cross_validated, load
 from explainers.model.outputs import Family, Target
 from explainers.stats.row_losses import is_surely_higher, loss_interval, row_losses
 from explainers.stats.rules.halves import Half
@@ -414,3 +416,50 @@ def test_rules_on_real_data_select_their_rows_from_a_csv_file_and_plot_under_hos
         assert "past defaults" in text
         assert "<b>" not in text
         assert "&lt;b&gt;years" in text
+
+
+def test_groups_get_rules_of_their_own_and_count_only_their_rows(tmp_path):
+    data = people(6000).assign(side=lambda rows: np.where(rows.w > 0, "east", "west"))
+    explainer = noisy(data, 1 + 3 * ((data.side == "east") & (data.age > 70)))
+    result = explainer.model_diagnostics("slices", variables="age", groups="side")
+    east = data[data.side == "east"]
+    (row,) = result.result.itertuples()
+    assert (row.group, row.rule, row.n) == ("east", "age > 70", len(result.select(0, east)))
+    assert row.share == pytest.approx((east.age > 70).mean())
+    assert "No slice was found in which f's squared error in the group west" in result.describe()
+    models = compare(explainer, Explainer(lambda r: r.u + (r.side == "east") * (r.v > 0), data))
+    for other in (
+        result,
+        models.model_diagnostics("disagreement", groups="side"),
+        models.model_surrogate(groups="side"),
+    ):
+        again = load(other.save(tmp_path / "result.json"))
+        assert "in the group east" in again.describe()
+        assert "west" in str(again.plot().layout)
+
+
+def test_models_with_rows_of_their_own_get_slices_but_no_disagreement():
+    old, new = people(), people(seed=2)
+    models = compare({"old": noisy(old), "new": noisy(new, 1 + 3 * (new.age > 70))}, rows="own")
+    assert models.model_diagnostics("slices").result["label"].tolist() == ["new"]
+    with pytest.raises(ValueError, match="rows of their own"):
+        models.model_diagnostics("disagreement")
+
+
+def test_slices_of_a_cross_validation_use_each_folds_held_out_rows():
+    data = people(2000)[["u", "v", "age"]]
+    y = data.u + np.random.default_rng(5).normal(size=2000) * (1 + 3 * (data.age > 70))
+    # On its own training rows this tree has no loss at all.
+    fits = cross_validate(
+        DecisionTreeRegressor(random_state=0),
+        data,
+        y,
+        cv=3,
+        return_estimator=True,
+        return_indices=True,
+    )
+    folds = cross_validated(fits["estimator"], data, y, fits["indices"])
+    assert folds.model_diagnostics("slices", variables="age").result["rule"].tolist() == [
+        "age > 70"
+    ]
+    assert "u" in set(folds.model_surrogate().conditions["variable"])

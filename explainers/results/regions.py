@@ -1,6 +1,7 @@
 """The result of regional effects."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,11 @@ from explainers.plots import Chart, Style
 from explainers.plots.charts import marks
 from explainers.plots.charts.regions import regions_chart
 from explainers.plots.charts.rules import percent
-from explainers.plots.layout.formatting import value_text
+from explainers.results.findings.sentences import in_words, rounded_value
+from explainers.results.info import Info
+from explainers.results.result import Result
 from explainers.results.rules import RuleResult, in_group
-from explainers.stats.rules.wording import ALL_ROWS, in_words
+from explainers.stats.rules.wording import ALL_ROWS
 
 _MAX_FINDINGS = 5
 #: The share of a variable's distribution that regions have in common, below which findings warn.
@@ -33,6 +36,15 @@ class RegionsResult(RuleResult):
     )
     _rule_column = "group"
 
+    @classmethod
+    def of_groups(
+        cls, results: Sequence[Result], groups: Sequence[Any], info: Mapping[str, Info]
+    ) -> Self:
+        # Here a ``group`` is a region, so the other tables too call the user's groups ``stratum``.
+        tables = super().of_groups(results, groups, info)._tables
+        sides = {name: t.rename(columns={"group": "stratum"}) for name, t in tables.items()}
+        return cls(sides | {"result": tables["result"]}, info)
+
     @property
     def regions(self) -> pd.DataFrame:
         """A row per ``variable`` and ``rule``, with ``n``, ``share``, ``explained`` and ``query``.
@@ -52,11 +64,11 @@ class RegionsResult(RuleResult):
     def findings(self, style: Style) -> list[str]:
         sentences = []
         for key, regions in marks.split_by(self._tables["regions"], ["label", "stratum"]):
-            model = key["label"] + in_group(key.get("stratum"), style)
+            model = key["label"] + in_group(key.get("stratum"))
             split = regions[regions["rule"] != ALL_ROWS]
             if split.empty:
                 names = list(map(style.name, regions["variable"]))
-                inputs = in_words(names, "or") if len(names) <= 3 else "any input"
+                inputs = " or ".join(names) if len(names) <= 3 else "any input"
                 sentences.append(
                     f"In {model}, no region was found in which {inputs} acts notably differently."
                 )
@@ -104,12 +116,8 @@ def _contrast(table: pd.DataFrame, name: str, style: Style) -> str:
                 f"{style.number(changes[i], signed=True)} where {curves[i][0]['group']}"
                 for i in (changes.argmax(), changes.argmin())
             )
-            first, last = map(_short, curves[0][1]["value"].iloc[usual[[start, end]]])
+            ends = curves[0][1]["value"].iloc[usual[[start, end]]].tolist()
+            first, last = (rounded_value(value, style) for value in ends)
             text = f"As {name} goes from {first} to {last}, the {style.quantity(rows)} changes by "
             best = gaps.max(), f"{text}{high}, but by {low}."
     return best[1]
-
-
-def _short(value: Any) -> str:
-    is_long = isinstance(value, float) and abs(value) < 1000
-    return f"{value:.3g}" if is_long else value_text(value)

@@ -1,7 +1,7 @@
 """Results whose rows are rules, which can select those rows from any table."""
 
 from collections.abc import Iterable, Iterator
-from itertools import compress
+from itertools import compress, islice
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,11 +13,13 @@ from explainers.plots import Chart, Style
 from explainers.plots.charts import marks
 from explainers.plots.charts.rules import disagreement_chart, percent, surrogate_chart
 from explainers.plots.layout.formatting import value_text
+from explainers.results.findings.sentences import FEW, MAX_CASES, in_words, the_rest
 from explainers.results.result import Result
 from explainers.stats.rules.conditions import Condition, Rule, selected
-from explainers.stats.rules.wording import clauses, in_words
+from explainers.stats.rules.wording import clauses
 
 _GOOD_FIDELITY, _POOR_FIDELITY = 0.8, 0.5
+_COMPARED = ["group", "output"]
 
 
 class RuleResult(Result):
@@ -129,9 +131,9 @@ class RuleResult(Result):
         return self._tables["result"].drop(columns="query")
 
 
-def in_group(group: Any, style: Style) -> str:
-    """Return " (by sex: male)" to place a sentence within one of ``groups``; "" without."""
-    return "" if group is None else f" ({style.grouping.removeprefix(', ')}: {value_text(group)})"
+def in_group(group: Any) -> str:
+    """Place a sentence within one of the user's groups, if there are any."""
+    return "" if group is None else f" in the group {value_text(group)}"
 
 
 def rows_text(row: Any) -> str:
@@ -153,8 +155,8 @@ class SurrogateResult(RuleResult):
 
     def findings(self, style: Style) -> list[str]:
         sentences = []
-        for key, leaves in marks.split_by(self._tables["result"], ["label", "group", "output"]):
-            what = f"{key['label']}'s {style.quantity(leaves)}{in_group(key.get('group'), style)}"
+        for key, leaves in marks.split_by(self._about, ["label", "group", "output"])[:MAX_CASES]:
+            what = f"{key['label']}'s {style.quantity(leaves)}{in_group(key.get('group'))}"
             fidelity = leaves["fidelity"].iloc[0]
             if len(leaves) == 1 or not fidelity > 0:
                 sentences.append(f"No short rule describes {what}.")
@@ -172,7 +174,7 @@ class SurrogateResult(RuleResult):
                 f"{percent(fidelity)} of the variance in {what}. {caveat}"
                 f"The mean is highest, at {high}. It is lowest, at {low}."
             )
-        return sentences
+        return sentences + the_rest(self._about)
 
 
 class DisagreementResult(RuleResult):
@@ -189,23 +191,23 @@ class DisagreementResult(RuleResult):
     )
 
     def chart(self, style: Style) -> Chart:
-        return disagreement_chart(list(self._cases(style, ["group", "output"])), style)
+        return disagreement_chart(list(self._cases(style, _COMPARED)), style)
 
     def findings(self, style: Style) -> list[str]:
         sentences = []
-        for key, overall, rows in self._cases(style, ["group", "output"]):
+        for key, overall, rows in islice(self._cases(style, _COMPARED), MAX_CASES):
             models, quantity = in_words(overall["label"].tolist()), style.quantity(overall)
             size = style.number(overall["rms_difference"].max())
             most = "up to " * (len(overall) > 2)
             start = (
-                f"The {quantity}{in_group(key.get('group'), style)} typically differs by "
+                f"The {quantity}{in_group(key.get('group'))} typically differs by "
                 f"{most}{size} between {models} (root mean square)."
             )
             if rows.empty:
                 start += " No short rule was found under which one is surely higher."
             rules = marks.split_by(rows, ["rule"])
-            sentences += [start, *(self._about_rule(part, style) for _, part in rules[:3])]
-        return sentences
+            sentences += [start, *(self._about_rule(part, style) for _, part in rules[:FEW])]
+        return sentences + the_rest(self._about, _COMPARED)
 
     def _about_rule(self, rows: pd.DataFrame, style: Style) -> str:
         first = rows.iloc[0]

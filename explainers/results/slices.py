@@ -6,6 +6,7 @@ import pandas as pd
 
 from explainers.plots import Chart, Style
 from explainers.plots.charts.rules import slices_chart
+from explainers.results.findings.sentences import MAX_CASES, the_rest
 from explainers.results.rules import RuleResult, in_group, rows_text
 
 _CASES = ["label", "group", "output"]
@@ -31,9 +32,13 @@ class SlicesResult(RuleResult):
 
     def findings(self, style: Style) -> list[str]:
         sentences, n_outputs = [], self._about["output"].nunique()
-        for key, overall, slices in self._cases(style, _CASES):
+        # Where there are many cases, those with slices are told first.
+        cases = sorted(self._cases(style, _CASES), key=lambda case: case[2].empty)
+        for key, overall, slices in cases[:MAX_CASES]:
             whose = f"{key['label']}'s {overall['metric'].iloc[0]}"
-            whose += f" for {key['output']}" * (n_outputs > 1) + in_group(key.get("group"), style)
+            whose += f" for {style.output_name(key['output'])}" * (n_outputs > 1) + in_group(
+                key.get("group")
+            )
             if slices.empty:
                 sentences.append(f"No slice was found in which {whose} is surely above the rest's.")
             for row in slices.to_dict("records"):
@@ -42,7 +47,7 @@ class SlicesResult(RuleResult):
                     f"Where {row['rule']} ({rows_text(row)}), {whose} is {loss}, against {rest} "
                     f"elsewhere. {_cause(row, overall, style)}"
                 )
-        return sentences
+        return sentences + the_rest(self._about)
 
 
 def _cause(row: dict[Any, Any], overall: pd.DataFrame, style: Style) -> str:

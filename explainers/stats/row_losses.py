@@ -8,6 +8,7 @@ from explainers.data.arrays import Floats
 from explainers.model.outputs import Family, Target
 from explainers.stats.metrics import are_rates
 from explainers.stats.rules.halves import Half, Mean
+from explainers.stats.scores import deviances, log_losses, pinball_losses
 
 
 class RowLosses(NamedTuple):
@@ -25,48 +26,23 @@ def row_losses(target: Target, position: int, observed: Floats, predicted: Float
     if target.kind in ("probability", "label probability", "proportion"):
         return _log_loss(observed, predicted)
     if target.kind == "quantile":
-        level = target.quantile(position)
-        return RowLosses("pinball loss", np.maximum(level * (y - mean), (level - 1) * (y - mean)))
+        return RowLosses("pinball loss", pinball_losses(y, mean, target.quantile(position)))
     family = target.family or (Family() if target.kind == "count" else None)
-    if family is not None and family.power and mean.min() > 0:
-        is_in_range = y.min() > 0 or (y.min() == 0 and (family.power < 2 or family.alpha > 0))
-        if is_in_range:
-            return RowLosses("deviance", np.maximum(_deviance(family, y, mean), 0))
+    if family is not None and np.isfinite(own := deviances(y, mean, family)).all():
+        return RowLosses("deviance", np.maximum(own, 0))
     return RowLosses("squared error", (y - mean) ** 2)
 
 
 def _log_loss(observed: Floats, predicted: Floats) -> RowLosses:
-    from scipy.special import xlogy
-
     if observed.shape[1] == 1:
         observed, predicted = (np.hstack([x, 1 - x]) for x in (observed, predicted))
-    logs = np.log(np.clip(predicted, np.finfo(float).eps, 1))
-    losses = -(observed * logs).sum(axis=1)
+    losses = log_losses(observed, predicted)
     if are_rates(observed):
         # Even a perfect prediction of a proportion has a log loss, which is no weakness.
-        return RowLosses("deviance", 2 * np.maximum(losses + xlogy(observed, observed).sum(1), 0))
-    return RowLosses(
-        "log loss", losses, *((predicted * x).sum(axis=1) for x in (-logs, np.sqrt(-logs)))
-    )
-
-
-def _deviance(family: Family, y: Floats, mean: Floats) -> Floats:
-    from scipy.special import xlogy
-
-    power = family.power
-    if family.alpha > 0:
-        size = 1 / family.alpha
-        half = xlogy(y, y / mean) - (y + size) * np.log((y + size) / (mean + size))
-    elif power == 1:
-        half = xlogy(y, y / mean) - y + mean
-    elif power == 2:
-        half = np.log(mean / y) + y / mean - 1
-    else:
-        half = y ** (2 - power) / ((1 - power) * (2 - power)) - y * mean ** (1 - power) / (
-            1 - power
-        )
-        half += mean ** (2 - power) / (2 - power)
-    return np.asarray(2 * half)
+        return RowLosses("deviance", 2 * np.maximum(losses - log_losses(observed, observed), 0))
+    if_true = -np.log(np.clip(predicted, np.finfo(float).eps, 1))
+    expected, root = ((predicted * x).sum(axis=1) for x in (if_true, np.sqrt(if_true)))
+    return RowLosses("log loss", losses, expected, root)
 
 
 def _factor(mean: Mean, alpha: float) -> float:

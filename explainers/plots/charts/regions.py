@@ -14,6 +14,7 @@ from explainers.plots.layout.style import Style
 from explainers.stats.rules.wording import ALL_ROWS
 
 _TITLE = "Regional effects"
+_OUTLIERS = "A few extreme values are in the table, but not drawn."
 _KEY_WIDTH = 42
 _HEIGHT = 210
 
@@ -38,12 +39,13 @@ def regions_chart(
             said = (
                 f"{percent(rows['explained'].iloc[0])} explained" if chart.legend else "no regions"
             )
-            panel.title = ", ".join(filter(None, [panel.title, marks.caption(key), said]))
+            panel.title = ", ".join(filter(None, [panel.title, marks.caption(key, style), said]))
             lines = dict(zip(rows["group"], rows["lines"], strict=True))
             texts = [rule if len(rule) <= _KEY_WIDTH else lines[rule] for rule in chart.legend]
             _add_key(panel, texts, [look["line"]["color"] for look in chart.legend.values()])
             panels.append(panel)
-            notes += chart.notes
+            # Each variable would get a line of its own about its outliers.
+            notes += [_OUTLIERS if "most extreme" in note else note for note in chart.notes]
     panels.sort(key=lambda panel: panel.alone)
     subject = marks.subject(table, style)
     return Chart(_TITLE, subject, {"": panels}, style, 2, list(dict.fromkeys(notes)))

@@ -45,10 +45,10 @@ def _hovers(rules: pd.DataFrame, *columns: str) -> list[str]:
     ]
 
 
-def _titles(keys: Sequence[dict[str, Any]]) -> list[str]:
+def _titles(keys: Sequence[dict[str, Any]], style: Style) -> list[str]:
     """Caption each panel by what differs between them."""
     varied = [name for name in keys[0] if len({repr(key[name]) for key in keys}) > 1]
-    return [marks.caption({name: key[name] for name in varied}) for key in keys]
+    return [marks.caption({name: key[name] for name in varied}, style) for key in keys]
 
 
 def _dots(x: Any, y: Any, marker: dict[str, Any], texts: list[str], group: str) -> Trace:
@@ -66,7 +66,9 @@ def _spans(low: Any, high: Any) -> Trace:
 def slices_chart(cases: Sequence[Case], style: Style) -> Chart:
     """Draw each slice's loss, and beside it the observed against the predicted mean."""
     panels, notes = [], []
-    for title, (key, overall, slices) in zip(_titles([c[0] for c in cases]), cases, strict=True):
+    for title, (key, overall, slices) in zip(
+        _titles([c[0] for c in cases], style), cases, strict=True
+    ):
         color, y, total = style.color(key["label"]), np.arange(len(slices)), overall.iloc[0]
         rows, loss = [*_row_labels(slices), ALL_ROWS], slices["loss"].to_numpy()
         lower, upper = slices["lower"].to_numpy(), np.minimum(slices["upper"].to_numpy(), 3 * loss)
@@ -78,11 +80,11 @@ def slices_chart(cases: Sequence[Case], style: Style) -> Chart:
             marks.bars(
                 [len(y)], [total["loss"]], 0.5, FAINT, hovertext=[hover(("loss", ends[-1]))]
             ),
-            marks.value_labels(ends, np.arange(len(rows)), numbers),
+            marks.number_column(np.arange(len(rows)), numbers),
         ]
         if slices.empty:
             title = ", ".join(filter(None, [title, "no slice is surely worse than the rest"]))
-        x = marks.room_for_numbers([0, *ends], style)
+        x = {"range": marks.padded([0, *ends], below=0)}
         panels.append(Panel(title, traces, total["metric"], x=x, rows=rows, alone=slices.empty))
         if len(slices):
             panels.append(_means_panel(slices, rows, color, style))
@@ -103,7 +105,9 @@ def _means_panel(slices: pd.DataFrame, rows: list[str], color: str, style: Style
     y, texts = np.arange(len(slices)), _hovers(slices, "predicted", "observed")
     means = slices[["predicted", "observed"]].to_numpy()
     has_classes = "class" in slices and slices["class"].notna().all()
-    causes = slices["cause"] + (slices["class"].map(" ({})".format) if has_classes else "")
+    causes = slices["cause"] + (
+        slices["class"].map(style.output_name).map(" ({})".format) if has_classes else ""
+    )
     traces = [
         _spans(*means.T),
         _dots(means[:, 0], y, {"color": color, "size": 9}, texts, "predicted"),
@@ -118,7 +122,7 @@ def _means_panel(slices: pd.DataFrame, rows: list[str], color: str, style: Style
 def surrogate_chart(table: pd.DataFrame, style: Style) -> Chart:
     """Draw each leaf's mean prediction, in the tree's order."""
     parts, panels = marks.split_by(table, ["label", "group", "output"]), []
-    for title, (key, leaves) in zip(_titles([key for key, _ in parts]), parts, strict=True):
+    for title, (key, leaves) in zip(_titles([key for key, _ in parts], style), parts, strict=True):
         y, means = np.arange(len(leaves)), leaves["estimate"].to_numpy()
         texts, fidelity = _hovers(leaves, "estimate"), leaves["fidelity"].iloc[0]
         traces = [
@@ -139,7 +143,9 @@ def surrogate_chart(table: pd.DataFrame, style: Style) -> Chart:
 def disagreement_chart(cases: Sequence[Case], style: Style) -> Chart:
     """Draw each model's mean prediction under each rule, and over all rows."""
     panels, legend = [], {}
-    for title, (_, overall, found) in zip(_titles([c[0] for c in cases]), cases, strict=True):
+    for title, (_, overall, found) in zip(
+        _titles([c[0] for c in cases], style), cases, strict=True
+    ):
         rules, traces, means = found.drop_duplicates("rule"), [], []
         has_total = ALL_ROWS not in rules["rule"].array
         rows = _row_labels(rules) + [ALL_ROWS] * has_total

@@ -20,7 +20,7 @@ MIN_ROWS = 10
 _BEAM = (16, 3)
 _POLISHED = 3
 #: A rule that holds more than this share is narrowed, if a part of it is higher by this much score.
-_BROAD, _NARROWING = 0.1, 3.0
+_BROAD, _NARROWING = 0.1, 7.0
 
 
 class Peak(NamedTuple):

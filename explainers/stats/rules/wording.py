@@ -29,8 +29,8 @@ def clauses(rule: Rule, names: Mapping[str, str]) -> list[str]:
     return [_about_one(names.get(name, name), own) for name, own in gathered] or [ALL_ROWS]
 
 
-def in_words(items: Sequence[str], conjunction: str = "and") -> str:
-    """Join items as "a, b and c"."""
+def _listed(items: Sequence[str], conjunction: str) -> str:
+    """Join items as "a, b or c"."""
     return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
@@ -44,11 +44,11 @@ def _about_one(name: str, conditions: Sequence[Condition]) -> str:
     levels = list(map(_value_text, first.value))
     if first.operator == "not in":
         levels += ["missing"] * (first.missing is False)
-        text = f"{name} is {'neither' if len(levels) > 1 else 'not'} {in_words(levels, 'nor')}"
+        text = f"{name} is {'neither' if len(levels) > 1 else 'not'} {_listed(levels, 'nor')}"
         return text + " (or is missing)" * bool(first.missing)
     if first.operator == "in range":
         levels = [f"{levels[0]} to {levels[-1]}"]
-    return f"{name} is {in_words(levels + ['missing'] * bool(first.missing), 'or')}"
+    return f"{name} is {_listed(levels + ['missing'] * bool(first.missing), 'or')}"
 
 
 def _value_text(value: Any) -> str:

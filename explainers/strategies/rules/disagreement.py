@@ -16,7 +16,12 @@ from explainers.results import Result
 from explainers.results.rules import DisagreementResult
 from explainers.stats.rules.halves import Half
 from explainers.stats.rules.tree import Limits
-from explainers.strategies.rules.finder import RuleFinder, RuleStrategy, conditions_table
+from explainers.strategies.rules.finder import (
+    RuleFinder,
+    RuleStrategy,
+    conditions_table,
+    error_rate,
+)
 
 _MIN_GAIN = 0.005
 _MEANS_OF_Y = ("value", "count", "proportion", "probability", "label probability", "unknown")
@@ -61,7 +66,7 @@ class Disagreement(RuleStrategy, JointStrategy):
         deviations = (predicted - predicted.mean(axis=1, keepdims=True)).reshape(len(predicted), -1)
         leaves = finder.tree(deviations, Limits(self.depth, self.min_share, _MIN_GAIN, noise))
         shape, differences = predicted.shape[1:], predicted - predicted[:, :1]
-        alpha = (1 - self.level) / (len(leaves) * (shape[0] - 1) * shape[1])
+        alpha = error_rate(jobs[0], self.level) / (len(leaves) * (shape[0] - 1) * shape[1])
         observed, found = _observed(jobs), []
         for leaf in leaves:
             rows = finder.halves.held_out.where(leaf.inside)
@@ -91,13 +96,13 @@ class Disagreement(RuleStrategy, JointStrategy):
 
 
 def _require_shared_rows(jobs: Sequence[Job]) -> None:
-    if len(jobs) < 2:
+    if len(jobs[0].peers) < 2:
         raise ValueError(
             "Disagreement needs at least two models: "
             'compare(first, second).model_diagnostics("disagreement"). '
             'For where one model is weak, use model_diagnostics("slices").'
         )
-    if any(job.model.sampler is not jobs[0].model.sampler for job in jobs):
+    if any(job.model.has_own_rows for job in jobs):
         raise ValueError(
             "Disagreement compares predictions for the same rows, and these models have rows of "
             'their own. Give them the same data, and leave out rows="own".'

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 
 from explainers.core.job import Job
-from explainers.core.strategy import Strategy
+from explainers.core.strategy import GroupedStrategy
 from explainers.data.arrays import Bools, Floats, objects
 from explainers.data.columns import Column, column_for
 from explainers.data.names import resolve
@@ -22,7 +22,7 @@ from explainers.stats.rules.tree import Limits, tree_rules
 from explainers.stats.rules.wording import rule_query, rule_text
 
 
-class RuleStrategy(Strategy):
+class RuleStrategy(GroupedStrategy):
     """A method that finds rules on half of the rows, and measures them on the other half.
 
     Parameters
@@ -69,6 +69,14 @@ class RuleFinder:
         positions = self._job.sample.positions[rows]
         return Splitter([BinnedInput(one, positions, counts) for one in self._columns.values()])
 
+    @cached_property
+    def _is_counted(self) -> Bools:
+        """The rows of the data that ``n`` and ``share`` are about: all, or those of one group."""
+        grouping = self._job.groupings.get("groups")
+        if grouping is None:
+            return np.ones(len(self._job.dataset), dtype=bool)
+        return np.asarray(grouping.codes == grouping.codes[self._job.sample.positions[0]])
+
     def tree(self, targets: Floats, limits: Limits) -> list[Leaf]:
         """Return the leaves of a tree for ``targets``, of shape (n_rows, n_targets)."""
         return list(map(self.leaf, tree_rules(self.splitter, self.halves.growing, targets, limits)))
@@ -76,8 +84,8 @@ class RuleFinder:
     def leaf(self, rule: Rule) -> Leaf:
         """Apply a rule to the data, just as the result's ``select`` will."""
         dataset, columns = self._job.dataset, {n: c.values for n, c in self._columns.items()}
-        inside = selected(rule, columns, len(dataset))
-        share = float(dataset.weights @ inside / dataset.weights.sum())
+        inside = selected(rule, columns, len(dataset)) & self._is_counted
+        share = float(dataset.weights @ inside / (dataset.weights @ self._is_counted))
         return Leaf(rule, inside[self._job.sample.positions], int(inside.sum()), share)
 
     def keys(self, leaves: Sequence[Leaf]) -> dict[str, Any]:
@@ -94,6 +102,12 @@ class RuleFinder:
         numbers = (one for one in self._columns.values() if one.kind == "number")
         labels = self._labels | {one.name: None for one in numbers if one.dtype.kind == "O"}
         return [rule_query(leaf.rule, labels) for leaf in leaves]
+
+
+def error_rate(job: Job, level: float) -> float:
+    """Return the chance of a wrong claim that one group's rules may take."""
+    grouping = job.groupings.get("groups")
+    return (1 - level) / (1 if grouping is None else len(grouping.labels))
 
 
 def conditions_table(job: Job, leaves: Iterable[Leaf]) -> pd.DataFrame:

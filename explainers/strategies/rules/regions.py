@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 
 from explainers.core.job import Job
-from explainers.core.strategy import register_strategy
+from explainers.core.strategy import GroupedStrategy, register_strategy
 from explainers.data.arrays import Floats, objects
 from explainers.data.grids import Grid
 from explainers.data.options import Names
@@ -33,7 +33,7 @@ class _Region(NamedTuple):
 
 
 @register_strategy
-class RegionalEffects(GridStrategy):
+class RegionalEffects(GridStrategy, GroupedStrategy):
     """Partial dependence within regions of the other inputs, where an input acts differently.
 
     A small tree finds the regions from the centred ICE curves of half of the rows. ``explained``

@@ -19,7 +19,13 @@ from explainers.results.slices import SlicesResult
 from explainers.stats.row_losses import RowLosses, is_surely_higher, loss_interval, row_losses
 from explainers.stats.rules.halves import Half
 from explainers.stats.rules.peaks import Peak, peaks
-from explainers.strategies.rules.finder import Leaf, RuleFinder, RuleStrategy, conditions_table
+from explainers.strategies.rules.finder import (
+    Leaf,
+    RuleFinder,
+    RuleStrategy,
+    conditions_table,
+    error_rate,
+)
 
 _NUMBERS = ("loss", "rest_loss", "lower", "upper", "observed", "predicted", "expected_loss")
 #: A slice of more than this share adds nothing if it is only a wider form of an earlier one.
@@ -79,7 +85,7 @@ class WeakSlices(RuleStrategy):
         finder, tables, totals, kept = RuleFinder([job], self.variables), [], [], []
         for scored in progress.each(outputs):
             candidates = self._candidates(job, finder, scored)
-            alpha = (1 - self.level) / (max(len(candidates), 1) * len(outputs))
+            alpha = error_rate(job, self.level) / (max(len(candidates), 1) * len(outputs))
             leaves = _confirmed(candidates, finder.halves.held_out, scored.losses.values, alpha)
             records = [_measured(leaf, finder.halves.held_out, scored, alpha) for leaf in leaves]
             names = [*_NUMBERS, "cause", *["class"] * (len(scored.names) > 1)]
