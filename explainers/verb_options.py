@@ -119,3 +119,30 @@ class InteractionStrengthOptions(_VariableOptions, _GroupOptions, total=False):
     """The fields of `InteractionStrength`."""
 
     max_candidates: int
+
+
+class SurrogateOptions(_VariableOptions, _GroupOptions, total=False):
+    """The fields of `SurrogateTree`, which slices and disagreement have too."""
+
+    depth: int
+    min_share: float
+
+
+class DisagreementOptions(SurrogateOptions, total=False):
+    """The fields of `Disagreement`."""
+
+    level: float
+
+
+class SlicesOptions(DisagreementOptions, total=False):
+    """The fields of `WeakSlices`."""
+
+    max_slices: int
+
+
+class RegionsOptions(GridOptions, SurrogateOptions, total=False):
+    """The fields of `RegionalEffects`."""
+
+    split_on: Iterable[Hashable] | None
+    min_explained: float
+    min_size: float

@@ -108,6 +108,12 @@ class Verbs:
         **options: Unpack[typed.APCCurveOptions],
     ) -> results.APCCurveResult: ...
     @overload
+    def model_profile(
+        self,
+        type: Literal["regions"] | strategies.RegionalEffects,
+        **options: Unpack[typed.RegionsOptions],
+    ) -> results.RegionsResult: ...
+    @overload
     def model_profile(self, type: str | Strategy, **options: Any) -> Result: ...
     @_lists_options
     def model_profile(self, type: str | Strategy = "partial", **options: Any) -> Result:
@@ -115,11 +121,11 @@ class Verbs:
 
         Parameters
         ----------
-        type : {"partial", "accumulated", "conditional", "apc", "apc_curve"} or Strategy
+        type : {"partial", "accumulated", "conditional", "apc", "apc_curve", "regions"} or Strategy
 
         Returns
         -------
-        ProfileResult, APCResult or APCCurveResult
+        ProfileResult, APCResult, APCCurveResult or RegionsResult
 
         Examples
         --------
@@ -210,20 +216,55 @@ class Verbs:
             results.PerformanceResult, self._run("model_performance", "performance", options)
         )
 
-    @_lists_options
+    @overload
     def model_diagnostics(
-        self, **options: Unpack[typed.DiagnosticsOptions]
-    ) -> results.DiagnosticsResult:
-        """Compare the observed and the predicted means along each input.
+        self,
+        type: Literal["diagnostics"] | strategies.Diagnostics = ...,
+        **options: Unpack[typed.DiagnosticsOptions],
+    ) -> results.DiagnosticsResult: ...
+    @overload
+    def model_diagnostics(
+        self,
+        type: Literal["slices"] | strategies.WeakSlices,
+        **options: Unpack[typed.SlicesOptions],
+    ) -> results.SlicesResult: ...
+    @overload
+    def model_diagnostics(
+        self,
+        type: Literal["disagreement"] | strategies.Disagreement,
+        **options: Unpack[typed.DisagreementOptions],
+    ) -> results.DisagreementResult: ...
+    @overload
+    def model_diagnostics(self, type: str | Strategy, **options: Any) -> Result: ...
+    @_lists_options
+    def model_diagnostics(self, type: str | Strategy = "diagnostics", **options: Any) -> Result:
+        """Show where a model is off: along each input, in slices of rows, or against other models.
+
+        Parameters
+        ----------
+        type : {"diagnostics", "slices", "disagreement"} or Strategy
+
+        Returns
+        -------
+        DiagnosticsResult, SlicesResult or DisagreementResult
 
         Examples
         --------
         >>> explainer.model_diagnostics(variables="sex").result["n"].tolist()
         [235, 207]
         """
-        return cast(
-            results.DiagnosticsResult, self._run("model_diagnostics", "diagnostics", options)
-        )
+        return self._run("model_diagnostics", type, options)
+
+    @_lists_options
+    def model_surrogate(self, **options: Unpack[typed.SurrogateOptions]) -> results.SurrogateResult:
+        """Imitate the model with a few rules, and say how well they do.
+
+        Examples
+        --------
+        >>> len(explainer.model_surrogate(depth=2).result)
+        4
+        """
+        return cast(results.SurrogateResult, self._run("model_surrogate", "surrogate", options))
 
     @_lists_options
     def model_fairness(

@@ -53,6 +53,12 @@ def every_result():
         "fairness": two.model_fairness("gift"),
         "versus": two.model_performance().versus("label"),
         "apc_with_replicates": two.model_profile("apc", transition={"price": "+1"}, groups="gift"),
+        "slices": Explainer(
+            cost, data, y + 9 * data.gift, weights=np.full(60, 5)
+        ).model_diagnostics("slices"),
+        "disagreement": two.model_diagnostics("disagreement"),
+        "surrogate": two.model_surrogate(),
+        "regions": one.model_profile("regions", variables=["price", "size"], **few),
         "diagnostics": one.model_diagnostics(**few),
     }
 

@@ -9,7 +9,10 @@ from explainers.results.info import Info
 from explainers.results.loading import load
 from explainers.results.performance import PerformanceResult
 from explainers.results.profiles import APCCurveResult, ProfileResult
+from explainers.results.regions import RegionsResult
 from explainers.results.result import Result
+from explainers.results.rules import DisagreementResult, SurrogateResult
+from explainers.results.slices import SlicesResult
 from explainers.results.versus import VersusResult
 
 __all__ = [
@@ -17,14 +20,18 @@ __all__ = [
     "APCResult",
     "BreakDownResult",
     "DiagnosticsResult",
+    "DisagreementResult",
     "FairnessResult",
     "ImportanceResult",
     "Info",
     "InteractionsResult",
     "PerformanceResult",
     "ProfileResult",
+    "RegionsResult",
     "Result",
     "ShapleyResult",
+    "SlicesResult",
+    "SurrogateResult",
     "VersusResult",
     "load",
 ]

@@ -16,6 +16,10 @@ from explainers.strategies.profiles.partial import PartialDependence
 from explainers.strategies.quality.diagnostics import Diagnostics
 from explainers.strategies.quality.fairness import Fairness
 from explainers.strategies.quality.performance import Performance
+from explainers.strategies.rules.disagreement import Disagreement
+from explainers.strategies.rules.regions import RegionalEffects
+from explainers.strategies.rules.slices import WeakSlices
+from explainers.strategies.rules.surrogate import SurrogateTree
 
 __all__ = [
     "AccumulatedLocalEffects",
@@ -25,6 +29,7 @@ __all__ = [
     "ComparisonCurve",
     "ConditionalDependence",
     "Diagnostics",
+    "Disagreement",
     "Fairness",
     "InteractionBreakDown",
     "InteractionStrength",
@@ -32,7 +37,10 @@ __all__ = [
     "PartialDependence",
     "Performance",
     "PermutationImportance",
+    "RegionalEffects",
     "Shapley",
     "Strategy",
+    "SurrogateTree",
+    "WeakSlices",
     "register_strategy",
 ]
