@@ -35,5 +35,4 @@ class FairnessResult(Result):
         return fairness_chart(self._tables, self._options, style)
 
     def findings(self, style: Style) -> list[str]:
-        privileged, epsilon = self._options["privileged"], self._options["epsilon"]
-        return fairness_findings(self._tables["result"], privileged, epsilon, self._level, style)
+        return fairness_findings(self._tables["result"], self._options, style)

@@ -10,7 +10,6 @@ from explainers.plots.charts.cutoffs import cutoffs_chart
 from explainers.plots.charts.dots import dot_panel, extent
 from explainers.plots.charts.metric_names import metric_name
 from explainers.plots.layout.chart import Chart
-from explainers.plots.layout.formatting import value_text
 from explainers.plots.layout.style import UP, Style
 
 _DETAILS = {"value": "value", "rows": "n", "verdict": "verdict"}
@@ -21,7 +20,8 @@ def fairness_chart(
 ) -> Chart:
     """Draw a panel for each group, with a row for each metric; or each rate by cutoff."""
     table, privileged, epsilon = tables["result"], options["privileged"], options["epsilon"]
-    subject = f"{marks.subject(table, style)}, for {style.name(options['protected'])}"
+    column = options["protected"]
+    subject = f"{marks.subject(table, style)}, for {style.name(column)}"
     if style.choose_kind(["ratios", "cutoffs"][: 1 + ("curves" in tables)], "ratios") == "cutoffs":
         return cutoffs_chart(tables["curves"], ["group"], subject, style)
     table = table[(table["group"] != privileged) & (table["metric"] != "mean_residual")]
@@ -30,7 +30,11 @@ def fairness_chart(
         marks.Series(table, ["label"], style),
         extent(table, "ratio", epsilon, 1 / epsilon),
     )
-    names, title, panels = list(table["name"].unique()), f"ratio to {value_text(privileged)}", []
+    names, title, panels = (
+        list(table["name"].unique()),
+        f"ratio to {style.group_name(privileged, column)}",
+        [],
+    )
     sides, ends = (
         [epsilon, 1 / epsilon, 1 / epsilon, epsilon],
         [-0.5, -0.5, *[len(names) - 0.5] * 2],
@@ -48,7 +52,9 @@ def fairness_chart(
             "details": _DETAILS,
         }
         panels.append(dot_panel(rows, "ratio", title, series, style, **shared))
-        panels[-1].title = marks.caption(key, style)
+        panels[-1].title = marks.caption(
+            key | {"group": style.group_name(key["group"], column)}, style
+        )
         panels[-1].traces.insert(0, band)
     notes = [
         f"The band runs from {epsilon:g} to {1 / epsilon:.3g}. A ratio is outside it, or within "

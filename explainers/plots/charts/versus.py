@@ -15,7 +15,7 @@ from explainers.plots.layout.panels import Panel
 from explainers.plots.layout.style import Style
 
 _SERIES = ("label", *marks.GROUPS, "output", "observation")
-_COLUMN_NAMES = {"apc": "effect", "impact": "mean change", "h_unnormalized": "interaction strength"}
+_COLUMN_NAMES = {"apc": "effect", "impact": "effect", "h_unnormalized": "interaction strength"}
 #: Quantities per unit of an input, which therefore need an axis for each input.
 _PER_UNIT = ("apc", "apc_absolute")
 _DETAILS = {"p-value": "p_value"}
@@ -29,6 +29,12 @@ def compared_quantity(rows: pd.DataFrame, about: Mapping[str, Any], style: Style
     if column == "estimate":
         return "change per unit" if about["of"] == "apc_curve" else style.axis_title(rows)
     return str(_COLUMN_NAMES.get(column, column.replace("_", " ")))
+
+
+def side_name(side: object, about: Mapping[str, Any], style: Style) -> str:
+    """Name one of the models, groups or values that are compared."""
+    is_group = about["over"] == "group"
+    return style.group_name(side, about.get("protected")) if is_group else value_text(side)
 
 
 def versus_chart(table: pd.DataFrame, about: Mapping[str, Any], style: Style) -> Chart:
@@ -52,9 +58,15 @@ def versus_chart(table: pd.DataFrame, about: Mapping[str, Any], style: Style) ->
         panels = _in_rows(table, about, series, style)
     if table["lower"].notna().any():
         notes.append("Where an interval reaches the line, the difference may be chance.")
-    base = "the base value" if over == "value" else value_text(table["reference"].iloc[0])
+    base = (
+        "the base value" if over == "value" else side_name(table["reference"].iloc[0], about, style)
+    )
     sides = table[over].unique()
-    own = f"{value_text(sides[0])} against" if len(sides) == 1 and over != "value" else "Against"
+    own = (
+        f"{side_name(sides[0], about, style)} against"
+        if len(sides) == 1 and over != "value"
+        else "Against"
+    )
     method = "Relativities" if over == "value" and about["ratio"] else f"{own} {base}"
     legend = series.legend("lines" if is_profile else "markers")
     return Chart(method, marks.subject(table, style), {"": panels}, style, 3, notes, legend)

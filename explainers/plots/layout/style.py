@@ -1,5 +1,6 @@
 """The one style of all plots: its options and its colours."""
 
+import re
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ BOLD = "#D62728"
 NEUTRAL, FAINT = "rgba(128,128,128,0.9)", "rgba(128,128,128,0.3)"
 #: From low values to high, avoiding the ends that vanish on white or black.
 RAMP = ("#7562CC", "#3A7CB8", "#21A08C", "#7CC04B", "#E6B422")
+_BARE = re.compile(r"(yes|no|true|false|missing|to|[\W\d])+|.", re.IGNORECASE)
 
 
 def colors_for(labels: Iterable[Hashable]) -> dict[Any, str]:
@@ -126,6 +128,12 @@ class Style(Options):
         if text in self._about.variables:
             return text
         return self.names.get(output) or self.display_names.get(text, text)
+
+    def group_name(self, group: object, column: Hashable | None = None) -> str:
+        """Name a group of ``column``, or of ``groups``. A bare "yes" also gets its column."""
+        text, column = formatting.value_text(group), column or self._about.groups
+        is_bare = column is not None and _BARE.fullmatch(text)
+        return f"{self.name(str(column))} = {text}" if is_bare else text
 
     @property
     def display_names(self) -> dict[str, str]:

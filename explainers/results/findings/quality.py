@@ -1,6 +1,6 @@
 """Findings on a model as a whole: how good it is, where it is off, and whether it is fair."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from math import comb
 from typing import Any
 
@@ -10,7 +10,6 @@ import pandas as pd
 from explainers.plots import Style
 from explainers.plots.charts import marks
 from explainers.plots.charts.metric_names import headline, metric_name
-from explainers.plots.layout.formatting import value_text
 from explainers.results.findings.sentences import (
     FEW,
     MAX_CASES,
@@ -41,6 +40,7 @@ def performance_findings(
         better_direction(table["metric"].iloc[0]),
     )
     over = "label" if table["label"].nunique() > 1 or "group" not in table else "group"
+    named = style.group_name if over == "group" else str
     others = marks.varying(table, [column for column in ("group", "output") if column != over])
     for key, rows in marks.split_by(table, others)[:MAX_CASES]:
         rows = rows.dropna(subset="value").sort_values(
@@ -56,7 +56,7 @@ def performance_findings(
             findings.append(sentence(where, f"the {name}{of} is not defined on these rows."))
             continue
         values = [
-            f"{style.number(row['value'])} for {value_text(row[over])}"
+            f"{style.number(row['value'])} for {named(row[over])}"
             + interval(row.get("lower", np.nan), row.get("upper", np.nan), level, style)
             * (len(rows) <= 2)
             for _, row in rows.iterrows()
@@ -75,10 +75,11 @@ def performance_findings(
 
 def _lead(gaps: pd.DataFrame, over: str, direction: int, level: float, style: Style) -> str:
     """Say whom the best one surely beats. As it was picked, all pairs count as looks."""
+    named = style.group_name if over == "group" else str
     gaps = gaps.assign(size=gaps["estimate"].abs()).sort_values("size")
     is_sure, best = (
         gaps["p_value"] < (1 - level) / comb(len(gaps) + 1, 2),
-        value_text(gaps["reference"].iloc[0]),
+        named(gaps["reference"].iloc[0]),
     )
     text = ""
     for rows, verdict in (
@@ -89,7 +90,7 @@ def _lead(gaps: pd.DataFrame, over: str, direction: int, level: float, style: St
             first = rows.iloc[0]
             lower, upper = sorted(-direction * first[end] for end in ("lower", "upper"))
             size = f", {style.number(first['size'])}{interval(lower, upper, level, style)},"
-            others = in_words(map(value_text, rows[over]))
+            others = in_words(map(named, rows[over]))
             text += f" The lead of {best} over {others}{size * (len(rows) == 1)} {verdict}."
     return text
 
@@ -126,10 +127,10 @@ def diagnostics_findings(table: pd.DataFrame, level: float, style: Style) -> lis
     return findings + the_rest(table)
 
 
-def fairness_findings(
-    table: pd.DataFrame, privileged: Any, epsilon: float, level: float, style: Style
-) -> list[str]:
+def fairness_findings(table: pd.DataFrame, options: Mapping[str, Any], style: Style) -> list[str]:
     """Name the ratios that are surely outside the band, and count those that are undecided."""
+    privileged, epsilon, level = (options[name] for name in ("privileged", "epsilon", "level"))
+    base = style.group_name(privileged, options["protected"])
     table, findings = (
         table[(table["group"] != privileged) & (table["metric"] != "mean_residual")],
         [],
@@ -142,25 +143,26 @@ def fairness_findings(
         outside, n_open = rows[rows["verdict"] == "outside"], (rows["verdict"] == "undecided").sum()
         distance = np.fmax(outside["lower"] * epsilon, epsilon / outside["upper"])
         parts = [
-            f"the {metric_name(row.metric)} for {value_text(row.group)} is "
+            f"the {metric_name(row.metric)} for "
+            f"{style.group_name(row.group, options['protected'])} is "
             + (
                 f"{style.number(row.ratio)} times that for "
                 if row.ratio == row.ratio
                 else f"{style.number(row.value)} against none for "
             )
-            + value_text(privileged)
+            + base
             + interval(row.lower, row.upper, level, style)
             for row in outside.loc[distance.sort_values(ascending=False).index[:FEW]].itertuples()
         ]
         of = f" for the {style.quantity(rows)}" * (table["output"].nunique() > 1)
-        text = f"all {len(rows)} ratios to {value_text(privileged)}{of} lie within {band}."
+        text = f"all {len(rows)} ratios to {base}{of} lie within {band}."
         if parts:
             count = (
                 f"{len(outside)} of {len(rows)} ratios{of} {'lies' if len(outside) == 1 else 'lie'}"
             )
             text = f"{count} outside {band}: {'; '.join(parts)}."
         elif n_open:
-            text = f"no ratio to {value_text(privileged)}{of} is shown to lie outside {band}."
+            text = f"no ratio to {base}{of} is shown to lie outside {band}."
         text += f" For {n_open} of the {len(rows)}, there are too few rows to tell." * bool(n_open)
         findings.append(sentence(where, text))
     return findings + the_rest(table, columns)

@@ -49,7 +49,7 @@ def setting(key: dict[str, Any], style: Style) -> str:
     parts = [f"in {key['label']}"] if "label" in key else []
     parts += [f"for observation {value_text(key['observation'])}"] if "observation" in key else []
     group = key.get("stratum", key.get("group"))
-    parts += [] if group is None else [f"in the group {value_text(group)}"]
+    parts += [] if group is None else [f"in the group {style.group_name(group)}"]
     return ", ".join(parts)
 
 

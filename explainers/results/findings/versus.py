@@ -9,7 +9,7 @@ import pandas as pd
 from explainers.plots import Style
 from explainers.plots.charts import marks
 from explainers.plots.charts.metric_names import headline
-from explainers.plots.charts.versus import compared_quantity
+from explainers.plots.charts.versus import compared_quantity, side_name
 from explainers.plots.layout.formatting import value_text
 from explainers.results.findings.sentences import FEW, MAX_CASES, interval, sentence, setting
 from explainers.stats.metrics import better_direction
@@ -55,7 +55,7 @@ def _sentence(row: pd.Series, table: pd.DataFrame, about: Mapping[str, Any], sty
         what += (
             f" at {name} = {value_text(row['value'])}" if "value" in row and over != "value" else ""
         )
-    sides = [value_text(row[column]) for column in (over, "reference")]
+    sides = [side_name(row[column], about, style) for column in (over, "reference")]
     own, other = (
         (f"at {name} = {sides[0]}", f"at {sides[1]}")
         if over == "value"
