@@ -315,7 +315,7 @@ def scale(trials):
 
 
 if __name__ == "__main__":
-    parts = {noise: 200, planted: 40, coverage: 200, regions: 5, peers: 2, scale: 1}
+    parts = {noise: 200, planted: 40, coverage: 150, regions: 5, peers: 1, scale: 1}
     for part, trials in parts.items():
         if part.__name__ in (sys.argv[1:2] or [part.__name__]):
             part(int(sys.argv[2]) if sys.argv[2:] else trials)

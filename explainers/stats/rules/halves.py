@@ -88,6 +88,15 @@ class Halves(NamedTuple):
 
         return cls(half(growing), half(counts - growing))
 
+    def mean(self, values: Floats, inside: Bools) -> Mean:
+        """Return a leaf's held-out mean, with the larger of the two halves' variances.
+
+        A small leaf's held-out rows may happen to miss a long tail that the other half shows.
+        """
+        grown, held = (half.where(inside).mean(values) for half in self)
+        like_grown = grown.variance * grown.size / max(held.size, 1)
+        return held._replace(variance=np.fmax(held.variance, like_grown))
+
     def r_squared(self, targets: Floats, leaves: list[Bools]) -> float:
         """Return the share of the held-out spread that the growing half's leaf means remove."""
         growing, (rows, weights, _) = self

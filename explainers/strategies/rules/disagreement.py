@@ -70,7 +70,7 @@ class Disagreement(RuleStrategy, JointStrategy):
         observed, found = _observed(jobs), []
         for leaf in leaves:
             rows = finder.halves.held_out.where(leaf.inside)
-            mean = rows.mean(differences.reshape(len(predicted), -1))
+            mean = finder.halves.mean(differences.reshape(len(predicted), -1), leaf.inside)
             difference, lower, upper = (
                 x.reshape(shape) for x in (mean.value, *mean.interval(alpha))
             )

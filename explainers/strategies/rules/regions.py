@@ -19,7 +19,7 @@ from explainers.results import Result
 from explainers.results.regions import RegionsResult
 from explainers.stats.rules.tree import Limits
 from explainers.strategies.profiles.base import GridStrategy, point_keys, stacked
-from explainers.strategies.profiles.partial import MAX_CURVE_VALUES
+from explainers.strategies.profiles.mean import MAX_CURVE_VALUES
 from explainers.strategies.rules.finder import Leaf, RuleFinder, conditions_table
 
 

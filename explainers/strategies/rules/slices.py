@@ -149,7 +149,7 @@ def _confirmed(candidates: list[Leaf], held_out: Half, losses: Floats, alpha: fl
 
     The highest loss comes first.
     """
-    kept, left = [], held_out
+    kept, left = list[Leaf](), held_out
     for leaf in candidates:
         if leaf.share > _BROAD and any(leaf.inside[other.inside].mean() > 0.8 for other in kept):
             continue
