@@ -61,7 +61,7 @@ def compared(
     notes = _notes(table, result, over, np.isnan(values[rows] + values[bases]), len(set(bases)))
     if "variable" in result:
         result = result[~np.isnan(values[rows] + values[bases])].reset_index(drop=True)
-    about = {"over": over, "ratio": bool(question.ratio), "column": column}
+    about: dict[str, Any] = {"over": over, "ratio": bool(question.ratio), "column": column}
     about |= {"of": ", ".join(table["type"].unique()), "level": level}
     axes = tables.get("axes", pd.DataFrame(columns=["variable", "kind"]))
     about["kinds"] = dict(zip(axes["variable"], axes["kind"], strict=True))

@@ -81,7 +81,7 @@ def compacted(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
         has_errors, deviations = factor_of(replicates, column)
         cells = columns[f"{column}|{models}"] = np.full(len(table), None)
         for rows in (rows[has_errors[rows]] for rows in sets):
-            triangle = np.linalg.qr(deviations[rows].T, mode="r").T if len(rows) else ()
+            triangle = np.asarray(np.linalg.qr(deviations[rows].T, mode="r")).T if len(rows) else ()
             for place, (row, factor) in enumerate(zip(rows, triangle, strict=True)):
                 cells[row] = factor[: place + 1].copy()
     return tables | ({REPLICATES: table[["label"]].assign(**columns)} if sets else {})

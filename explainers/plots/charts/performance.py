@@ -64,7 +64,9 @@ def performance_chart(tables: Mapping[str, pd.DataFrame], style: Style) -> Chart
 def _curve_panel(points: pd.DataFrame, kind: str, series: marks.Series) -> Panel:
     _, x_title, y_title = _TITLES[kind]
     panel = Panel("", _by_chance(points, kind), x_title, y_title)
-    lines = [(look, *rows[["x", "y"]].to_numpy().T) for look, rows in series.split(points)]
+    lines = [
+        (look, rows["x"].to_numpy(), rows["y"].to_numpy()) for look, rows in series.split(points)
+    ]
     for look, x, y in lines:
         # Calibration has a few bins, between which another model has no value to show.
         shown = [line for line in lines if line[0] is look or kind != "calibration"]

@@ -21,6 +21,8 @@ _BEAM = (16, 3)
 _POLISHED = 3
 #: A rule that holds more than this share is narrowed, if a part of it is higher by this much score.
 _BROAD, _NARROWING = 0.1, 7.0
+#: In standard errors.
+_SURELY_HIGH = 2.5
 
 
 class Peak(NamedTuple):
@@ -146,6 +148,9 @@ class _Search:
         for i in reversed(range(len(splits))):
             others = splits[:i] + splits[i + 1 :]
             at = np.flatnonzero(self._inside(others))
+            if others and self._goes_on(others, splits[i]):
+                splits = others
+                continue
             variance, own = self._variance(at), splits[i].input
             options = [(float(self._score(self._terms[at].sum(axis=0))), others)]
             for split in (longer.splits[-1] for longer in self._extensions(others)):
@@ -154,6 +159,17 @@ class _Search:
                     options.append((split.score - variance * split.cost, changed))
             splits = max(options, key=lambda option: option[0])[1] if options[1:] else splits
         return path._replace(splits=splits)
+
+    def _goes_on(self, others: tuple[Split, ...], split: Split) -> bool:
+        """Tell whether the rows that a split leaves out of a small rule are surely high too.
+
+        A model that is wrong in a slice loses most where it is confident, and the rule for the
+        slice should not be cut down to those rows.
+        """
+        inside = self._inside(others)
+        is_small = self._terms[inside, 0].sum() <= _BROAD * self._total[0]
+        beyond = self._terms[inside & ~self._inside((split,))].sum(axis=0)
+        return bool(is_small and beyond[2] > _SURELY_HIGH * np.sqrt(beyond[1]))
 
     def step(self, used: set[str], depth: int) -> _Path | None:
         """Return a clear split that keeps a rule on the inputs ``used`` within ``depth`` inputs."""
