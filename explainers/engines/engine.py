@@ -107,10 +107,20 @@ class Engine(ABC):
     def assign(self, assignments: Sequence[Assignment]) -> list[Floats]:
         """Predict each assignment's altered rows, with shape (len(rows), n_outputs)."""
 
-    def shapley(self, observations: Observations, weights: Floats) -> Floats | None:
-        """Return exact Shapley values, if the model's structure gives them.
+    def shapley(self, observations: Observations, weights: Floats, pairs: Ints) -> Floats | None:
+        """Return exact Shapley values and interactions, if the model's structure gives them.
 
-        Each column of ``weights``, of shape (n_rows, n_weightings), sums to one. The answer has
-        shape (n_observations, n_variables, n_outputs, n_weightings).
+        Parameters
+        ----------
+        observations : Observations
+        weights : ndarray of shape (n_rows, n_weightings)
+            Each column sums to one.
+        pairs : ndarray of shape (n_pairs, 2)
+            The variables whose Shapley interaction index is wanted, the lower one first.
+
+        Returns
+        -------
+        ndarray of shape (n_observations, n_variables + n_pairs, n_outputs, n_weightings), or None
+            The value of each variable, and then the index of each pair.
         """
         return None

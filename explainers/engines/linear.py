@@ -1,8 +1,8 @@
 """The engine for linear models and GLMs: sum the terms, then apply the link."""
 
+from collections import defaultdict
 from functools import cached_property
 from itertools import combinations
-from math import comb
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from explainers.engines.encoded import EncodedEngine, EncodedReplacements, Encod
 from explainers.engines.engine import Swept
 from explainers.engines.replacements import Altered
 from explainers.model import LinearTerms, UnreadableModel
+from explainers.stats.coalitions import share_of
 
 MAX_PIECES = 8000
 _CHUNK_CELLS = 2**20
@@ -76,18 +77,31 @@ class SplitTerms:
         varying = scaled.reshape(-1, reads_row.sum()) @ row_parts.T
         return np.asarray(varying.reshape(*constant.shape, -1).swapaxes(1, 2) + constant[:, None])
 
-    def shapley(self, mean_row_parts: Floats, observations: Floats, owners: Ints) -> Floats:
-        """Return exact Shapley values of the margins, as the sum of those of each term."""
-        shares = np.zeros((len(self._replaced), owners.max() + 1))
+    def shapley(self, means: Floats, observations: Floats, owners: Ints, pairs: Ints) -> Floats:
+        """Return the margins' Shapley values and interactions, as sums of those of each piece.
+
+        ``means`` holds the mean row parts under each weighting. The answer has shape
+        (n_weightings, n_observations, n_variables + n_pairs, n_margins).
+        """
+        players = [*((i,) for i in range(owners.max() + 1)), *map(tuple, pairs.tolist())]
+        numbers = {members: number for number, members in enumerate(players)}
+        # Most pairs share no term, and get no column here.
+        columns: dict[int, Floats] = defaultdict(lambda: np.zeros(len(self._replaced)))
         for piece, sides in enumerate(zip(self._replaced, self._kept, strict=True)):
-            replaced, kept = (sorted(set(owners[side[side >= 0]])) for side in sides)
-            if not set(replaced) & set(kept):
-                orders = comb(len(replaced) + len(kept), len(replaced))
-                shares[piece, replaced] = 1 / (orders * max(len(replaced), 1))
-                shares[piece, kept] = -1 / (orders * max(len(kept), 1))
-        values = _products(observations, self._replacement_factors)
-        values[:, self._reads_row] *= mean_row_parts
-        return np.stack([(values * column) @ shares for column in self.coefficients.T], axis=-1)
+            replaced, kept = (set(owners[side[side >= 0]].tolist()) for side in sides)
+            involved = [] if replaced & kept else sorted(replaced | kept)
+            for members in (*combinations(involved, 1), *combinations(involved, 2)):
+                if members in numbers:
+                    columns[numbers[members]][piece] = share_of(set(members), replaced, kept)
+        shares = np.array(list(columns.values())).reshape(-1, len(self._replaced)).T
+        parts = _products(observations, self._replacement_factors)
+        answer = np.zeros((len(means), len(observations), len(players), len(self.intercept)))
+        for weighting, mean in zip(answer, means, strict=True):
+            values = parts.copy()
+            values[:, self._reads_row] *= mean
+            for margin, coefficients in enumerate(self.coefficients.T):
+                weighting[:, list(columns), margin] = (values * coefficients) @ shares
+        return answer
 
 
 def _padded(groups: list[tuple[int, ...]]) -> Ints:
@@ -148,10 +162,9 @@ class LinearEngine(EncodedEngine):
         outputs = np.concatenate(by_chunk)
         return Swept(outputs[:, 0], outputs[:, 1:])
 
-    def shapley(self, observations: Observations, weights: Floats) -> Floats | None:
+    def shapley(self, observations: Observations, weights: Floats, pairs: Ints) -> Floats | None:
         if not self.predictor.is_additive:
             return None
         encoded, owners = self.prepared(observations).matrix, self.schema.owners
-        means = weights.T @ self._row_parts
-        margins = [self._terms.shapley(mean, encoded, owners) for mean in means]
-        return np.moveaxis(self.encoder.to_output_changes(np.array(margins)), 0, -1)
+        margins = self._terms.shapley(weights.T @ self._row_parts, encoded, owners, pairs)
+        return np.moveaxis(self.encoder.to_output_changes(margins), 0, -1)

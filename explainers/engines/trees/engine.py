@@ -111,7 +111,7 @@ class TreeEngine(EncodedEngine):
                 mean[chunk], curves[chunk] = weights @ block, block[:, kept_positions]
         return Swept(mean, curves)
 
-    def shapley(self, observations: Observations, weights: Floats) -> Floats | None:
+    def shapley(self, observations: Observations, weights: Floats, pairs: Ints) -> Floats | None:
         n_variables, forest = len(self.schema.variables), self._forest
         if not self.predictor.is_additive or min(n_variables + 1, forest.depth) > sums.WORD:
             return None
@@ -125,11 +125,14 @@ class TreeEngine(EncodedEngine):
         # A constant column belongs to no variable; it gets an extra position, which stays zero.
         owners = np.append(self.schema.owners, n_variables)[self.encoder.sources]
         background = forest, self._rows, weights[self._order]
-        blocks = slices(len(encoded), min(_OBSERVATIONS_AT_ONCE, forest.block_rows))
+        fitting = _CHUNK_CELLS // max(1, len(pairs) * weights.shape[1] * forest.n_margins)
+        blocks = slices(len(encoded), min(_OBSERVATIONS_AT_ONCE, forest.block_rows, fitting))
         chunks = (encoded[block] for block in progress.each(blocks))
-        parts = [sums.shapley_sums(*background, rows, owners, n_variables + 1) for rows in chunks]
-        margins = np.concatenate(parts)
+        asked = owners, n_variables + 1, pairs
+        margins = np.concatenate([sums.shapley_sums(*background, rows, *asked) for rows in chunks])
         for column in range(self.encoder.n_model_columns, len(owners)):
             shift = encoded[:, column, None] - self.matrix[:, column] @ weights
             margins[:, owners[column]] += shift[:, :, None]
-        return self.encoder.to_output_changes(margins[:, :n_variables]).swapaxes(2, 3)
+        return self.encoder.to_output_changes(np.delete(margins, n_variables, axis=1)).swapaxes(
+            2, 3
+        )

@@ -14,6 +14,7 @@ from explainers.data.arrays import Floats, Ints
 from explainers.engines.trees.bits import count_ones, kernel, lowest_one
 from explainers.engines.trees.forest import Nodes
 from explainers.engines.trees.kernels import NONE, ONE, SIX, Words
+from explainers.engines.trees.leaf_pairs import PairSums, add_leaf_pairs
 
 _SIXTY_THREE = np.uint64(63)
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
@@ -31,12 +32,14 @@ def add_shapley(
     shares: Floats,
     width: tuple[int, ...],
     result: Floats,
+    pairs: PairSums | None,
 ) -> None:
     """Add some trees' values to ``result[margin, variable, observation, weighting]``.
 
     ``shares[a, b]`` is the Shapley value of each of ``a`` variables that a coalition must hold to
     reach a leaf of value one, when there are ``b`` others that it must not hold.
     ``width`` has an entry for each column of ``weights``: numba makes its length a constant.
+    Without ``pairs``, numba leaves their code out.
     """
     roots, links, values, first_margin = nodes
     n_rows, n_observations = len(weights), result.shape[2]
@@ -72,6 +75,10 @@ def add_shapley(
                         mass[groups[0, i], w] += weights[ids[level, 0, i], w]
                 of_rows, observed = patterns[0, :n_row_patterns], patterns[1, :n_patterns]
                 _leaf_game(of_rows, mass, observed, used, shares, passing, width, gains)
+                if pairs is not None and used > 1:
+                    members = ids[level, 1, :n_active], groups[1]
+                    sides, leaf = (of_rows, mass, observed), (first_margin[tree], values[node])
+                    add_leaf_pairs(*sides, members, slot_owner, shares, passing, width, leaf, pairs)
                 for k in range(values.shape[1]):
                     value = values[node, k]
                     for slot in range(used if value else 0):

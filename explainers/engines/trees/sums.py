@@ -4,8 +4,6 @@ The split never depends on the number of threads, so neither do the last digits 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from math import comb
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +13,9 @@ from explainers.data.arrays import Bools, Floats, Ints, slices
 from explainers.engines import parallel, progress
 from explainers.engines.trees.forest import Forest
 from explainers.engines.trees.kernels import Words, add_leaves, mark_left
+from explainers.engines.trees.leaf_pairs import PairSums
 from explainers.engines.trees.shapley import add_shapley
+from explainers.stats.coalitions import order_chances
 
 #: Bits in a word. The variables on one path must fit in one, as must the cases of a kernel call.
 WORD = 64
@@ -120,25 +120,34 @@ def row_sums(forest: Forest, rows: Rows, replacements: Floats, masks: Bools) -> 
     return sums.transpose(1, 2, 0)
 
 
-@cache
-def _shapley_weights() -> Floats:
-    sizes = range(WORD + 1)
-    return np.array([[1 / (a * comb(a + b, a)) if a else 0.0 for b in sizes] for a in sizes])
-
-
 def shapley_sums(
-    forest: Forest, rows: Rows, weights: Floats, encoded: Floats, owners: Ints, n_variables: int
+    forest: Forest,
+    rows: Rows,
+    weights: Floats,
+    encoded: Floats,
+    owners: Ints,
+    n_owners: int,
+    pairs: Ints,
 ) -> Floats:
-    """Return Shapley values, as (n_observations, n_variables, n_weightings, n_margins)."""
+    """Return the Shapley value of each owner, and then the interaction index of each pair.
+
+    The answer has shape (n_observations, n_owners + n_pairs, n_weightings, n_margins).
+    """
     nodes, depth, observations = forest.layout[0], forest.depth, as_rows(forest, encoded)
     weights, width = np.ascontiguousarray(weights), (0,) * weights.shape[1]
-    cost = (rows.size + observations.size) * (1 + len(width) / 4)
+    cost = (rows.size + observations.size) * (1 + len(width) / 4) * (3 if len(pairs) else 1)
+    shares = np.vstack([np.zeros(WORD + 1), order_chances(WORD)[:-1]])
+    sizes = observations.size, len(width)
+    numbers = np.full((n_owners, n_owners) if len(pairs) else (0, 0), -1)
+    numbers[pairs[:, 0], pairs[:, 1]] = numbers[pairs[:, 1], pairs[:, 0]] = np.arange(len(pairs))
 
     def run(trees: tuple[int, int]) -> Floats:
-        result = np.zeros((forest.n_margins, n_variables, observations.size, len(width)))
+        result = np.zeros((forest.n_margins, n_owners, *sizes))
+        of_pairs = PairSums.zeros(numbers, forest.n_margins, *sizes) if len(pairs) else None
         sides = rows.left, weights, observations.left
-        add_shapley(nodes, trees, depth, owners, *sides, _shapley_weights(), width, result)
-        return result
+        add_shapley(nodes, trees, depth, owners, *sides, shares, width, result, of_pairs)
+        result = result.swapaxes(1, 2)
+        return result if of_pairs is None else np.concatenate([result, of_pairs.sums], axis=2)
 
     groups = _tree_groups(forest, _TREE_GROUPS, _TASK_WORK / cost)
-    return np.asarray(sum(_run_tasks(run, groups))).transpose(2, 1, 3, 0)
+    return np.asarray(sum(_run_tasks(run, groups))).transpose(1, 2, 3, 0)

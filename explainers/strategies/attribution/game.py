@@ -76,9 +76,9 @@ class Game:
         predictions = self.job.engine.walk(self.job.observations, obs_index, rows, ranks)
         return np.take_along_axis(np.diff(predictions, axis=1), ranks[:, :, None], axis=1)
 
-    def shapley_from_structure(self) -> Floats | None:
+    def shapley_from_structure(self, pairs: Ints) -> Floats | None:
         """Return `Engine.shapley` for each of the sample's replicate weights."""
-        return self.job.engine.shapley(self.job.observations, self.job.sample.replicates)
+        return self.job.engine.shapley(self.job.observations, self.job.sample.replicates, pairs)
 
     def shown_values(self) -> Iterator[tuple[str, Objects]]:
         """Yield each variable's name, and its value in each observation as a result shows it."""
@@ -131,18 +131,24 @@ def step_columns(
     """Return the columns that name each step; ``rest`` is the step of all other variables."""
     names = games[0].names
     shown = dict(item for game in reversed(games) for item in game.shown_values())
-    members = [tuple(names[i] for i in step) for step in steps]
-    # The values of variables that were not asked for are no part of the result.
-    values = [
-        (np.nan,) if step == rest else tuple(shown[names[at]][i] for at in step)
-        for i, step in zip(obs_index, steps, strict=True)
-    ]
-    variables = ["other variables" if s == rest else ":".join(names[i] for i in s) for s in steps]
+    distinct = {step: number for number, step in enumerate(dict.fromkeys(steps))}
+    numbers = np.fromiter(map(distinct.__getitem__, steps), np.intp, len(steps))
+    members = [tuple(names[i] for i in step) for step in distinct]
+    variables = objects(map(":".join, members))
+    values = np.full(len(steps), np.nan, dtype=object)
+    by_step = np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
+    for (step, number), rows in zip(distinct.items(), by_step, strict=True):
+        if step == rest:
+            # The values of variables that were not asked for are no part of the result.
+            variables[number] = "other variables"
+        else:
+            parts = [shown[name][obs_index[rows]] for name in members[number]]
+            values[rows] = parts[0] if len(parts) == 1 else objects(zip(*parts, strict=True))
     return {
         "observation": objects(games[0].job.observations.ids)[obs_index],
-        "variable": variables,
-        "members": members,
-        "value": [value[0] if len(value) == 1 else value for value in values],
+        "variable": variables[numbers],
+        "members": objects(members)[numbers],
+        "value": values,
     }
 
 
