@@ -1,10 +1,18 @@
 """Results that split a prediction among the variables."""
 
+from collections.abc import Callable, Mapping
+from itertools import islice
+from typing import Any, ClassVar
+
 import pandas as pd
 
 from explainers.plots import Chart, Style
-from explainers.plots.charts.attributions import attribution_chart
+from explainers.plots.charts.attributions import KINDS, attribution_chart
+from explainers.plots.charts.dependence import dependence_chart
+from explainers.plots.charts.pair_matrix import pair_matrix_chart
 from explainers.plots.layout.formatting import conditions
+from explainers.results.dependence import SURE_OF_PAIR, dependence_dots
+from explainers.results.reasons import is_own_row, is_real, ranked_reasons
 from explainers.results.result import Result
 
 _MAX_DESCRIBED = 10
@@ -14,6 +22,7 @@ _TITLES = {
     "break_down": "Break-down",
     "break_down_interactions": "Break-down with interactions",
     "shap": "Shapley values",
+    "shap_interactions": "Shapley interactions",
 }
 
 
@@ -21,7 +30,7 @@ class AttributionResult(Result):
     """Contributions that add up from a baseline to each observation's prediction."""
 
     family = "break-downs"
-    plot_options = ("kind",)
+    plot_options: ClassVar[tuple[str, ...]] = ("kind",)
     selector = "observation"
     estimate_column = "contribution"
     _compared = ("contribution", ("observation",))
@@ -31,7 +40,7 @@ class AttributionResult(Result):
         table, distributions = self._tables["result"], self._tables.get("distributions")
         types = list(table["type"].unique())
         # A break-down that is overlaid with Shapley values keeps its class, but is drawn like them.
-        has_shapley = self._is_shapley or "shap" in types
+        has_shapley = self._is_shapley or bool({"shap", "shap_interactions"} & set(types))
         kind = "bars" if has_shapley else "waterfall"
         if table["observation"].nunique() > _MAX_SHOWN_SINGLY:
             kind = "beeswarm"
@@ -42,15 +51,54 @@ class AttributionResult(Result):
 
     def findings(self, style: Style) -> list[str]:
         """Say what drove the prediction, in a paragraph for each of up to ten of them."""
-        cases = self._tables["result"].groupby(["observation", "label"], sort=False, dropna=False)
-        paragraphs = []
-        for (observation, label), rows in list(cases)[:_MAX_DESCRIBED]:
-            # With several classes, describe the most probable one.
-            steps = rows[rows["output"] == rows["output"].loc[rows["prediction"].idxmax()]]
-            paragraphs.append(_paragraph(observation, label, steps, style))
-        if len(cases) > _MAX_DESCRIBED:
-            paragraphs.append(f"{len(cases) - _MAX_DESCRIBED:,} more are in the table.")
-        return paragraphs
+        return paragraph_for_each(self._tables["result"], _paragraph, style)
+
+    def reasons(
+        self, n: int = 3, *, names: Mapping[Any, str] | None = None, away: bool = False
+    ) -> pd.DataFrame:
+        """List the contributions that push each prediction most toward the explained class.
+
+        Only those that do push that way count, so an observation may have fewer than ``n``, or
+        none. A sampled contribution must exceed 1.96 of its standard errors, and the row of
+        "other variables" is never a reason.
+
+        Parameters
+        ----------
+        n : int
+            The most reasons for each model, output and observation.
+        names : dict, optional
+            Display names, by variable. ``members`` keeps the variables' own names.
+        away : bool
+            List those that push away from the class instead. For a regression, "toward" is up.
+
+        Returns
+        -------
+        DataFrame
+            A row per ``observation`` and ``rank``, from 1, with ``variable``, ``value`` and
+            ``contribution``.
+
+        Examples
+        --------
+        >>> explainer.predict_parts(X.iloc[0], "shap").reasons(2)["variable"].tolist()
+        ['s1', 'bmi']
+        """
+        display_names = self._style({"names": names or {}}).display_names
+        return ranked_reasons(self._tables["result"], n, display_names, away)
+
+
+def paragraph_for_each(
+    table: pd.DataFrame, write: Callable[[object, str, pd.DataFrame, Style], str], style: Style
+) -> list[str]:
+    """Write a paragraph for each of the first observations and models, and count the others."""
+    cases = table.groupby(["observation", "label"], sort=False, dropna=False)
+    paragraphs = []
+    for (observation, label), rows in islice(cases, _MAX_DESCRIBED):
+        # With several classes, describe the most probable one.
+        steps = rows[rows["output"] == rows["output"].loc[rows["prediction"].idxmax()]]
+        paragraphs.append(write(observation, label, steps, style))
+    if cases.ngroups > _MAX_DESCRIBED:
+        paragraphs.append(f"{cases.ngroups - _MAX_DESCRIBED:,} more are in the table.")
+    return paragraphs
 
 
 def _paragraph(observation: object, label: str, steps: pd.DataFrame, style: Style) -> str:
@@ -60,8 +108,7 @@ def _paragraph(observation: object, label: str, steps: pd.DataFrame, style: Styl
         f"{style.number(first.prediction)}, against an average of {style.number(first.baseline)}."
     ]
     size = steps["contribution"].abs()
-    noise = 1e-9 * max(abs(first.prediction), abs(first.baseline))
-    large = steps[(size > noise) & (size >= 0.1 * size.max())]
+    large = steps[is_real(steps, 2) & (size >= 0.1 * size.max())]
     large = large.loc[size[large.index].sort_values(ascending=False).index]
     signs = [1, -1] if len(large) and large["contribution"].iloc[0] > 0 else [-1, 1]
     for sign in signs:
@@ -100,4 +147,64 @@ class ShapleyResult(AttributionResult):
     """A row per variable, largest first, with ``contribution`` and ``std_error``."""
 
     guide = "Each bar is a variable's contribution, averaged over all orderings of the variables."
+    plot_options = ("kind", "color_by")
+    public_tables = ("result",)
     _is_shapley = True
+
+    def foreign_options(self, options: Mapping[str, Any]) -> set[str]:
+        is_unused = options.get("color_by") is not None and options.get("kind") != "dependence"
+        return super().foreign_options(options) | ({"color_by"} if is_unused else set())
+
+    def chart(self, style: Style) -> Chart:
+        table = self._tables["result"]
+        count, has_pairs = table["observation"].nunique(), table["type"] == "shap_interactions"
+        default = "matrix" if has_pairs.all() and count > _MAX_SHOWN_SINGLY else ""
+        kind = style.choose_kind((*KINDS, "dependence", "matrix"), default)
+        if kind not in ("dependence", "matrix"):
+            return super().chart(style)
+        is_own = is_own_row(table)
+        if kind == "matrix":
+            if not has_pairs.all():
+                raise ValueError("kind='matrix' needs results of type='shap_interactions' only.")
+            return pair_matrix_chart(_TITLES["shap_interactions"], table[is_own], style)
+        if table["type"].str.startswith("break_down").any():
+            raise ValueError("kind='dependence' needs Shapley values only, and no break-down.")
+        dots, notes = dependence_dots(table[is_own], self._tables.get("levels"), style)
+        if (has_pairs & ~is_own).any():
+            notes.append("Pairs with variables that were not asked for are left out.")
+        return dependence_chart(dots, count, notes, style)
+
+
+class ShapleyInteractionsResult(ShapleyResult):
+    """A row per variable and per pair, largest first, with ``contribution`` and ``std_error``."""
+
+    guide = (
+        "A pair's number is what its two variables add by acting together, and a single "
+        "variable's is what it does alone. All of them add up from the average to the prediction."
+    )
+
+    def findings(self, style: Style) -> list[str]:
+        """Say which pairs matter, and then what drove each of up to ten predictions."""
+        table = self._tables["result"]
+        models = table[is_own_row(table)].groupby("label", sort=False)
+        return [
+            *(_on_pairs(str(label), rows, style) for label, rows in models),
+            *super().findings(style),
+        ]
+
+
+def _on_pairs(label: str, table: pd.DataFrame, style: Style) -> str:
+    count, is_pair = table["observation"].nunique(), table["members"].map(len) == 2
+    where = f"these {count:,} observations" if count > 1 else "this observation"
+    size = table["contribution"].abs()
+    real = size[is_pair & is_real(table, SURE_OF_PAIR)]
+    if not len(real):
+        return f"For {where}, no pair of variables is found to act together in {label}."
+    members = real.groupby(table["members"]).sum().idxmax()
+    typical = size[[step == members for step in table["members"]]].mean()
+    return (
+        f"For {where}, pairs of variables make up {size[is_pair].sum() / size.sum():.0%} of the "
+        f"contributions in {label}, by size. The strongest is "
+        f"{' with '.join(map(style.name, members))}, which moves the {style.axis_title(table)} by "
+        f"{style.number(typical)}{' on average' * (len(table) > table['members'].nunique())}."
+    )

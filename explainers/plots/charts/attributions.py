@@ -16,7 +16,7 @@ from explainers.plots.layout.style import Style
 
 #: The most observations that the selector of a plot or a report offers.
 MAX_OBSERVATIONS = 100
-_KINDS = ("waterfall", "bars", "violins", "effects", "beeswarm", "importance")
+KINDS = ("waterfall", "bars", "violins", "effects", "beeswarm", "importance")
 #: The table that a kind of plot draws, and the option that computes it.
 _SOURCES = {
     "violins": ("distributions", "keep_distributions=True"),
@@ -28,7 +28,7 @@ def attribution_chart(
     tables: Mapping[str, pd.DataFrame], style: Style, method: str, default_kind: str, whiskers: bool
 ) -> Chart:
     """Draw the kind of plot that was asked for. Bars get ``whiskers`` from ``std_error``."""
-    table, kind = tables["result"], style.choose_kind(_KINDS, default_kind)
+    table, kind = tables["result"], style.choose_kind(KINDS, default_kind)
     if kind in ("beeswarm", "importance"):
         return summary_chart(method, table, style, with_swarm=kind == "beeswarm")
     if (count := table["observation"].nunique()) > MAX_OBSERVATIONS:
@@ -47,6 +47,27 @@ def attribution_chart(
         "violins": lambda rows: violin_panels(rows, tables["result"], style),
         "effects": lambda rows: effects_panels(rows, style),
     }[kind]
+    views, subject = observation_views(table, draw, style)
+    chart = Chart(method, subject, views, style)
+    if kind == "bars":
+        chart.legend = series.legend("markers")
+        if whiskers and (table["std_error"] > 0).any():
+            chart.notes = ["Whiskers span two standard errors of sampling on each side."]
+    if kind in ("bars", "waterfall") and (table["type"] == "shap_interactions").any():
+        chart.notes.append("A single variable's bar is what it does alone, without its pairs.")
+    if kind == "effects":
+        chart.method = "Net interactions"
+        chart.notes = [
+            f"A cell is the net effect of a pair on the {style.quantity(table)}, and the diagonal "
+            "holds single effects. A frame marks the steps that were taken."
+        ]
+    return chart
+
+
+def observation_views(
+    table: pd.DataFrame, draw: Callable[[pd.DataFrame], list[Panel]], style: Style
+) -> tuple[dict[str, list[Panel]], str]:
+    """Draw each observation as a view of its own. Return the views, and the chart's subject."""
     cases = {marks.caption(key): rows for key, rows in marks.split_by(table, ["observation"])}
     views = {name: draw(rows) for name, rows in cases.items()}
     subject = marks.subject(table, style)
@@ -60,18 +81,7 @@ def attribution_chart(
                 parts = [labels[0] if len(labels) == 1 else "", panel.title, name]
                 panel.title = ", ".join(filter(None, parts))
         views = {"": [panel for panels in views.values() for panel in panels]}
-    chart = Chart(method, subject, views, style)
-    if kind == "bars":
-        chart.legend = series.legend("markers")
-        if whiskers and (table["std_error"] > 0).any():
-            chart.notes = ["Whiskers span two standard errors of sampling on each side."]
-    if kind == "effects":
-        chart.method = "Net interactions"
-        chart.notes = [
-            f"A cell is the net effect of a pair on the {style.quantity(table)}, and the diagonal "
-            "holds single effects. A frame marks the steps that were taken."
-        ]
-    return chart
+    return views, subject
 
 
 def _bar_panels(

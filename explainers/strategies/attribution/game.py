@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from explainers.core.job import Job
 from explainers.data.arrays import Bools, Floats, Ints, Objects, objects, slices
@@ -126,29 +127,43 @@ class MatchingGame(Game):
 
 
 def step_columns(
-    games: Sequence[Game], obs_index: Ints, steps: Sequence[Step], rest: Step = ()
+    games: Sequence[Game],
+    obs_index: Ints,
+    steps: Sequence[Step],
+    rest: Step = (),
+    picks: Ints | None = None,
 ) -> dict[str, Any]:
-    """Return the columns that name each step; ``rest`` is the step of all other variables."""
+    """Return the columns that name each step; ``rest`` is the step of all other variables.
+
+    With ``picks``, row ``i`` is ``steps[picks[i]]``, which is faster where steps repeat.
+    """
+    if picks is None:
+        picks, distinct = pd.factorize(objects(steps))
+        steps = distinct.tolist()
     names = games[0].names
     shown = dict(item for game in reversed(games) for item in game.shown_values())
-    distinct = {step: number for number, step in enumerate(dict.fromkeys(steps))}
-    numbers = np.fromiter(map(distinct.__getitem__, steps), np.intp, len(steps))
-    members = [tuple(names[i] for i in step) for step in distinct]
-    variables = objects(map(":".join, members))
-    values = np.full(len(steps), np.nan, dtype=object)
-    by_step = np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
-    for (step, number), rows in zip(distinct.items(), by_step, strict=True):
-        if step == rest:
-            # The values of variables that were not asked for are no part of the result.
-            variables[number] = "other variables"
-        else:
-            parts = [shown[name][obs_index[rows]] for name in members[number]]
-            values[rows] = parts[0] if len(parts) == 1 else objects(zip(*parts, strict=True))
+    cells = np.column_stack([shown[name] for name in names]).ravel()
+    members = [tuple(names[i] for i in step) for step in steps]
+    variables = [
+        "other variables" if s == rest else ":".join(m) for s, m in zip(steps, members, strict=True)
+    ]
+    # The values of variables that were not asked for are no part of the result.
+    sizes = np.array([0 if step == rest else len(step) for step in steps])
+    values = np.full(len(picks), np.nan, dtype=object)
+    for size in set(sizes.tolist()) - {0}:
+        padded = np.array([step if len(step) == size else (0,) * size for step in steps])
+        rows = np.flatnonzero(sizes[picks] == size)
+        starts, own = obs_index[rows] * len(names), picks[rows]
+        parts = [cells[starts + at[own]] for at in padded.T]
+        values[rows] = np.fromiter(
+            parts[0] if size == 1 else zip(*parts, strict=True), object, len(rows)
+        )
+    ids = pd.Series(objects(games[0].job.observations.ids)).infer_objects()
     return {
-        "observation": objects(games[0].job.observations.ids)[obs_index],
-        "variable": variables[numbers],
-        "members": objects(members)[numbers],
-        "value": values,
+        "observation": ids.array.take(obs_index),
+        "variable": pd.Series(variables).array.take(picks),
+        "members": pd.Series(objects(members)).array.take(picks),
+        "value": pd.Series(values, dtype=object).array if sizes.max() > 1 else values,
     }
 
 

@@ -6,16 +6,17 @@ from math import comb
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 from pydantic import Field, NonNegativeFloat
 
 from explainers.core.job import Job
 from explainers.core.strategy import JointStrategy, register_strategy
-from explainers.data.arrays import Floats, objects
+from explainers.data.arrays import Floats
 from explainers.data.options import Names
 from explainers.data.sample import sampling_variance
 from explainers.engines import progress
 from explainers.engines.engine import MAX_ENUMERATED_VARIABLES
-from explainers.results import Result, ShapleyResult
+from explainers.results import Result, ShapleyInteractionsResult, ShapleyResult
 from explainers.stats.ranking import magnitudes, ranked
 from explainers.strategies.attribution.game import (
     ASK_FOR_LESS,
@@ -60,7 +61,7 @@ class Shapley(JointStrategy):
     type: ClassVar[str] = "shap"
     method: ClassVar[str] = "predict_parts"
     _with_pairs: ClassVar[bool] = False
-    #: The most variables whose coalitions are all tried by default: in any model, in trees or terms.
+    #: The most variables whose coalitions are all tried by default: any model; trees or terms.
     _max_enumerated: ClassVar[tuple[int, int]] = MAX_ENUMERATED_VARIABLES, MAX_ENUMERATED_VARIABLES
 
     exact: bool | None = None
@@ -91,8 +92,8 @@ class Shapley(JointStrategy):
         last = np.arange(n_ranked, len(steps))
         order = np.concatenate([np.append(ranked(row[:n_ranked], floor), last) for row in scores])
         obs_index = np.arange(len(scores)).repeat(len(steps))
-        keys = step_columns(games, obs_index, objects(steps)[order].tolist(), rest)
-        results = []
+        keys = step_columns(games, obs_index, steps, rest, order)
+        kind, results = ShapleyInteractionsResult if self._with_pairs else ShapleyResult, []
         for job, game, (values, errors) in zip(jobs, games, estimates, strict=True):
             baseline = job.sample.weights @ game.predictions
             # A calibrated sample can be exact, which leaves only rounding error.
@@ -103,8 +104,9 @@ class Shapley(JointStrategy):
                 "baseline": baseline,
                 "prediction": (baseline + values.sum(axis=1))[obs_index],
             }
-            results.append(job.result(job.table(keys, numbers), ShapleyResult))
-        return ShapleyResult.concat(results)
+            levels = _ordered_levels(job, [names[i] for i in asked])
+            results.append(job.result(job.table(keys, numbers), kind, **levels))
+        return kind.concat(results)
 
     def _estimate(self, game: Game, terms: Terms) -> tuple[Floats, Floats]:
         """Return values and standard errors, each as (n_observations, n_rows, n_outputs)."""
@@ -145,6 +147,19 @@ class Shapley(JointStrategy):
             )
         # For rows that were drawn at random, the replicates already include the orders' error.
         return sums[..., 0] / rounds, np.sqrt(sampling_variance(sums) + variances[..., 1]) / rounds
+
+
+def _ordered_levels(job: Job, asked: Sequence[str]) -> dict[str, pd.DataFrame]:
+    """Return a side table that tells a plot the order of the observations' ordered levels."""
+    variables: list[str] = []
+    values: list[object] = []
+    for name in filter(job.dataset.schema.variables.__contains__, asked):
+        axis, *others = job.dataset.axes.named(name)
+        if axis.kind == "ordered" and not others:
+            positions = np.unique(axis.positions(job.observations.frame))
+            values += list(axis.labels_at(positions[~np.isnan(positions)]))
+            variables += [name] * (len(values) - len(variables))
+    return {"levels": job.table({"variable": variables, "value": values}, {})} if values else {}
 
 
 @register_strategy

@@ -1,0 +1,1 @@
+"""Simple models that stand in for the model near one observation."""

@@ -1,0 +1,95 @@
+"""Rows near an observation, spread evenly by scrambled Sobol sequences."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from explainers.core.job import Job
+from explainers.data.arrays import Floats, Ints, Objects
+from explainers.data.axes import Axis
+from explainers.data.cells import take
+from explainers.data.sample import Sample
+from explainers.engines.replacements import join
+from explainers.stats.neighborhood import Nearby, near_level, near_number
+from explainers.stats.replicated_fit import N_DESIGNS
+
+
+class SobolPoints:
+    """Independent scramblings of one sequence, shared by all observations and grown on demand."""
+
+    def __init__(self, n_dimensions: int, rng: np.random.Generator) -> None:
+        from scipy.stats import qmc
+
+        seeds = rng.integers(2**63, size=N_DESIGNS)
+        self._sequences = [qmc.Sobol(n_dimensions, seed=int(seed)) for seed in seeds]
+        self._points = np.empty((N_DESIGNS, 0, n_dimensions))
+
+    def at(self, span: slice) -> Floats:
+        """Return some points of each scrambling, as (N_DESIGNS, n_points, n_dimensions)."""
+        while (count := self._points.shape[1]) < span.stop:
+            more = [sequence.random(count or 256) for sequence in self._sequences]
+            self._points = np.concatenate([self._points, more], axis=1)
+        return self._points[:, span]
+
+
+class Neighborhoods:
+    """The neighborhood of each observation. Inputs vary independently; those not named stay.
+
+    Attributes
+    ----------
+    labels : list of ndarray
+        For each axis, the observations' own values.
+    """
+
+    def __init__(self, job: Job, axes: Sequence[Axis], span: float) -> None:
+        self._job, self._axes, self._span = job, axes, span
+        frame = job.observations.frame
+        self.labels = [axis.labels(frame) for axis in axes]
+        self._positions = [axis.positions(frame) for axis in axes]
+
+    def of(self, observation: int) -> list[Nearby]:
+        """Return the values that each axis takes near one observation."""
+        return [
+            near_level(axis.distribution, at[observation], pd.isna(labels[observation]) is True)
+            if axis.has_levels
+            else near_number(axis.distribution, at[observation], self._span)
+            for axis, at, labels in zip(self._axes, self._positions, self.labels, strict=True)
+        ]
+
+    def values(self, observation: int, nearby: Sequence[Nearby]) -> dict[str, pd.Series]:
+        """Return each column's values, in the order of its axis's choices."""
+        row = self._job.observations.frame.iloc[[observation]]
+        values = {name: row[name] for name in row.columns}
+        for axis, near in zip(self._axes, nearby, strict=True):
+            if len(near.positions):
+                others = axis.frame(near.positions)
+                values |= {name: join([row[name], others[name]]) for name in others.columns}
+        return values
+
+    def level_labels(self, values: dict[str, pd.Series], number: int) -> Objects:
+        """Return the other values of the axis at this position, as a result shows them."""
+        axis = self._axes[number]
+        return axis.labels(pd.DataFrame({name: values[name] for name in axis.column_names}))[1:]
+
+    def predict(self, values: dict[str, pd.Series], choices: Ints) -> Floats:
+        """Predict the rows that make these choices, of shape (n_rows, n_axes)."""
+        picks = dict.fromkeys(values, np.zeros(len(choices), dtype=np.intp))
+        for axis, chosen in zip(self._axes, choices.T, strict=True):
+            picks |= dict.fromkeys(axis.column_names, chosen)
+        frame = pd.DataFrame({name: take(values[name], picks[name]) for name in values}, copy=False)
+        return self._job.on(Sample.of(frame)).engine.predict()
+
+
+def choices_at(points: Floats, nearby: Sequence[Nearby]) -> Ints:
+    """Turn uniform points into each axis's choices, along the last axis."""
+    chosen = []
+    for number, near in enumerate(nearby):
+        # In order of value, so that points which are spread evenly give values that are.
+        order = np.arange(len(near.chances)) if near.has_levels else np.argsort(near.design.sum(1))
+        chosen.append(
+            order[
+                np.searchsorted(np.cumsum(near.chances[order])[:-1], points[..., number], "right")
+            ]
+        )
+    return np.stack(chosen, axis=-1)
