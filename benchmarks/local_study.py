@@ -186,7 +186,7 @@ def surrogate():
         leaders = [t.groupby("observation")["variable"].agg(lambda v: tuple(v[:3])) for t in tables]
         leaders = pd.concat(leaders, axis=1)
         long_run = explain(work.model, work.X, random_state=99)
-        truth = long_run.predict_surrogate(rows[:15], tolerance=0, max_rounds=8).result
+        truth = long_run.predict_surrogate(rows[:10], tolerance=0, max_rounds=8).result
         line = {
             "model": kind,
             "same three": f"{(leaders.map(frozenset).nunique(axis=1) == 1).sum()} of 40",
@@ -198,6 +198,7 @@ def surrogate():
         for observation in leaders.index[leaders.nunique(axis=1) > 1]:
             effects = tables[0].query(f"observation == {observation}")["effect"][:4]
             print(f"{kind}, observation {observation}: effects {effects.round(5).tolist()}")
+        print(*runs[0][1].info[tables[0]["label"][0]].notes)
     print_table(lines)
 
 

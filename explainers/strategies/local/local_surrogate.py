@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeFloat
 
 from explainers.core.job import Job
 from explainers.core.strategy import Strategy, register_strategy
-from explainers.data.arrays import Floats, Ints, objects, slices
+from explainers.data.arrays import Floats, Ints, objects
 from explainers.data.axes import Axis
 from explainers.data.options import Names
 from explainers.engines import progress
@@ -76,7 +76,7 @@ class LocalSurrogate(Strategy):
     variables: Names | None = None
     span: float = Field(default=0.5, gt=0, le=1)
     tolerance: NonNegativeFloat = 0.02
-    max_rounds: int = Field(default=6, ge=1, le=9)
+    max_rounds: int = Field(default=8, ge=1, le=12)
 
     def request(self, cheap_rows: int, n_total: int) -> Request | None:
         return None
@@ -163,13 +163,14 @@ class LocalSurrogate(Strategy):
                 "Name the variables."
             )
         sums, floor = ReplicatedFit(ends[-1], len(prediction)), job.noise_floor(prediction)
-        at_once = CELLS_AT_ONCE // (N_DESIGNS * max(ends[-1], len(values)))
+        fitting = CELLS_AT_ONCE // (N_DESIGNS * max(int(ends[-1]), len(values)))
+        points.restart()
         for number in range(self.max_rounds):
-            end = _FIRST_POINTS << number
-            new = points.at(slice(end // 2 if number else 0, end))
+            count = _FIRST_POINTS << max(number - 1, 0)
+            at_once = min(count, 1 << max(fitting.bit_length() - 1, 0))
             with progress.part(0.5):
-                for block in progress.each(slices(new.shape[1], at_once)):
-                    choices = choices_at(new[:, block], nearby)
+                for _ in progress.each(range(count // at_once)):
+                    choices = choices_at(points.draw(at_once), nearby)
                     predicted = neighborhoods.predict(values, choices.reshape(-1, len(nearby)))
                     design = [near.design[choices[..., at]] for at, near in enumerate(nearby)]
                     changes = (predicted - prediction).reshape(*choices.shape[:2], -1)

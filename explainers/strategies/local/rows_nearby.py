@@ -16,21 +16,22 @@ from explainers.stats.replicated_fit import N_DESIGNS
 
 
 class SobolPoints:
-    """Independent scramblings of one sequence, shared by all observations and grown on demand."""
+    """Independent scramblings of one sequence, which all observations share."""
 
     def __init__(self, n_dimensions: int, rng: np.random.Generator) -> None:
         from scipy.stats import qmc
 
         seeds = rng.integers(2**63, size=N_DESIGNS)
         self._sequences = [qmc.Sobol(n_dimensions, seed=int(seed)) for seed in seeds]
-        self._points = np.empty((N_DESIGNS, 0, n_dimensions))
 
-    def at(self, span: slice) -> Floats:
-        """Return some points of each scrambling, as (N_DESIGNS, n_points, n_dimensions)."""
-        while (count := self._points.shape[1]) < span.stop:
-            more = [sequence.random(count or 256) for sequence in self._sequences]
-            self._points = np.concatenate([self._points, more], axis=1)
-        return self._points[:, span]
+    def restart(self) -> None:
+        """Go back to the first points, so that no observation depends on those before it."""
+        for sequence in self._sequences:
+            sequence.reset()
+
+    def draw(self, count: int) -> Floats:
+        """Return the next points, as (N_DESIGNS, count, n_dimensions). Count in powers of two."""
+        return np.array([sequence.random(count) for sequence in self._sequences])
 
 
 class Neighborhoods:
