@@ -186,16 +186,17 @@ class ShapleyInteractionsResult(ShapleyResult):
     def findings(self, style: Style) -> list[str]:
         """Say which pairs matter, and then what drove each of up to ten predictions."""
         table = self._tables["result"]
-        models = table[is_own_row(table)].groupby("label", sort=False)
-        return [
-            *(_on_pairs(str(label), rows, style) for label, rows in models),
-            *super().findings(style),
-        ]
+        models = table.groupby("label", sort=False)
+        on_pairs = [_on_pairs(str(label), rows, style) for label, rows in models]
+        return [*on_pairs, *super().findings(style)]
 
 
 def _on_pairs(label: str, table: pd.DataFrame, style: Style) -> str:
+    is_own = is_own_row(table)
+    table = table[is_own]
     count, is_pair = table["observation"].nunique(), table["members"].map(len) == 2
     where = f"these {count:,} observations" if count > 1 else "this observation"
+    where += "" if is_own.all() else " and the variables that were asked for"
     size = table["contribution"].abs()
     real = size[is_pair & is_real(table, SURE_OF_PAIR)]
     if not len(real):
