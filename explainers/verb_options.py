@@ -49,9 +49,17 @@ class InteractionBreakDownOptions(BreakDownOptions, total=False):
 
 
 class ShapleyOptions(_VariableOptions, total=False):
-    """The fields of `Shapley`."""
+    """The fields of `Shapley` and `ShapleyInteractions`."""
 
     exact: bool | None
+    tolerance: float
+    max_rounds: int
+
+
+class LocalSurrogateOptions(_VariableOptions, total=False):
+    """The fields of `LocalSurrogate`."""
+
+    span: float
     tolerance: float
     max_rounds: int
 

@@ -48,6 +48,13 @@ class Verbs:
     def predict_parts(
         self,
         observations: Any,
+        type: Literal["shap_interactions"] | strategies.ShapleyInteractions,
+        **options: Unpack[typed.ShapleyOptions],
+    ) -> results.ShapleyInteractionsResult: ...
+    @overload
+    def predict_parts(
+        self,
+        observations: Any,
         type: Literal["shap"] | strategies.Shapley,
         **options: Unpack[typed.ShapleyOptions],
     ) -> results.ShapleyResult: ...
@@ -63,11 +70,11 @@ class Verbs:
         ----------
         observations : dict, Series, array or table
             One row or many, matched to the data by name.
-        type : {"break_down", "break_down_interactions", "shap"} or Strategy
+        type : {"break_down", "break_down_interactions", "shap", "shap_interactions"} or Strategy
 
         Returns
         -------
-        BreakDownResult or ShapleyResult
+        BreakDownResult, ShapleyResult or ShapleyInteractionsResult
 
         Examples
         --------
@@ -76,6 +83,24 @@ class Verbs:
         'bmi'
         """
         return self._run("predict_parts", type, options, observations)
+
+    @_lists_options
+    def predict_surrogate(
+        self, observations: Any, **options: Unpack[typed.LocalSurrogateOptions]
+    ) -> results.LocalSurrogateResult:
+        """Fit a linear model to the predictions near each observation, and say how well it fits.
+
+        Parameters
+        ----------
+        observations : dict, Series, array or table
+
+        Examples
+        --------
+        >>> explainer.predict_surrogate(X.iloc[0], variables="sex").result["slope"].round().tolist()
+        [-23.0]
+        """
+        result = self._run("predict_surrogate", "local_surrogate", options, observations)
+        return cast(results.LocalSurrogateResult, result)
 
     @overload
     def model_profile(

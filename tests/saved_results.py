@@ -40,6 +40,8 @@ def every_result():
         "break_down": two.predict_parts(row, keep_distributions=True),
         "break_down_interactions": one.predict_parts(row, "break_down_interactions", bootstrap=9),
         "shap": two.predict_parts(data.iloc[6:8], "shap"),
+        "shap_interactions": two.predict_parts(data.iloc[6:8], "shap_interactions"),
+        "local_surrogate": two.predict_surrogate(data.iloc[6:8]),
         "partial": one.model_profile(n_curves=3, keep_inputs="size", support=True, **few),
         "surface": one.model_profile(variables=[("size", "placed")], n_curves=0),
         "accumulated": two.model_profile("accumulated", groups="gift", **few),

@@ -35,7 +35,8 @@ def call_of(strategy, given):
     rows = "X.iloc[0], " * strategy.method.startswith("predict")
     rows += "'sex'" * ("protected" in strategy.model_fields)
     has_types = "type" in typing.get_type_hints(getattr(Explainer, strategy.method))
-    return f"explainer.{strategy.method}({rows}{given * has_types})"
+    source = "compare(explainer, explainer)" if strategy.type == "disagreement" else "explainer"
+    return f"{source}.{strategy.method}({rows}{given * has_types})"
 
 
 def test_mypy_reveals_the_class_that_each_call_returns(explainer, tmp_path):

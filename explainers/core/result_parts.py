@@ -27,6 +27,12 @@ def long_table(
     output = pd.Index(outputs, tupleize_cols=False).repeat(length)
     columns = {"label": model.label, "type": strategy, "output": output}
     for name, values in keys.items():
+        if isinstance(values, pd.api.extensions.ExtensionArray):
+            # Its dtype is settled, which saves a look at each of perhaps millions of cells.
+            dtype = object if values.dtype.type is np.object_ else None
+            values = values.take(rows) if len(outputs) > 1 else values
+            columns[name] = pd.Series(values, dtype=dtype, copy=False)
+            continue
         tiled = (values if isinstance(values, np.ndarray) else objects(values))[rows]
         # Values stay as given: beside 8.5, an 8 must not turn into 8.0.
         is_mixed = name == "value" and len(set(map(type, tiled))) > 1

@@ -109,11 +109,11 @@ class InParts(Engine):
                 answer[inside] = part
         return answers
 
-    def shapley(self, observations: Observations, weights: Floats) -> Floats | None:
+    def shapley(self, observations: Observations, weights: Floats, pairs: Ints) -> Floats | None:
         total: Floats | float = 0.0
         for rows, (_, engine) in zip(self._parts, self._weighted(), strict=True):
             shares = weights[rows].sum(axis=0)
-            values = engine.shapley(observations, weights[rows] / shares)
+            values = engine.shapley(observations, weights[rows] / shares, pairs)
             if values is None:
                 return None
             total = total + shares * values

@@ -1,12 +1,17 @@
 """Immutable tables, which know how to plot, merge and export themselves."""
 
 from explainers.results.apc import APCResult
-from explainers.results.attributions import BreakDownResult, ShapleyResult
+from explainers.results.attributions import (
+    BreakDownResult,
+    ShapleyInteractionsResult,
+    ShapleyResult,
+)
 from explainers.results.diagnostics import DiagnosticsResult
 from explainers.results.fairness import FairnessResult
 from explainers.results.importance import ImportanceResult, InteractionsResult
 from explainers.results.info import Info
 from explainers.results.loading import load
+from explainers.results.local_surrogate import LocalSurrogateResult
 from explainers.results.performance import PerformanceResult
 from explainers.results.profiles import APCCurveResult, ProfileResult
 from explainers.results.regions import RegionsResult
@@ -25,10 +30,12 @@ __all__ = [
     "ImportanceResult",
     "Info",
     "InteractionsResult",
+    "LocalSurrogateResult",
     "PerformanceResult",
     "ProfileResult",
     "RegionsResult",
     "Result",
+    "ShapleyInteractionsResult",
     "ShapleyResult",
     "SlicesResult",
     "SurrogateResult",

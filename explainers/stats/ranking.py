@@ -12,6 +12,6 @@ def magnitudes(effects: Floats) -> Floats:
 
 def ranked(scores: Floats, floor: float) -> Ints:
     """Sort by descending score; scores within ``floor`` of each other keep their given order."""
-    order = np.argsort(-scores, kind="stable")
+    order = np.argsort(-scores)
     ties = np.cumsum(-np.diff(scores[order], prepend=np.inf) > floor)
-    return order[np.lexsort((order, ties))]
+    return np.asarray(np.sort(ties * len(order) + order) % max(len(order), 1))

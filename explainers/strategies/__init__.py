@@ -6,9 +6,10 @@ from explainers.strategies.apc.average import AveragePredictiveComparison
 from explainers.strategies.apc.curve import ComparisonCurve
 from explainers.strategies.attribution.break_down import BreakDown
 from explainers.strategies.attribution.interaction_break_down import InteractionBreakDown
-from explainers.strategies.attribution.shapley import Shapley
+from explainers.strategies.attribution.shapley import Shapley, ShapleyInteractions
 from explainers.strategies.importance.interaction_strength import InteractionStrength
 from explainers.strategies.importance.permutation import PermutationImportance
+from explainers.strategies.local.local_surrogate import LocalSurrogate
 from explainers.strategies.profiles.accumulated import AccumulatedLocalEffects
 from explainers.strategies.profiles.ceteris_paribus import CeterisParibus
 from explainers.strategies.profiles.conditional import ConditionalDependence
@@ -34,11 +35,13 @@ __all__ = [
     "InteractionBreakDown",
     "InteractionStrength",
     "Job",
+    "LocalSurrogate",
     "PartialDependence",
     "Performance",
     "PermutationImportance",
     "RegionalEffects",
     "Shapley",
+    "ShapleyInteractions",
     "Strategy",
     "SurrogateTree",
     "WeakSlices",

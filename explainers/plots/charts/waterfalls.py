@@ -36,8 +36,12 @@ def _named_steps(table: pd.DataFrame, style: Style) -> tuple[pd.DataFrame, Bools
     return table, table["name"].isin(kept).to_numpy()
 
 
-def _others(count: int) -> str:
-    return f"{count} other variable{'s' * int(count > 1)}"
+def _others(steps: Sequence[tuple[str, ...]]) -> str:
+    """Name folded steps by their variables, unless they overlap as Shapley interactions do."""
+    members = [member for step in steps for member in step]
+    if len(set(members)) < len(members):
+        return f"{len(steps)} other terms"
+    return f"{len(members)} other variable{'s' * (len(members) > 1)}"
 
 
 def sum_small_steps(table: pd.DataFrame, style: Style) -> pd.DataFrame:
@@ -48,7 +52,7 @@ def sum_small_steps(table: pd.DataFrame, style: Style) -> pd.DataFrame:
         is_large = is_large & (table["variable"] == table["members"].map(":".join)).to_numpy()
     pieces = [table[is_large].assign(is_rest=False)]
     for _, small in marks.split_by(table[~is_large], ["label", "output"]):
-        rest = {"name": _others(small["members"].map(len).sum()), "is_rest": True}
+        rest = {"name": _others(small["members"].tolist()), "is_rest": True}
         rest |= {"contribution": small["contribution"].sum()}
         # The standard error of one step is not that of the sum.
         pieces.append(small.iloc[:1].drop(columns="std_error", errors="ignore").assign(**rest))
@@ -73,8 +77,9 @@ def _waterfall_rows(table: pd.DataFrame, style: Style) -> pd.DataFrame:
             for bar in [[step] for step in run] if large else [run]:
                 name = place = bar[0].name
                 if len(bar) > 1:
-                    members = [style.name(member) for step in bar for member in step.members]
-                    name, more = _others(len(members)), ", ..." * (len(members) > _MAX_LISTED)
+                    folded = [step.members for step in bar]
+                    members = list(dict.fromkeys(style.name(m) for step in folded for m in step))
+                    name, more = _others(folded), ", ..." * (len(members) > _MAX_LISTED)
                     place = f"{name}\n{', '.join(members[:_MAX_LISTED])}{more}"
                 change = sum(step.contribution for step in bar)
                 total += change

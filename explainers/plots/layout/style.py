@@ -58,13 +58,14 @@ class Style(Options):
         20 in rankings, and all in profiles.
     kind : str, optional
         For ``predict_parts``: ``"waterfall"``, ``"bars"``, ``"violins"``, ``"effects"``,
-        ``"beeswarm"`` or ``"importance"``. For performance: a curve such as ``"roc"`` or
+        ``"beeswarm"`` or ``"importance"``; for Shapley values also ``"dependence"``, and for their
+        interactions ``"matrix"``. For performance: a curve such as ``"roc"`` or
         ``"gains"``, or ``"metrics"``, ``"confusion"`` or ``"cutoffs"``. For diagnostics:
         ``"means"`` or ``"ratio"``. For fairness: ``"ratios"`` or ``"cutoffs"``.
     curves : bool
         Draw the ICE curves of a partial dependence profile, at most 100 of them.
     color_by : str, optional
-        Draw the ICE curves, coloured by this variable.
+        Draw the ICE curves, or a dependence plot's dots, coloured by this variable.
     share_y : bool
         Whether the panels of a profile have one range, so that effects can be compared by eye.
     colors : dict, optional
