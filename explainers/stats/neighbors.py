@@ -1,6 +1,6 @@
 """Rows that are similar in all inputs v but one, u. They approximate draws from p(u | v)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,11 +11,13 @@ from explainers.data.arrays import Bools, Floats, Ints, slices
 from explainers.data.axes import Axis
 from explainers.data.random_streams import random_stream
 from explainers.data.sample import Sample
-from explainers.stats.features import Features, indicators
+from explainers.stats.features import Features, frequent_levels, indicators
 
 #: Below this overlap, the other inputs all but determine u, and no comparison is supported.
 LOW_OVERLAP = 0.1
 N_TREES = 24
+#: A level is implausible below this share of a row's neighbors, and a number in tails this large.
+_RARE = 0.05
 _MIN_SPLIT = 10
 _MAX_TARGETS = 12
 #: On wide data a tree gets the features that matter most to u, and some others at random.
@@ -111,11 +113,63 @@ class Leaves:
         return np.asarray(pooled / np.maximum(totals, np.finfo(float).tiny))
 
 
+def is_plausible(axis: Axis, below: Floats, equal: Floats, above: Floats) -> Bools:
+    """Judge values by the shares of a row's neighbors below them, at them and above them."""
+    if axis.has_levels:
+        return is_common(axis, equal)
+    return np.minimum(below, above) + equal > _RARE / 2 * (below + equal + above)
+
+
+def is_common(axis: Axis, shares: Floats) -> Bools:
+    """Judge levels, or the lack of a value, by their shares of a row's neighbors."""
+    # With many equally common levels none would reach a fixed share, so the threshold is lower.
+    n_levels = len(axis.distribution.positions) if axis.has_levels else 1
+    return shares >= min(_RARE, 1 / (4 * max(n_levels, 1)))
+
+
+@dataclass(frozen=True)
+class Neighbors(Leaves):
+    """The leaves of one input's forest, which also takes rows that are not in the sample."""
+
+    axis: Axis
+    sample: Sample
+    place: Callable[[pd.DataFrame], Ints]  #: gives `ids` for other rows
+
+    def plausible(self, frame: pd.DataFrame) -> Bools:
+        """Tell for each row whether its value of the input is plausible, given its other inputs."""
+        known, asked = self.axis.positions(self.sample.frame), self.axis.positions(frame)
+        values = np.unique(known[~np.isnan(known)])
+        stride = len(values) + 1
+        # NaN sorts last, so it is one more value.
+        ranks, first = np.searchsorted(values, known), np.searchsorted(values, asked)
+        end = np.searchsorted(values, asked, side="right")
+        sums = np.zeros((4, len(frame)))
+        for ids, held_out, leaves in zip(self.ids, self.held_out, self.place(frame), strict=True):
+            keys = (ids * stride + ranks)[held_out]
+            order = np.argsort(keys)
+            running = np.append(0, np.cumsum(self.sample.weights[held_out][order]))
+            edges = leaves * stride + np.array(
+                np.broadcast_arrays(0, first, end, stride - 1, stride)
+            )
+            drawn = np.bincount(
+                ids, self.sample.unexpanded_weights * held_out, leaves.max(initial=0) + 1
+            )
+            mass = np.diff(running[np.searchsorted(keys[order], edges)], axis=0)
+            sums += mass / np.maximum(drawn[leaves], np.finfo(float).tiny)
+        below, equal, above, missing = sums / np.maximum(sums.sum(axis=0), np.finfo(float).tiny)
+        is_missing = frame[self.axis.column_names].isna().all(axis=1).to_numpy()
+        return np.where(
+            np.isnan(asked),
+            is_missing & is_common(self.axis, missing),
+            is_plausible(self.axis, below, equal, above),
+        )
+
+
 class NeighborForests:
     """Grows the forest for any input of one sample. It depends on the data alone."""
 
     def __init__(self, features: Features, sample: Sample, random_state: int, keeps: bool) -> None:
-        self._kept: dict[tuple[str, str], Leaves] | None = {} if keeps else None
+        self._kept: dict[tuple[str, str], Neighbors] | None = {} if keeps else None
         self.features, self._sample, self._random_state = features, sample, random_state
         self._weights = sample.weights * len(sample)
         # Trees split on ranks, so that random thresholds divide even a skewed input evenly.
@@ -130,7 +184,7 @@ class NeighborForests:
         scaled = self._design[rows] * np.sqrt(self._weights[rows, None])
         return np.asarray(scaled.T @ scaled)
 
-    def grow(self, axis: Axis) -> Leaves:
+    def grow(self, axis: Axis) -> Neighbors:
         """Grow extremely randomized trees, each on half of the rows."""
         if self._kept is None:
             return self._grow(axis)
@@ -138,15 +192,30 @@ class NeighborForests:
             self._kept[axis.name, axis.kind] = self._grow(axis)
         return self._kept[axis.name, axis.kind]
 
-    def _grow(self, axis: Axis) -> Leaves:
+    def _grow(self, axis: Axis) -> Neighbors:
         from sklearn import config_context
         from sklearn.tree import ExtraTreeRegressor
 
         positions = axis.positions(self._sample.frame)
         present, others = np.isfinite(positions), self.features.other_than(axis)
         ids = np.zeros(self._halves.shape, dtype=np.intp)
+        trees = {}
+
+        def place(frame: pd.DataFrame) -> Ints:
+            matrix = self.features.encode(frame)
+            design = np.column_stack([matrix, np.ones(len(frame))])
+            ranks = np.empty(matrix.shape, dtype=np.float32)
+            for at, column in enumerate(np.sort(self.features.matrix, axis=0).T):
+                ends = (np.searchsorted(column, matrix[:, at], side) for side in ("left", "right"))
+                ranks[:, at] = (sum(ends) + 1) / 2
+            placed = np.zeros((N_TREES, len(frame)), dtype=np.intp)
+            for number, (tree, chosen, slopes) in trees.items():
+                inputs = np.hstack([ranks[:, chosen], design @ slopes], dtype=np.float32)
+                placed[number] = tree.apply(inputs, check_input=False)
+            return placed
+
         if not others.any() or len(np.unique(positions[present])) < 2:
-            return Leaves(ids, ~self._halves)
+            return Neighbors(ids, ~self._halves, axis, self._sample, place)
         targets, has_spread = _targets(axis, positions, present), axis.kind != "unordered"
         rng = random_stream(self._random_state, "forest", axis.name)
         splits = np.random.RandomState(rng.integers(2**31))
@@ -155,12 +224,14 @@ class NeighborForests:
             if rows.sum() < _MIN_SPLIT:
                 continue
             gram = self._grams[number] - self._gram(half & ~present)
-            inputs, goals = self._problem(gram, rows, others, targets, has_spread, rng)
+            chosen, slopes, goals = self._problem(gram, rows, others, targets, has_spread, rng)
+            inputs = np.hstack([self._ranks[:, chosen], self._design @ slopes], dtype=np.float32)
             tree = ExtraTreeRegressor(min_samples_split=_MIN_SPLIT, random_state=splits)
             with config_context(skip_parameter_validation=True, assume_finite=True):
                 tree.fit(inputs[rows], goals[rows], self._weights[rows], check_input=False)
             ids[number] = tree.apply(inputs, check_input=False)
-        return Leaves(ids, ~self._halves)
+            trees[number] = tree, chosen, slopes
+        return Neighbors(ids, ~self._halves, axis, self._sample, place)
 
     def _problem(
         self,
@@ -170,7 +241,7 @@ class NeighborForests:
         targets: Floats,
         has_spread: bool,
         rng: np.random.Generator,
-    ) -> tuple[Floats, Floats]:
+    ) -> tuple[Ints, Floats, Floats]:
         """Return what one tree splits on, and what it predicts.
 
         Trees are poor at sums of many inputs, so they also get a ridge regression's predictions.
@@ -194,7 +265,7 @@ class NeighborForests:
             chosen = chosen[np.argsort(-(np.abs(slopes) + np.abs(covariances))[chosen].max(axis=1))]
             chosen[_BEST_FEATURES:] = rng.permutation(chosen[_BEST_FEATURES:])
             chosen = chosen[: _BEST_FEATURES + _RANDOM_FEATURES]
-        return np.hstack([self._ranks[:, chosen], self._design @ slopes], dtype=np.float32), targets
+        return chosen, slopes, targets
 
 
 class ForestCache:
@@ -217,7 +288,7 @@ class ForestCache:
 
 def _targets(axis: Axis, positions: Floats, present: Bools) -> Floats:
     if axis.kind == "unordered":
-        targets = indicators(pd.Series(positions), _MAX_TARGETS)
+        targets = indicators(positions, frequent_levels(positions, _MAX_TARGETS))
         targets = targets[:, :1] if targets.shape[1] == 2 else targets
     else:
         targets = np.where(present, positions, 0)[:, None]

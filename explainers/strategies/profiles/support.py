@@ -8,9 +8,8 @@ from explainers.core.job import Job
 from explainers.data.arrays import Bools, Floats, Ints
 from explainers.data.grids import Grid, Surface
 from explainers.engines import parallel, progress
+from explainers.stats.neighbors import is_common, is_plausible
 
-#: A level is implausible below this share of a row's neighbors, and a number in tails this large.
-_RARE = 0.05
 #: This many rows estimate a share well enough, and more would take too much memory.
 _MAX_ROWS = 20_000
 MAX_POINTS = 500
@@ -47,12 +46,10 @@ def _is_plausible(job: Job, grid: Grid) -> Bools:
     cells[np.isnan(positions)] = 2 * len(points) + 1
     shares = leaves.pooled_shares(job.sample, cells, 2 * len(points) + 2)
     at = np.minimum(2 * np.searchsorted(points, grid.positions) + 1, shares.shape[1] - 1)
-    # With many equally common levels none would reach a fixed share, so the threshold is lower.
-    n_levels = len(grid.axis.distribution.positions) if grid.axis.has_levels else 1
-    plausible = shares[:, at] >= min(_RARE, 1 / (4 * max(n_levels, 1)))
-    if not grid.axis.has_levels:
-        reached = np.cumsum(shares, axis=1)
-        present, up_to = reached[:, -2:-1], reached[:, at]
-        smaller_tail = np.minimum(up_to, present - up_to + shares[:, at])
-        plausible = np.where(grid.is_missing, plausible, smaller_tail > _RARE / 2 * present)
-    return np.asarray(plausible & (grid.is_missing | ~np.isnan(grid.positions)))
+    reached, equal = np.cumsum(shares, axis=1), shares[:, at]
+    below, above = reached[:, at - 1], reached[:, -2:-1] - reached[:, at]
+    return np.where(
+        np.isnan(grid.positions),
+        grid.is_missing & is_common(grid.axis, equal),
+        is_plausible(grid.axis, below, equal, above),
+    )
