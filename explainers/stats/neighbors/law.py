@@ -1,0 +1,195 @@
+"""A fitted outline of p(u | v): the chances of u's classes, and its location and spread."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from explainers.data.arrays import Bools, Floats, Ints
+from explainers.stats.regression.candidates import index_of
+from explainers.stats.regression.families import Classes, Location, Spread, chances_of
+from explainers.stats.regression.fit import Fit, Formula
+from explainers.stats.regression.inputs import taming_of
+from explainers.stats.regression.search import Search, is_linear
+from explainers.stats.regression.terms import Rows, Term
+
+_MAX_CLASSES = 12
+#: A number with at most this many values is treated as classes.
+_FEW_VALUES = 6
+#: A value with this share of the rows, and three times that of any other, is a class of its own.
+_POINT_MASS = 0.1
+#: The spread is kept within this logarithmic distance of its median.
+_SPREAD_RANGE = 5.0
+
+
+class Coding(NamedTuple):
+    """Divides u's values into classes. Those without one of their own form the last, the rest."""
+
+    special: Floats  #: increasing, and possibly ending in NaN
+    has_order: bool  #: whether the rest has a location and a spread
+
+    @classmethod
+    def of(cls, positions: Floats, is_unordered: bool) -> "Coding":
+        """Give a class to frequent levels, to a value that dominates, and to missing values."""
+        is_missing = ~np.isfinite(positions)
+        values, counts = np.unique(positions[~is_missing], return_counts=True)
+        order = np.argsort(-counts, kind="stable")
+        has_order = not is_unordered and len(values) > _FEW_VALUES
+        if has_order:
+            most, second = counts[order[:2]]
+            special = values[order[: int(most >= max(_POINT_MASS * counts.sum(), 3 * second))]]
+        else:
+            special = values[order[: min(len(values), _MAX_CLASSES) - 1]]
+        return cls(np.sort(np.append(special, [np.nan] * int(is_missing.any()))), has_order)
+
+    def classes(self, positions: Floats) -> Ints:
+        """Return each position's class."""
+        at = np.searchsorted(self.special, positions)
+        is_special = np.searchsorted(self.special, positions, side="right") > at
+        return np.where(is_special, at, len(self.special))
+
+
+class Scores(NamedTuple):
+    """What the law says of some rows."""
+
+    chances: Floats  #: (n_classes, n_rows)
+    locations: Floats
+    spreads: Floats
+
+
+@dataclass(frozen=True)
+class Law:
+    """The formulas for `Scores`. Location and spread are those of ``transform(u)`` in the rest."""
+
+    coding: Coding
+    odds: Formula | None
+    transform: Callable[[Floats], Floats]
+    location: Formula | None
+    log_spread: Formula | None
+    spread_limits: tuple[float, float]
+    #: Of the location, as a share of the rows: how much of u's variance its fit has absorbed.
+    optimism: float
+
+    def scores(self, rows: Rows) -> Scores:
+        """Evaluate the law on any rows."""
+        zeros = np.zeros(rows.size)
+        chances = chances_of(self.odds(rows)) if self.odds else np.ones((1, rows.size))
+        logs = self.log_spread(rows)[0].clip(*self.spread_limits) if self.log_spread else zeros
+        return Scores(chances, self.location(rows)[0] if self.location else zeros, np.exp(logs))
+
+
+class _Shape(NamedTuple):
+    """The location and spread of u on one scale."""
+
+    transform: Callable[[Floats], Floats]
+    target: Floats
+    stretching: float  #: the transform's part of the deviance, by which scales can be compared
+    location: Fit
+    spread: Fit | None = None
+
+    def criterion(self, threshold: float) -> float:
+        return self.location.criterion(threshold) + self.stretching + _price(self.spread, threshold)
+
+
+def fit_law(
+    search: Search, positions: Floats, weights: Floats, coding: Coding, rng: np.random.Generator
+) -> tuple[Law, list[Fit]]:
+    """Fit the law of u, and also return the fits that it comes from."""
+    classes, odds = coding.classes(positions), None
+    indicators = 1.0 * (classes == np.arange(len(coding.special) + 1)[:, None])
+    fits = []
+    if len(indicators) > 1:
+        fit = search.dense(search.linear(search.fit(Classes(indicators, weights))))
+        fits.append(_smoothed(search, search.nonlinear(fit), rng))
+        odds = fits[0].formula
+    if not coding.has_order:
+        return Law(coding, odds, np.asarray, None, None, (0, 0), 0), fits
+    is_rest = indicators[-1] > 0
+    shape = _best_shape(search, positions, is_rest, weights * is_rest, rng)
+    location, spread = shape.location, shape.spread
+    assert spread is not None
+    optimism = min(location.n_parameters / location.family.size, 0.5)
+    law = Law(
+        coding, odds, shape.transform, location.formula, spread.formula, _limits(spread), optimism
+    )
+    return law, [location, *fits, spread]
+
+
+def _best_shape(
+    search: Search, positions: Floats, is_rest: Bools, weights: Floats, rng: np.random.Generator
+) -> _Shape:
+    """Try u as it is and tamed, which turns products into sums. Keep the likelier of the two."""
+    exponent = -np.frexp(np.abs(positions[is_rest]).max())[1]
+
+    def plain(x: Floats) -> Floats:
+        return np.asarray(np.ldexp(x, exponent))
+
+    known = np.where(is_rest, positions, positions[is_rest][0])
+    values, shapes = plain(known), []
+    taming = taming_of(values[is_rest])
+    transforms = [plain] if taming is None else [plain, lambda x: taming(plain(x))]
+    for transform in transforms:
+        target = transform(known)
+        fit = search.linear(search.fit(Location(target, weights)))
+        stretching = 0.0
+        if transform is not plain:
+            assert taming is not None
+            small = 1e-6 * np.abs(values) + 1e-12
+            slopes = np.maximum(taming(values + small) - target, 1e-300) / small
+            stretching = -2 * float(fit.family.weights @ np.log(slopes))
+        shapes.append(_Shape(transform, target, stretching, fit))
+    shapes.sort(key=lambda shape: shape.criterion(search.threshold))
+    finished = []
+    for shape in shapes:
+        finished.append(_refined(search, shape, weights, rng))
+        if is_linear(finished[-1].location) and len(finished[-1].spread.terms) == 0:
+            break
+    return min(finished, key=lambda shape: shape.criterion(search.threshold))
+
+
+def _refined(search: Search, shape: _Shape, weights: Floats, rng: np.random.Generator) -> _Shape:
+    """Take turns at the location and the spread, since each is found better given the other."""
+    fit = search.nonlinear(search.dense(shape.location), rounds=4)
+    spread = _spread(search, fit, shape.target, weights)
+    if is_linear(fit) and not spread.terms:
+        return shape._replace(location=fit, spread=spread)
+    for is_last in (False, True):
+        scales = np.exp(spread.estimate.scores[0].clip(*_limits(spread)))
+        fit = search.fit(Location(shape.target, weights, scales), fit.terms)
+        if is_last:
+            fit = _smoothed(search, fit, rng)
+        else:
+            fit = search.nonlinear(search.linear(fit))
+        spread = _spread(search, fit, shape.target, weights)
+    return shape._replace(location=fit, spread=spread)
+
+
+def _smoothed(search: Search, fit: Fit, rng: np.random.Generator) -> Fit:
+    """Try a network where several nonlinear terms suggest that none of them is the right one."""
+    n_nonlinear = sum(term.kind not in ("atom", "dense") for term in fit.terms)
+    return search.smooth(fit, rng) if n_nonlinear > 2 else fit
+
+
+def _spread(search: Search, location: Fit, target: Floats, weights: Floats) -> Fit:
+    fit = search.fit(Spread(target - location.estimate.scores[0], weights))
+    if location.estimate.is_exact:
+        return fit
+    extra = []
+    if location.terms:
+        # Noise often grows with the location, in proportion or less.
+        index = index_of(location)
+        level = search.rows[index] + (offset := float(location.formula.intercepts[0, 0]))
+        floor = 0.05 * float(np.median(np.abs(level))) + 1e-150
+        extra = [Term.of("atom", lambda x: np.log(np.hypot(x + offset, floor)), index)]
+    return search.nonlinear(search.linear(fit, extra), rounds=2)
+
+
+def _limits(spread: Fit) -> tuple[float, float]:
+    logs = spread.estimate.scores[0][spread.family.weights > 0]
+    middle = float(np.median(logs))
+    return max(logs.min(), middle - _SPREAD_RANGE), min(logs.max(), middle + _SPREAD_RANGE)
+
+
+def _price(fit: Fit | None, threshold: float) -> float:
+    return 0 if fit is None else fit.criterion(threshold) - fit.estimate.deviance

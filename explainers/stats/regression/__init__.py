@@ -1,0 +1,1 @@
+"""Regressing one input on the others, with terms that are found in the data."""

@@ -1,0 +1,149 @@
+"""The columns of one sample as the raw material of regressions, prepared once for all of them."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Bools, Floats, Ints
+from explainers.stats.features import frequent_levels
+from explainers.stats.regression.terms import Rows, Term
+
+_MAX_INDICATORS = 50
+_N_WAVES = 6
+#: The quantiles of a standard normal variable at which a column is mapped to it.
+_NORMAL_KNOTS = np.array([-3.1, -2.33, -1.64, -1.04, -0.52, 0, 0.52, 1.04, 1.64, 2.33, 3.1])
+_NORMAL_SHARES = np.array([0.001, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.999])
+
+
+class Number(NamedTuple):
+    """A column with an order, and more than two values."""
+
+    value: Term  #: divided by ``2**exponent``, and with the median in place of a missing value
+    tame: Term  #: the value, or if that is far from normal, its logarithm or normal score
+    exponent: int
+    smallest: float
+    largest: float
+    order: Ints  #: the rows by increasing value
+    ranks: Floats  #: between 0 and 1
+
+
+class Inputs:
+    """The simplest terms (atoms) of all columns, in an order that does not depend on the data's.
+
+    Attributes
+    ----------
+    atoms : list of Term
+        Numbers, their tame forms, and indicators of levels and of missing values.
+    standardized : ndarray of shape (n_atoms, n_rows)
+    numbers : dict of str to Number
+    levels : dict of str to Term
+        The codes of the unordered columns that have more than two levels.
+    """
+
+    def __init__(self, positions: Mapping[str, Floats], unordered: Collection[str]) -> None:
+        self.positions = positions
+        self.rows = Rows(len(next(iter(positions.values()))), positions.__getitem__)
+        self.numbers: dict[str, Number] = {}
+        self.levels: dict[str, Term] = {}
+        atoms = [a for name in sorted(positions) for a in self._atoms(name, name in unordered)]
+        self.atoms = [atom for atom in atoms if np.ptp(self.rows[atom]) > 0]
+        self._sources = pd.Index([atom.columns[0] for atom in self.atoms], dtype=object)
+        values = self.rows.matrix(self.atoms)
+        values -= values.mean(axis=1, keepdims=True)
+        spreads = values.std(axis=1) + 1e-150
+        self.spreads = dict(zip(self.atoms, spreads.tolist(), strict=True))
+        self.standardized = (values / spreads[:, None]).astype(np.float32)
+        ranks = np.array([n.ranks for n in self.numbers.values()], np.float32)
+        turns = np.pi * np.arange(1, _N_WAVES + 1, dtype=np.float32)[:, None]
+        self._waves = np.cos(ranks.reshape(-1, 1, self.rows.size) * turns)
+        self._waves -= self._waves.mean(axis=2, keepdims=True)
+
+    def other_than(self, columns: Collection[str]) -> Bools:
+        """Tell which atoms come from other columns."""
+        return np.asarray(~self._sources.isin(columns))
+
+    def coordinate(self, name: str) -> Term:
+        """Return a column on a scale for distances: a number's rank, or a level's own place."""
+        if name not in self.numbers:
+            levels = np.unique(self.positions[name])
+            return Term.of("other", lambda x: 1.0 * np.searchsorted(levels, x), Term.column(name))
+        number = self.numbers[name]
+        at = number.order[np.linspace(0, self.rows.size - 1, 33).astype(int)]
+        knots, first = np.unique(self.rows[number.value][at], return_index=True)
+        ranks = number.ranks[at[first]]
+        return Term.of("other", lambda x: np.interp(x, knots, ranks), number.value)
+
+    def dependence(self, values: Floats, excluded: Collection[str]) -> dict[str, float]:
+        """Measure how any of some series of values varies along each number, in any shape.
+
+        Without dependence, each measure is about chi-squared with six degrees of freedom.
+        """
+        sums = self._waves.reshape(-1, self.rows.size) @ values.T.astype(np.float32)
+        squares = np.square(sums).reshape(-1, _N_WAVES, len(values)).sum(axis=1)
+        found = (2 * squares / (values.var(axis=1) * self.rows.size + 1e-30)).max(axis=1)
+        pairs = zip(self.numbers, found.tolist(), strict=True)
+        return {name: size for name, size in pairs if name not in excluded}
+
+    def _atoms(self, name: str, is_unordered: bool) -> list[Term]:
+        column, positions = Term.column(name), self.positions[name]
+        present = np.isfinite(positions)
+        if is_unordered:
+            levels = frequent_levels(positions, _MAX_INDICATORS)
+            if len(levels) > 2:
+                self.levels[name] = Term.of("other", lambda x: np.nan_to_num(x, nan=-1), column)
+            return [
+                _indicator(column, level) for level in levels[: 1 if len(levels) == 2 else None]
+            ]
+        if not present.any():
+            return []
+        # Squares of huge or tiny numbers would leave the range of floats.
+        exponent = int(np.frexp(np.abs(positions[present]).max())[1])
+        median = np.median(np.ldexp(positions[present], -exponent))
+
+        def scaled(x: Floats) -> Floats:
+            with np.errstate(over="ignore"):
+                return np.where(np.isfinite(x), np.ldexp(x, -exponent).clip(-1e6, 1e6), median)
+
+        value = Term.of("atom", scaled, column)
+        atoms = [value] if present.all() else [value, _indicator(column, np.nan)]
+        values = self.rows[value]
+        distinct, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+        if len(distinct) <= 2:
+            return atoms
+        taming = taming_of(values)
+        tame = value if taming is None else Term.of("atom", taming, value)
+        ranks = (np.cumsum(counts) - counts / 2)[codes] / len(values)
+        order = np.argsort(codes, kind="stable")
+        self.numbers[name] = Number(value, tame, exponent, distinct[0], distinct[-1], order, ranks)
+        return atoms if tame is value else [*atoms, tame]
+
+
+def taming_of(values: Floats) -> Callable[[Floats], Floats] | None:
+    """Return an increasing function that makes values more nearly normal, if they need one."""
+    quantiles = np.quantile(values, _NORMAL_SHARES)
+    knots, codes = np.unique(quantiles, return_inverse=True)
+    if len(knots) < 3:
+        return None
+    scores = np.bincount(codes, _NORMAL_KNOTS) / np.bincount(codes)
+    low, middle, high = quantiles[[2, 5, 8]]
+    if (smallest := values.min()) > 0 and high - middle > 1.15 * (middle - low):
+        return lambda x: np.log(np.maximum(x, smallest / 4))
+    if np.corrcoef(values, np.interp(values, knots, scores))[0, 1] > 0.96:
+        return None
+    first, last = (np.diff(knots) / np.diff(scores))[[0, -1]]
+
+    def normal_score(x: Floats) -> Floats:
+        # It keeps rising beyond the last knots, so that different values stay different.
+        beyond = np.log1p(np.maximum(x - knots[-1], 0) / last)
+        beyond -= np.log1p(np.maximum(knots[0] - x, 0) / first)
+        return np.asarray(np.interp(x, knots, scores) + beyond)
+
+    return normal_score
+
+
+def _indicator(column: Term, level: float) -> Term:
+    if np.isnan(level):
+        return Term.of("atom", lambda x: 1.0 * ~np.isfinite(x), column)
+    return Term.of("atom", lambda x: 1.0 * (x == level), column)

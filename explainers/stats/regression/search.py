@@ -1,0 +1,106 @@
+"""The forward search for a regression's terms. Simple dependence ends it after a few steps."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from explainers.stats.regression.candidates import Candidates
+from explainers.stats.regression.families import Family
+from explainers.stats.regression.fit import Fit
+from explainers.stats.regression.inputs import Inputs
+from explainers.stats.regression.network import network_term
+from explainers.stats.regression.terms import Term
+
+_ROUNDS, _POOL, _NETWORK_COLUMNS = 12, 6, 8
+#: `Inputs.dependence` exceeds this by chance about once in 10,000 times.
+NOTABLE_DEPENDENCE = 28
+
+
+class Search:
+    """Finds the terms that predict something from all columns but some."""
+
+    def __init__(self, inputs: Inputs, excluded: Collection[str]) -> None:
+        self.inputs, self.rows = inputs, inputs.rows.branch()
+        self.candidates = Candidates(inputs, excluded)
+        #: The largest gain among this many useless atoms is about twice the logarithm.
+        self.threshold = 2 * np.log(len(self.candidates) + 1) + 6
+
+    def fit(self, family: Family, terms: Sequence[Term] = ()) -> Fit:
+        """Fit given terms, less those that are needless."""
+        return Fit(family, self.rows, terms).pruned(self.threshold)
+
+    def linear(self, fit: Fit, extra: Sequence[Term] = ()) -> Fit:
+        """Add atoms, and any ``extra`` terms, until none is worth it."""
+        for _ in range(_ROUNDS):
+            atoms, values = self.candidates.atoms(fit)
+            if extra:
+                values = np.vstack([values, self.rows.matrix(extra)], dtype=np.float32)
+            if (grown := fit.extended([*atoms, *extra], values, self.threshold)) is fit:
+                break
+            fit = grown
+        return fit
+
+    def dense(self, fit: Fit) -> Fit:
+        """Add terms that pool many weak effects: of levels, and of atoms."""
+        fit = self._extended(fit, list(self.candidates.level_means(fit)))
+        return self._extended(fit, self.candidates.ridges(fit)) if fit.room > 0 else fit
+
+    def nonlinear(self, fit: Fit, rounds: int = _ROUNDS) -> Fit:
+        """Add products, ratios, extremes, bends and steps."""
+        candidates, numbers = self.candidates, self.inputs.numbers
+        for _ in range(rounds if len(candidates) else 0):
+            if fit.room <= 0:
+                break
+            ranking = list(candidates.relevance(fit))
+            proposed = candidates.products(fit, ranking)
+            # Nearly any shape shows in a product or along one number, so look no further if not.
+            if is_linear(fit) and not self._is_promising(fit, proposed):
+                break
+            leading = [*(name for term in proposed[:1] for name in term.columns[:2]), *ranking]
+            pool = [numbers[name] for name in dict.fromkeys(leading) if name in numbers][:_POOL]
+            proposed += [*candidates.shapes(fit, pool), *candidates.steps(fit, pool)]
+            proposed += [term for number in pool for term in {number.value: 0, number.tame: 0}]
+            if (grown := self._extended(fit, proposed)) is fit:
+                break
+            fit = self.linear(grown)
+        return fit
+
+    def smooth(self, fit: Fit, rng: np.random.Generator) -> Fit:
+        """Replace the nonlinear terms by a network of the most relevant columns, if that is better."""
+        ranking = self.candidates.relevance(fit)
+        names = [n for n in ranking if n in self.inputs.numbers and ranking[n] > NOTABLE_DEPENDENCE]
+        numbers = [self.inputs.numbers[name] for name in names[:_NETWORK_COLUMNS]]
+        if not numbers or len(fit.estimate.scores) > 1 or fit.estimate.is_exact:
+            return fit
+        seen = [number.tame for number in numbers]
+        replaced = {term.columns[0] for term in seen}
+        kept = [
+            t
+            for t in fit.terms
+            if t not in seen and (t.kind == "atom" or not replaced.issuperset(t.columns))
+        ]
+        best = fit
+        for n_units in (3, 6, 12):
+            if n_units * (len(seen) + 2) > fit.family.size / 5:
+                break
+            term = network_term(best, kept, seen, n_units, rng)
+            tried = Fit(fit.family, self.rows, [*kept, term], fit).pruned(self.threshold)
+            if tried.criterion(self.threshold) < best.criterion(self.threshold):
+                best = tried
+            elif best is not fit:
+                break
+        return fit if best is fit else self.nonlinear(self.linear(best), 3)
+
+    def _is_promising(self, fit: Fit, products: Sequence[Term]) -> bool:
+        along = self.inputs.dependence(fit.residuals, self.candidates.excluded)
+        if max(along.values(), default=0) > NOTABLE_DEPENDENCE:
+            return True
+        return self._extended(fit, products[:6]) is not fit
+
+    def _extended(self, fit: Fit, terms: Sequence[Term]) -> Fit:
+        return fit.extended(terms, self.rows.matrix(terms), self.threshold)
+
+
+def is_linear(fit: Fit) -> bool:
+    """Tell whether a fit is a plain sum of its inputs."""
+    return all(term.kind in ("atom", "dense") for term in fit.terms)
