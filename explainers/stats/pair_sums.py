@@ -31,6 +31,7 @@ class PairSums:
         self._sums = np.zeros((n_slots, width + 1))
         self._counts = np.zeros((n_slots, 1))
         self._by_cluster = np.zeros((clusters.size if clusters else 0, n_slots, width + 1))
+        self._scatter = np.zeros((1, width))
         self._squares = np.zeros((2, n_slots, width + 1))
 
     def add(
@@ -60,9 +61,14 @@ class PairSums:
         self._counts += summed((terms[:, -1:] > 0).astype(float))[0]
         if self._clusters is None:
             return
+        if slots is None and (mass := terms[:, -1].sum()) > 0:
+            ones = np.ones(len(terms))
+            self._scatter += ones @ np.abs(
+                terms[:, :-1] - terms[:, -1:] * (ones @ terms[:, :-1] / mass)
+            )
         local, starts = pd.factorize(pairs.starts)
         by_start, (size, numbers, signs) = summed(terms, local, len(starts)), self._clusters
-        partners, sides = numbers[pairs.partners], signs[pairs.partners]
+        partners, sides = numbers[pairs.neighbors], signs[pairs.neighbors]
         shares = pairs.weights / np.maximum(np.bincount(local, pairs.weights), 1e-300)[local]
         flat, shape = by_start.reshape(len(starts), -1), (size, len(starts))
         as_start = _matrix(signs[starts], numbers[starts], np.arange(len(starts)), shape) @ flat
@@ -100,6 +106,17 @@ class PairSums:
         count = min(N_CLUSTERS, len(residuals))
         merged = residuals.reshape(len(residuals) // count, count, *ratio.shape).sum(axis=0)
         return Estimate(ratio, scaled_to(np.moveaxis(merged, 0, -1), variance))
+
+    def widened(self, share: float) -> Estimate:
+        """Return the only slot's `estimate`, with the error of weights that are off by a share.
+
+        That is the most that they could move the ratio: nothing, if all pairs have the same one.
+        """
+        estimate = self.estimate
+        if estimate.deviations is None or not share or not self.mass.all():
+            return estimate
+        variance = estimate.row_variance + np.square(share * self._scatter / self.mass)
+        return Estimate(estimate.value, scaled_to(estimate.deviations, variance))
 
 
 def _matrix(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:

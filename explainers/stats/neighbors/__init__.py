@@ -1,6 +1,6 @@
 """Rows that are similar in all inputs v but one, u. They approximate draws from p(u | v)."""
 
-from explainers.stats.neighbors.check import LOW_OVERLAP
+from explainers.stats.neighbors.check import LOW_OVERLAP, Verdict
 from explainers.stats.neighbors.forests import ForestCache, NeighborForests
 from explainers.stats.neighbors.mahalanobis import mahalanobis_pairs
 from explainers.stats.neighbors.neighbors import Neighbors
@@ -13,5 +13,6 @@ __all__ = [
     "NeighborForests",
     "Neighbors",
     "Pairs",
+    "Verdict",
     "mahalanobis_pairs",
 ]

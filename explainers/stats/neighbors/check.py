@@ -4,29 +4,40 @@ Each row in turn is held out, and its residual is compared with those of the row
 the other inputs. If the law has missed nothing, they are no more alike than any two partners.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from explainers.data.arrays import Floats, Ints
-from explainers.stats.regression.fit import Fit
-from explainers.stats.regression.search import NOTABLE_DEPENDENCE, Search
-from explainers.stats.regression.terms import Rows, Term
+from explainers.stats.features import frequent_levels, indicators
+from explainers.stats.neighbors.law import Coding, Scores, fit_law
+from explainers.stats.neighbors.nearness import Space, nearest_rows, spaces_for
+from explainers.stats.regression.search import Search
 
 #: Below this overlap, the other inputs all but determine u, and no comparison is supported.
 LOW_OVERLAP = 0.1
 #: Pairs are poor if the other inputs predict this share of the variance between partners.
 POOR_SHARE = 0.06
 _SURE = 3.0
-_NEAREST, _DIMENSIONS, _MIN_ROWS = 6, 6, 20
+#: About this much of what a fit absorbs is the same for near rows.
+_SMOOTH = 0.7
+_MIN_ROWS, _CHECKED_LEVELS = 20, 60
+
+
+class _Series(NamedTuple):
+    """Residuals, with what their fit took from them: all along a basis, and a further share."""
+
+    residuals: Floats  #: (n_series, n_rows)
+    basis: Floats
+    hidden: float
 
 
 class Leftover(NamedTuple):
-    """The share of u's variance between partners that their other inputs still predict."""
+    """What the other inputs still predict of u, as shares of the variance of its residuals."""
 
     share: float = 0.0
     std_error: float = 0.0
+    matched: float = 0.0  #: the part of it that partners have in common
 
     @property
     def is_real(self) -> bool:
@@ -39,62 +50,99 @@ class Leftover(NamedTuple):
         return self.is_real and self.share > POOR_SHARE
 
 
-class Space(NamedTuple):
-    """The columns in which rows are judged to be near, each with its weight."""
+class Verdict(NamedTuple):
+    """What the check says of one input's pairs."""
 
-    terms: tuple[Term, ...]
-    weights: Floats
+    is_poor: bool = False
+    #: How much farther apart their values are than those of truly alike rows, as a ratio.
+    excess: float = 1.0
+    #: The relative error that their mean distance may have, on the scale of a standard error.
+    doubt: float = 0.0
 
     @classmethod
-    def of(cls, search: Search, fits: Sequence[Fit]) -> "Space":
-        """Take the columns that the fits use or the residuals follow; of a few columns, all."""
-        inputs, relevance = search.inputs, search.candidates.relevance(fits[0])
-        for fit in fits[1:]:
-            for name in (n for term in fit.terms for n in term.columns[:_DIMENSIONS]):
-                relevance[name] = max(relevance.get(name, 0), NOTABLE_DEPENDENCE + 1)
-        chosen = {name: 1.0 for name, size in relevance.items() if size > NOTABLE_DEPENDENCE}
-        rest = sorted(set(inputs.positions) - {*chosen, *search.candidates.excluded})
-        if len(chosen) + len(rest) <= _DIMENSIONS:
-            chosen |= dict.fromkeys(rest, 0.3 if chosen else 1.0)
-        coordinates = [
-            (inputs.coordinate(name), chosen[name]) for name in list(chosen)[:_DIMENSIONS]
-        ]
-        return cls(tuple(term for term, _ in coordinates), np.array([w for _, w in coordinates]))
-
-    def points(self, rows: Rows) -> Floats:
-        """Return the rows' coordinates, as (n_dimensions, n_rows)."""
-        return rows.matrix(self.terms) * self.weights[:, None]
+    def of(cls, leftover: Leftover, optimism: float, is_number: bool) -> "Verdict":
+        """Judge by a leftover, and by the share of the rows that the law spent on parameters."""
+        # The distance between numbers grows as the root of their variance; between classes, as it.
+        power = 0.5 if is_number else 1.0
+        excess = max((1 - leftover.matched) / max(1 - leftover.share, 0.01), 1) ** power
+        doubt = power * optimism / 2
+        if leftover.is_poor:
+            # Even the nearest rows differ, so they show only part of what was missed.
+            doubt += 1 - max(1 - leftover.share, 0) ** power
+        elif leftover.share > 2 * leftover.std_error:
+            doubt += power * leftover.share
+        return cls(leftover.is_poor, excess if leftover.is_real else 1.0, doubt)
 
 
-def nearest_rows(points: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """Return the distinct pairs of a row and one of its nearest; ties are broken at random."""
-    from scipy.spatial import KDTree
+class Check:
+    """Finds the `leftover` of a law, and the `space` that it shows in.
 
-    count = points.shape[1]
-    if count < _MIN_ROWS or not len(points):
-        return np.empty(0, np.intp), np.empty(0, np.intp)
-    jittered = np.vstack([points, 1e-6 * rng.random((1, count))]).T
-    found = KDTree(jittered, balanced_tree=False).query(jittered, _NEAREST + 1, eps=0.7)[1]
-    own = np.arange(count)[:, None]
-    codes = np.sort((np.minimum(own, found) * count + np.maximum(own, found))[own != found])
-    return np.divmod(codes[np.append(True, codes[1:] > codes[:-1])], count)
-
-
-def likeness(
-    residuals: Floats, near: tuple[Ints, Ints], weights: Floats, basis: Floats
-) -> Leftover:
-    """Return the correlation of residuals, of shape (n_series, n_rows), between near rows.
-
-    Fitting takes from the residuals what lies along ``basis``, so that much is added back.
+    It is sought in u's location and spread, or else in its classes.
     """
-    first, second = near
+
+    def __init__(
+        self,
+        search: Search,
+        positions: Floats,
+        weights: Floats,
+        coding: Coding,
+        rng: np.random.Generator,
+        suspect: Space | None = None,
+    ) -> None:
+        self.law, fits = fit_law(search, positions, weights, coding, rng)
+        self.leftover, self.space = Leftover(), suspect
+        is_rest = coding.classes(positions) == len(coding.special)
+        kept = self._kept = np.flatnonzero(is_rest if coding.has_order else ~np.isnan(positions))
+        if not fits or fits[0].estimate.is_exact or len(kept) < _MIN_ROWS:
+            return
+        self._weights, fit = weights[kept], fits[0]
+        scores = Scores(*(part[..., kept] for part in self.law.scores(search.rows)))
+        # The parameters inside terms have absorbed noise too, which makes near residuals unlike.
+        hidden = _SMOOTH * (fit.n_parameters - len(fit.terms)) / fit.family.size
+        if coding.has_order:
+            values = (self.law.transform(positions[kept]) - scores.locations) / scores.spreads
+            series = [_Series(values[None].clip(-5, 5), fit.basis[:, kept], hidden)]
+            series.append(_Series(np.abs(values[None]).clip(0, 4), fits[-1].basis[:, kept], 0))
+        else:
+            values = _level_residuals(coding, scores.chances, positions[kept], self._weights)
+            series = [_Series(values, fit.basis[:, kept], hidden)]
+        found = []
+        for space in [*spaces_for(search, fits), *([suspect] if suspect else [])]:
+            near = nearest_rows(space.points(search.rows)[:, kept], rng)
+            found += [(_likeness(one, near, self._weights), one, space) for one in series]
+        if found:
+            self.leftover, self._series, self.space = max(
+                found, key=lambda one: (one[0].is_real, one[0].share)
+            )
+
+    def within(self, ids: Ints) -> float:
+        """Return the share of the residuals' variance that rows of one leaf have in common."""
+        ids = ids[:, self._kept].ravel()
+        order = np.argsort(ids, kind="stable")
+        is_same, rows = np.diff(ids[order]) == 0, order % len(self._kept)
+        pairs = rows[:-1][is_same], rows[1:][is_same]
+        return _likeness(self._series, pairs, self._weights).share
+
+
+def _level_residuals(coding: Coding, chances: Floats, positions: Floats, weights: Floats) -> Floats:
+    """Subtract each level's chance from its indicator; a class's is divided by frequency."""
+    levels, classes = frequent_levels(positions, _CHECKED_LEVELS), coding.classes(positions)
+    observed, of_level = indicators(positions, levels).T, coding.classes(levels)
+    within_class = (observed @ weights) / np.bincount(classes, weights)[of_level]
+    present = chances[np.unique(classes)].sum(axis=0)
+    return np.asarray(observed - chances[of_level] * within_class[:, None] / present)
+
+
+def _likeness(series: _Series, pairs: tuple[Ints, Ints], weights: Floats) -> Leftover:
+    """Return the correlation of the residuals within pairs, before the fit took its part."""
+    (first, second), (residuals, basis, hidden) = pairs, series
     centred = (residuals - (residuals @ weights / weights.sum())[:, None]) * np.sqrt(weights)
-    squares = np.square(centred).sum(axis=0)
-    if not len(first) or not squares.any():
+    if not len(first) or not centred.any():
         return Leftover()
     products = np.einsum("ij,ij->j", centred[:, first], centred[:, second])
     mass = np.sqrt(weights[first] * weights[second])
-    total = mass.sum() * squares.sum() / weights.sum()
-    taken = mass[::4] @ np.einsum("ij,ij->j", basis[:, first[::4]], basis[:, second[::4]])
-    share = products.sum() / total + taken / mass[::4].sum()
+    total = mass.sum() * np.square(centred).sum() / weights.sum()
+    some = slice(None, None, 4)
+    taken = np.einsum("ij,ij->j", basis[:, first[some]], basis[:, second[some]])
+    share = products.sum() / total + np.average(taken, weights=mass[some]) + hidden
     return Leftover(float(share), float(np.sqrt(products @ products) / total))

@@ -15,6 +15,7 @@ from explainers.data.columns import LevelColumn
 from explainers.data.random_streams import random_stream
 from explainers.data.sample import Sample
 from explainers.data.schema import Schema
+from explainers.stats.neighbors.check import Verdict
 from explainers.stats.neighbors.matching import Matching, match
 from explainers.stats.neighbors.neighbors import Neighbors
 from explainers.stats.regression.inputs import Inputs
@@ -58,6 +59,7 @@ class NeighborForests:
     ) -> None:
         self._schema, self._sample, self._random_state = schema, sample, random_state
         self._cache, self._lock = cache, Lock()
+        self._verdicts: dict[tuple[str, str], Verdict] = {}
         columns = {name: schema.columns[name] for name in sorted(schema.columns)}
         self._positions = {n: column.to_numbers(sample.frame[n]) for n, column in columns.items()}
         self._unordered = tuple(
@@ -74,7 +76,12 @@ class NeighborForests:
         positions = np.where(np.isfinite(positions), positions, np.nan)
         key = self._key, axis.name, axis.kind, tuple(axis.column_names), _digest(positions)
         matching = self._cache.get(key, lambda: self._match(axis, positions))
+        self._verdicts[axis.name, axis.kind] = matching.verdict
         return Neighbors(matching, axis, positions, self._sample, self._rows_of)
+
+    def verdict(self, axis: Axis) -> Verdict:
+        """Say whether an input's pairs are really alike."""
+        return self._verdicts.get((axis.name, axis.kind)) or self.grow(axis).matching.verdict
 
     def _rows_of(self, frame: pd.DataFrame) -> Rows:
         return Rows(len(frame), lambda name: self._schema.columns[name].to_numbers(frame[name]))

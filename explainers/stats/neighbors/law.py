@@ -11,7 +11,7 @@ from explainers.stats.regression.candidates import index_of
 from explainers.stats.regression.families import Classes, Location, Spread, chances_of
 from explainers.stats.regression.fit import Fit, Formula
 from explainers.stats.regression.inputs import taming_of
-from explainers.stats.regression.search import Search, is_linear
+from explainers.stats.regression.search import NOTABLE_DEPENDENCE, Search, is_linear
 from explainers.stats.regression.terms import Rows, Term
 
 _MAX_CLASSES = 12
@@ -143,7 +143,7 @@ def _best_shape(
     finished = []
     for shape in shapes:
         finished.append(_refined(search, shape, weights, rng))
-        if is_linear(finished[-1].location) and len(finished[-1].spread.terms) == 0:
+        if is_linear(finished[-1].location):
             break
     return min(finished, key=lambda shape: shape.criterion(search.threshold))
 
@@ -152,7 +152,7 @@ def _refined(search: Search, shape: _Shape, weights: Floats, rng: np.random.Gene
     """Take turns at the location and the spread, since each is found better given the other."""
     fit = search.nonlinear(search.dense(shape.location), rounds=4)
     spread = _spread(search, fit, shape.target, weights)
-    if is_linear(fit) and not spread.terms:
+    if is_linear(fit) and not spread.terms and not search.is_thorough:
         return shape._replace(location=fit, spread=spread)
     for is_last in (False, True):
         scales = np.exp(spread.estimate.scores[0].clip(*_limits(spread)))
@@ -168,7 +168,7 @@ def _refined(search: Search, shape: _Shape, weights: Floats, rng: np.random.Gene
 def _smoothed(search: Search, fit: Fit, rng: np.random.Generator) -> Fit:
     """Try a network where several nonlinear terms suggest that none of them is the right one."""
     n_nonlinear = sum(term.kind not in ("atom", "dense") for term in fit.terms)
-    return search.smooth(fit, rng) if n_nonlinear > 2 else fit
+    return search.smooth(fit, rng) if n_nonlinear > 2 or search.is_thorough else fit
 
 
 def _spread(search: Search, location: Fit, target: Floats, weights: Floats) -> Fit:
@@ -182,7 +182,9 @@ def _spread(search: Search, location: Fit, target: Floats, weights: Floats) -> F
         level = search.rows[index] + (offset := float(location.formula.intercepts[0, 0]))
         floor = 0.05 * float(np.median(np.abs(level))) + 1e-150
         extra = [Term.of("atom", lambda x: np.log(np.hypot(x + offset, floor)), index)]
-    return search.nonlinear(search.linear(fit, extra), rounds=2)
+    fit = search.linear(fit, extra)
+    is_flat = search.candidates.dependence(location).max(initial=0) < NOTABLE_DEPENDENCE
+    return fit if is_flat and not fit.terms else search.nonlinear(fit, rounds=2)
 
 
 def _limits(spread: Fit) -> tuple[float, float]:

@@ -16,7 +16,6 @@ import pandas as pd
 from explainers.data.arrays import Bools, Floats, Ints, slices
 from explainers.data.axes import Axis
 from explainers.data.sample import Sample
-from explainers.stats.neighbors.check import Leftover
 from explainers.stats.neighbors.law import Scores
 from explainers.stats.neighbors.matching import Matching
 from explainers.stats.neighbors.pairs import Leaves, Pairs
@@ -46,11 +45,6 @@ class Neighbors:
     positions: Floats
     sample: Sample
     rows_of: Callable[[pd.DataFrame], Rows]
-
-    @property
-    def leftover(self) -> Leftover:
-        """What the other inputs still predict of the difference between partners."""
-        return self.matching.leftover
 
     def pairs(self, sample: Sample, present: Bools, rng: np.random.Generator) -> Pairs:
         """Give each row that is ``present`` some partners, of those that are present too."""

@@ -1,7 +1,7 @@
 """Terms that may improve a fit: products, ratios, extremes, bends, steps and dense terms."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import permutations
+from itertools import combinations, compress, permutations
 
 import numpy as np
 
@@ -21,6 +21,9 @@ class Candidates:
     def __init__(self, inputs: Inputs, excluded: Collection[str]) -> None:
         self.inputs, self.excluded = inputs, excluded
         self._allowed = np.flatnonzero(inputs.other_than(excluded))
+        self._numbers = [name for name in inputs.numbers if name not in excluded]
+        self._is_allowed = np.array([name not in excluded for name in inputs.numbers], dtype=bool)
+        self._measured: tuple[Fit, Floats] | None = None
 
     def __len__(self) -> int:
         return len(self._allowed)
@@ -33,16 +36,18 @@ class Candidates:
             chosen = chosen[_largest(np.square(pulls).sum(axis=1)[chosen], _MAX_ATOMS)]
         return [self.inputs.atoms[at] for at in chosen], self.inputs.standardized[chosen]
 
-    def dependence(self, fit: Fit) -> dict[str, float]:
-        """Measure how the residuals' mean or size varies along each number."""
-        sizes = np.abs(fit.residuals).sum(axis=0)
-        counted = np.sqrt(fit.family.weights)
-        sizes -= counted * (sizes @ counted) / fit.family.size
-        return self.inputs.dependence(np.vstack([fit.residuals, sizes]), self.excluded)
+    def dependence(self, fit: Fit) -> Floats:
+        """Measure how the residuals' mean and size vary along each number: (n_numbers, 2)."""
+        if self._measured is None or self._measured[0] is not fit:
+            sizes, counted = np.abs(fit.residuals).sum(axis=0), np.sqrt(fit.family.weights)
+            sizes -= counted * (sizes @ counted) / fit.family.size
+            found = self.inputs.dependence(np.vstack([fit.residuals, sizes]))[self._is_allowed]
+            self._measured = fit, np.column_stack([found[:, :-1].max(axis=1), found[:, -1]])
+        return self._measured[1]
 
     def relevance(self, fit: Fit) -> dict[str, float]:
         """Rank the columns by what they add to the fit, or may yet add."""
-        found = self.dependence(fit)
+        found = dict(zip(self._numbers, self.dependence(fit).max(axis=1).tolist(), strict=True))
         for term, size in zip(fit.terms, fit.importances, strict=True):
             for name in term.columns if len(term.columns) <= _PARENTS else ():
                 found[name] = found.get(name, 0) + 20 + size
@@ -104,6 +109,14 @@ class Candidates:
                     if number.smallest > 0:
                         yield terms.monomial(term, number.value, number.smallest / 4)
 
+    def triples(self, fit: Fit, numbers: Sequence[Number]) -> list[Term]:
+        """Return the products of three numbers, of which no two may show anything."""
+        found = []
+        for first, second, third in combinations((number.tame for number in numbers), 3):
+            pair = terms.product(first, second, (fit.rows[first].mean(), fit.rows[second].mean()))
+            found.append(terms.product(pair, third, (0, fit.rows[third].mean())))
+        return found
+
     def _extremes(self, term: Term, number: Number, kinds: Sequence[terms.Extreme]) -> list[Term]:
         shift = number.exponent - self.inputs.numbers[term.columns[0]].exponent
         is_comparable = abs(shift) <= 4
@@ -156,10 +169,12 @@ class Candidates:
                     )
 
     def ridges(self, fit: Fit) -> list[Term]:
-        """Return ridge regressions on all atoms, for a target that many of them share."""
+        """Return ridge regressions on all tame atoms, for a target that many of them share."""
         if len(self) <= _PARENTS or len(fit.estimate.scores) > 1:
             return []
         atoms, values = self.atoms(fit)
+        is_tame = [atom not in self.inputs.untamed for atom in atoms]
+        atoms, values = list(compress(atoms, is_tame)), values[is_tame]
         estimate, curvature = fit.estimate, fit.estimate.curvature / fit.estimate.curvature.mean()
         scores = estimate.scores[0] - np.average(estimate.scores[0], weights=curvature)
         goal = (

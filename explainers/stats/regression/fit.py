@@ -91,7 +91,9 @@ class Fit:
         """Return the gain in deviance that a term needs, so that noise rarely brings it in."""
         n_scores = len(self.estimate.scores)
         extra = term.n_parameters - 1 + (n_scores - 1) * 1.25
-        return threshold * (1 if term.kind == "atom" else 1.4) + 2 * extra
+        # A network's parameters find more noise than as many coefficients do.
+        price = 3 if term.kind == "network" else 2
+        return threshold * (1 if term.kind == "atom" else 1.4) + price * extra
 
     def extended(self, terms: Sequence[Term], values: Floats, threshold: float) -> "Fit":
         """Add the best of some terms, one by one; return this same fit if none is worth it."""

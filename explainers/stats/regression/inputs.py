@@ -49,6 +49,7 @@ class Inputs:
         self.levels: dict[str, Term] = {}
         atoms = [a for name in sorted(positions) for a in self._atoms(name, name in unordered)]
         self.atoms = [atom for atom in atoms if np.ptp(self.rows[atom]) > 0]
+        self.untamed = {n.value for n in self.numbers.values() if n.tame is not n.value}
         self._sources = pd.Index([atom.columns[0] for atom in self.atoms], dtype=object)
         values = self.rows.matrix(self.atoms)
         values -= values.mean(axis=1, keepdims=True)
@@ -75,16 +76,15 @@ class Inputs:
         ranks = number.ranks[at[first]]
         return Term.of("other", lambda x: np.interp(x, knots, ranks), number.value)
 
-    def dependence(self, values: Floats, excluded: Collection[str]) -> dict[str, float]:
-        """Measure how any of some series of values varies along each number, in any shape.
+    def dependence(self, series: Floats) -> Floats:
+        """Measure how each series varies along each number, in any shape: (n_numbers, n_series).
 
         Without dependence, each measure is about chi-squared with six degrees of freedom.
         """
-        sums = self._waves.reshape(-1, self.rows.size) @ values.T.astype(np.float32)
-        squares = np.square(sums).reshape(-1, _N_WAVES, len(values)).sum(axis=1)
-        found = (2 * squares / (values.var(axis=1) * self.rows.size + 1e-30)).max(axis=1)
-        pairs = zip(self.numbers, found.tolist(), strict=True)
-        return {name: size for name, size in pairs if name not in excluded}
+        waves = self._waves.reshape(-1, self.rows.size)
+        sums = np.array([waves @ values for values in series.astype(np.float32)]).T
+        squares = np.square(sums).reshape(-1, _N_WAVES, len(series)).sum(axis=1)
+        return np.asarray(2 * squares / (series.var(axis=1) * self.rows.size + 1e-30))
 
     def _atoms(self, name: str, is_unordered: bool) -> list[Term]:
         column, positions = Term.column(name), self.positions[name]

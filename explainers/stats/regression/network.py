@@ -77,7 +77,7 @@ def network_term(
 
     # Weights that the decay holds in place have not been spent on the data.
     shrunk = np.linalg.solve(products + np.diag(_DECAY + 1e-6 * np.diag(products)), products)
-    return Term.of("dense", function, *inputs, n_parameters=max(np.trace(shrunk) - len(kept), 1))
+    return Term.of("network", function, *inputs, n_parameters=max(np.trace(shrunk) - len(kept), 1))
 
 
 def _activations(sums: Floats) -> tuple[Floats, Floats]:

@@ -1,6 +1,7 @@
 """The forward search for a regression's terms. Simple dependence ends it after a few steps."""
 
 from collections.abc import Collection, Sequence
+from copy import copy
 
 import numpy as np
 
@@ -21,9 +22,15 @@ class Search:
 
     def __init__(self, inputs: Inputs, excluded: Collection[str]) -> None:
         self.inputs, self.rows = inputs, inputs.rows.branch()
-        self.candidates = Candidates(inputs, excluded)
+        self.candidates, self.is_thorough = Candidates(inputs, excluded), False
         #: The largest gain among this many useless atoms is about twice the logarithm.
         self.threshold = 2 * np.log(len(self.candidates) + 1) + 6
+
+    def thorough(self) -> "Search":
+        """Return a search that goes on where it sees no sign of anything more to find."""
+        search = copy(self)
+        search.is_thorough = True
+        return search
 
     def fit(self, family: Family, terms: Sequence[Term] = ()) -> Fit:
         """Fit given terms, less those that are needless."""
@@ -54,11 +61,12 @@ class Search:
             ranking = list(candidates.relevance(fit))
             proposed = candidates.products(fit, ranking)
             # Nearly any shape shows in a product or along one number, so look no further if not.
-            if is_linear(fit) and not self._is_promising(fit, proposed):
+            if not self.is_thorough and is_linear(fit) and not self._is_promising(fit, proposed):
                 break
             leading = [*(name for term in proposed[:1] for name in term.columns[:2]), *ranking]
             pool = [numbers[name] for name in dict.fromkeys(leading) if name in numbers][:_POOL]
             proposed += [*candidates.shapes(fit, pool), *candidates.steps(fit, pool)]
+            proposed += candidates.triples(fit, pool) if self.is_thorough else []
             proposed += [term for number in pool for term in {number.value: 0, number.tame: 0}]
             if (grown := self._extended(fit, proposed)) is fit:
                 break
@@ -68,7 +76,9 @@ class Search:
     def smooth(self, fit: Fit, rng: np.random.Generator) -> Fit:
         """Replace the nonlinear terms by a network of the most relevant columns, if that is better."""
         ranking = self.candidates.relevance(fit)
-        names = [n for n in ranking if n in self.inputs.numbers and ranking[n] > NOTABLE_DEPENDENCE]
+        names = [name for name in ranking if name in self.inputs.numbers]
+        if not self.is_thorough or len(names) > _NETWORK_COLUMNS:
+            names = [name for name in names if ranking[name] > NOTABLE_DEPENDENCE]
         numbers = [self.inputs.numbers[name] for name in names[:_NETWORK_COLUMNS]]
         if not numbers or len(fit.estimate.scores) > 1 or fit.estimate.is_exact:
             return fit
@@ -80,20 +90,19 @@ class Search:
             if t not in seen and (t.kind == "atom" or not replaced.issuperset(t.columns))
         ]
         best = fit
-        for n_units in (3, 6, 12):
+        for n_units in (3, 6, 6, 12, 24) if self.is_thorough else (3, 6, 12):
             if n_units * (len(seen) + 2) > fit.family.size / 5:
                 break
             term = network_term(best, kept, seen, n_units, rng)
             tried = Fit(fit.family, self.rows, [*kept, term], fit).pruned(self.threshold)
             if tried.criterion(self.threshold) < best.criterion(self.threshold):
                 best = tried
-            elif best is not fit:
+            elif best is not fit and not self.is_thorough:
                 break
         return fit if best is fit else self.nonlinear(self.linear(best), 3)
 
     def _is_promising(self, fit: Fit, products: Sequence[Term]) -> bool:
-        along = self.inputs.dependence(fit.residuals, self.candidates.excluded)
-        if max(along.values(), default=0) > NOTABLE_DEPENDENCE:
+        if self.candidates.dependence(fit)[:, 0].max(initial=0) > NOTABLE_DEPENDENCE:
             return True
         return self._extended(fit, products[:6]) is not fit
 

@@ -9,7 +9,7 @@ import numpy as np
 from explainers.data.arrays import Floats
 
 Extreme = Literal["maximum", "minimum"]
-Kind = Literal["column", "atom", "monomial", "step", "dense", "other"] | Extreme
+Kind = Literal["column", "atom", "monomial", "step", "dense", "network", "other"] | Extreme
 #: A ratio or a new row can be huge, and its square must stay within single precision.
 _LARGEST = 1e15
 

@@ -17,7 +17,7 @@ from explainers.engines import progress
 from explainers.results import APCResult, Result
 from explainers.results.joining import in_groups
 from explainers.stats.absolute_interval import absolute_interval
-from explainers.stats.neighbors import LOW_OVERLAP, Pairs
+from explainers.stats.neighbors import LOW_OVERLAP, Pairs, Verdict
 from explainers.stats.ranking import magnitudes, ranked
 from explainers.stats.sampler import Request
 from explainers.stats.uncertainty import N_CLUSTERS, Estimate, half_width, joint_p_value
@@ -66,7 +66,7 @@ class AveragePredictiveComparison(PairStrategy):
     """How the prediction changes with each input, among changes that the data supports (APC).
 
     ``p_value`` tests that the signed comparison is zero or, for more than two levels, that all of
-    the contrasts are.
+    the contrasts are. ``match`` is "poor" where an input's pairs are not really alike.
 
     Parameters
     ----------
@@ -137,6 +137,7 @@ class AveragePredictiveComparison(PairStrategy):
                 f"No comparison is supported for {names}: given the other inputs, there is almost "
                 "no variation left."
             )
+        self._note_poor(job, table["variable"][table["match"].eq("poor") & ~lacks_overlap])
         return job.result(table, APCResult, **side_tables)
 
     def _contrasts(self, job: Job, comparison: _Comparison) -> Estimate:
@@ -163,13 +164,31 @@ class AveragePredictiveComparison(PairStrategy):
         }
         fitted = [group[position].estimates[0] for position in order]
         keys = {"variable": [own.axis.name for own in fitted], "unit": [own.unit for own in fitted]}
-        return job.table(keys, numbers)
+        table = job.table(keys, numbers)
+        verdicts = [self._verdict(job, own) for own in fitted] * width
+        is_supported = (table["overlap"] >= LOW_OVERLAP).tolist()
+        matches = [
+            "" if verdict is None else "good" if has_overlap and not verdict.is_poor else "poor"
+            for verdict, has_overlap in zip(verdicts, is_supported, strict=True)
+        ]
+        table.insert(
+            list(table).index("overlap") + 1, "match", pd.array(matches, table["unit"].dtype)
+        )
+        return table
+
+    def _verdict(self, job: Job, fitted: Estimates) -> Verdict | None:
+        is_checked = self.neighbors == "forest" and fitted.transition is None
+        return job.forests.verdict(fitted.axis) if is_checked else None
 
     def _record(self, job: Job, rows: Ints, comparison: _Comparison) -> dict[str, Estimate]:
         fitted, *drawn = comparison.estimates
-        record, over_draws = fitted.estimates(), drawn[0].estimates() if drawn else {}
+        verdict = self._verdict(job, fitted) or Verdict()
+        record = fitted.estimates(verdict.doubt)
+        over_draws = drawn[0].estimates() if drawn else {}
         numbers: dict[str, Floats] = {
-            "overlap": np.full((1, job.engine.n_outputs), fitted.overlap(job, rows))
+            "overlap": np.full(
+                (1, job.engine.n_outputs), fitted.overlap(job, rows) / verdict.excess
+            )
         }
         record["apc_absolute"] = Estimate(record["apc_absolute"].value)
         for name, prefix in _WITH_INTERVALS.items():

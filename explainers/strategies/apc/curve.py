@@ -130,6 +130,8 @@ class ComparisonCurve(PairStrategy, GridStrategy):
                 slots = curves[number].slots(effects, positions[number][pairs.starts], self.locate)
                 pair_sums[group][number][is_drawn].add(pairs, slopes, np.ones(len(low)), slots)
                 totals[group, number] += 0 if is_drawn else pairs.weights.sum()
+        if self.neighbors == "forest":
+            self._note_poor(job, (a.name for a in axes if job.forests.verdict(a).is_poor))
         keys = point_keys([axis.name for axis in axes], [bins.labels for bins in curves])
         tables = []
         for (label, rows), group_sums, total in zip(groups, pair_sums, totals, strict=True):

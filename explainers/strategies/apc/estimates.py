@@ -54,9 +54,13 @@ class Estimates:
         means = self._noise / self._per_pair.mass
         return means[:1], means[1:]
 
-    def estimates(self) -> dict[str, Estimate]:
-        """Return each of `ESTIMATES`, with shape (1, width); only the first four have errors."""
-        sums = self._per_unit.estimate, self._per_pair.estimate
+    def estimates(self, doubt: float = 0) -> dict[str, Estimate]:
+        """Return each of `ESTIMATES`, with shape (1, width); only the first four have errors.
+
+        These include the bias that may come if the pairs' lengths are off by the share ``doubt``.
+        """
+        # To change the mean length by some share, the pairs' weights must change by twice that.
+        sums = self._per_unit.widened(2 * doubt), self._per_pair.widened(2 * doubt)
         width = sums[0].value.shape[1] // 2
         parts = [
             whole.map(itemgetter((slice(None), slice(start, start + width))))

@@ -11,6 +11,7 @@ from explainers.core.job import Job
 from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.axes import Axis
 from explainers.data.cells import sorted_positions
+from explainers.data.names import listing
 from explainers.data.random_streams import sample_rows
 from explainers.data.sample import Clusters
 from explainers.engines import Assignment, parallel, progress
@@ -79,9 +80,9 @@ class PairStrategy(IntervalStrategy):
     Parameters
     ----------
     neighbors : {"forest", "mahalanobis"}
-        How similar rows are paired. "forest" pairs rows that share a leaf in a forest which
-        predicts the input from the others. "mahalanobis" takes all pairs of at most 10,000 rows,
-        with Gelman and Pardoe's weights ``1 / (1 + d**2)``.
+        How similar rows are paired. "forest" pairs rows that agree in what the other inputs
+        predict of this one. "mahalanobis" takes all pairs of at most 10,000 rows, with Gelman and
+        Pardoe's weights ``1 / (1 + d**2)``.
     normalize : bool
         With "mahalanobis": scale each row's weights to sum to one, leaving out the row itself.
     n_neighbors : int, optional
@@ -118,6 +119,13 @@ class PairStrategy(IntervalStrategy):
         # The error of drawing a sample remains with the rows held fixed, and pairs mix the two.
         holds_rows = self.intervals == "fit" and not job.sample.is_random
         return (Estimate(estimate.value) if holds_rows else estimate).with_draws(drawn)
+
+    def _note_poor(self, job: Job, names: Iterable[str]) -> None:
+        if poor := list(dict.fromkeys(names)):
+            job.notes.append(
+                f"Rows are poorly matched for {listing(poor, 6)}: the other inputs still predict "
+                "how paired rows differ, so the estimates may be biased. More rows may help."
+            )
 
     def _pairs(self, job: Job, axes: Sequence[Axis]) -> Iterator[tuple[int, Pairs]]:
         """Yield batches of pairs, each with the number of its axis."""
