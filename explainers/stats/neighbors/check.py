@@ -60,12 +60,12 @@ class Verdict(NamedTuple):
     doubt: float = 0.0
 
     @classmethod
-    def of(cls, leftover: Leftover, optimism: float, is_number: bool) -> "Verdict":
+    def of(cls, leftover: Leftover, spent: float, is_number: bool) -> "Verdict":
         """Judge by a leftover, and by the share of the rows that the law spent on parameters."""
         # The distance between numbers grows as the root of their variance; between classes, as it.
         power = 0.5 if is_number else 1.0
         excess = max((1 - leftover.matched) / max(1 - leftover.share, 0.01), 1) ** power
-        doubt = power * optimism / 2
+        doubt = power * spent / 2
         if leftover.is_poor:
             # Even the nearest rows differ, so they show only part of what was missed.
             doubt += 1 - max(1 - leftover.share, 0) ** power
@@ -91,8 +91,15 @@ class Check:
     ) -> None:
         self.law, fits = fit_law(search, positions, weights, coding, rng)
         self.leftover, self.space = Leftover(), suspect
+        # A network also misses some of the shape that it approximates, so it counts thrice.
+        counts = [
+            t.n_parameters * (1 + 2 * (t.kind == "network")) for f in fits[:1] for t in f.terms
+        ]
+        #: The share of the rows that went into parameters.
+        self.spent = sum(counts) / fits[0].family.size if fits else 0.0
         is_rest = coding.classes(positions) == len(coding.special)
         kept = self._kept = np.flatnonzero(is_rest if coding.has_order else ~np.isnan(positions))
+        self.is_broad = any(fit.is_broad for fit in fits[:1])
         if not fits or fits[0].estimate.is_exact or len(kept) < _MIN_ROWS:
             return
         self._weights, fit = weights[kept], fits[0]

@@ -10,15 +10,13 @@ from explainers.data.arrays import Bools, Floats, Ints
 from explainers.stats.regression.candidates import index_of
 from explainers.stats.regression.families import Classes, Location, Spread, chances_of
 from explainers.stats.regression.fit import Fit, Formula
-from explainers.stats.regression.inputs import taming_of
+from explainers.stats.regression.inputs import point_mass, taming_of
 from explainers.stats.regression.search import NOTABLE_DEPENDENCE, Search, is_linear
 from explainers.stats.regression.terms import Rows, Term
 
 _MAX_CLASSES = 12
 #: A number with at most this many values is treated as classes.
 _FEW_VALUES = 6
-#: A value with this share of the rows, and three times that of any other, is a class of its own.
-_POINT_MASS = 0.1
 #: The spread is kept within this logarithmic distance of its median.
 _SPREAD_RANGE = 5.0
 
@@ -37,8 +35,7 @@ class Coding(NamedTuple):
         order = np.argsort(-counts, kind="stable")
         has_order = not is_unordered and len(values) > _FEW_VALUES
         if has_order:
-            most, second = counts[order[:2]]
-            special = values[order[: int(most >= max(_POINT_MASS * counts.sum(), 3 * second))]]
+            special = values[point_mass(counts)]
         else:
             special = values[order[: min(len(values), _MAX_CLASSES) - 1]]
         return cls(np.sort(np.append(special, [np.nan] * int(is_missing.any()))), has_order)
@@ -143,7 +140,7 @@ def _best_shape(
     finished = []
     for shape in shapes:
         finished.append(_refined(search, shape, weights, rng))
-        if is_linear(finished[-1].location):
+        if is_linear(finished[-1].location) or finished[-1].location.is_broad:
             break
     return min(finished, key=lambda shape: shape.criterion(search.threshold))
 
@@ -157,6 +154,9 @@ def _refined(search: Search, shape: _Shape, weights: Floats, rng: np.random.Gene
     for is_last in (False, True):
         scales = np.exp(spread.estimate.scores[0].clip(*_limits(spread)))
         fit = search.fit(Location(shape.target, weights, scales), fit.terms)
+        if fit.is_broad:
+            fit = search.linear(fit)
+            return shape._replace(location=fit, spread=_spread(search, fit, shape.target, weights))
         if is_last:
             fit = _smoothed(search, fit, rng)
         else:
@@ -184,7 +184,9 @@ def _spread(search: Search, location: Fit, target: Floats, weights: Floats) -> F
         extra = [Term.of("atom", lambda x: np.log(np.hypot(x + offset, floor)), index)]
     fit = search.linear(fit, extra)
     is_flat = search.candidates.dependence(location).max(initial=0) < NOTABLE_DEPENDENCE
-    return fit if is_flat and not fit.terms else search.nonlinear(fit, rounds=2)
+    return (
+        fit if (is_flat and not fit.terms) or location.is_broad else search.nonlinear(fit, rounds=2)
+    )
 
 
 def _limits(spread: Fit) -> tuple[float, float]:

@@ -75,7 +75,7 @@ def match(
     """Fit and check u's law on the search's rows, and grow the trees on all ``rows``."""
     coding = Coding.of(positions, is_unordered)
     check = Check(search, positions, weights, coding, rng)
-    if check.leftover.is_real:
+    if check.leftover.is_real and not check.is_broad:
         again = Check(search.thorough(), positions, weights, coding, rng, check.space)
         check = min(again, check, key=lambda one: one.leftover.share * one.leftover.is_real)
     law, leftover, scores = check.law, check.leftover, check.law.scores(rows)
@@ -91,6 +91,6 @@ def match(
     if leftover.is_real:
         fitted = metric.points(law.scores(search.rows), search.rows)[varying]
         leftover = leftover._replace(matched=check.within(partition.leaves(fitted)))
-    verdict = Verdict.of(leftover, law.optimism, coding.has_order)
+    verdict = Verdict.of(leftover, check.spent, coding.has_order)
     ids = partition.leaves(points[varying])
     return Matching(law, metric, varying, partition, scores, ids, verdict)

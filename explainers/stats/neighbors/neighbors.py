@@ -56,8 +56,9 @@ class Neighbors:
             return Pairs(starts, origins, weights)
         rest, is_rest = self._rest, self._classes == len(law.coding.special)
         residuals, own = rest.residuals[origins], rest.residuals[starts]
-        # Residuals differ a little less than errors do, since the fit has absorbed part of them.
-        residuals += (residuals - own) * (1 / np.sqrt(1 - law.optimism) - 1)
+        # The fit has absorbed part of the residuals, which shortens pairs. Making up for all of
+        # that would carry values too far from the true location, so half is made up for.
+        residuals += (residuals - own) * (law.optimism / 4)
         moved = scores.locations[starts] + scores.spreads[starts] * residuals
         at = np.searchsorted(rest.edges[1:-1], moved)
         is_moved = is_rest[origins] & (rest.values[at] != self.positions[origins])
@@ -99,7 +100,7 @@ class Neighbors:
         ``asked`` has shape (n_rows or 1, n_values). A missing value lies above all others.
         """
         special, rest = self.matching.law.coding.special, self._rest
-        masses, expected = self._class_masses(np.ones(len(self.sample), dtype=bool))
+        masses, expected = self._class_masses()
         shares = sum(masses[:, leaves] for leaves in ids) * scores.chances
         shares /= np.maximum(sum(expected[:, leaves] for leaves in ids), 1e-300)
         shares /= np.maximum(shares.sum(axis=0), 1e-300)
@@ -151,11 +152,11 @@ class Neighbors:
         tilts = chances / np.maximum(sums / np.maximum(sums.sum(axis=0), 1e-300), 1e-300)
         return np.asarray(np.minimum(tilts, 20))
 
-    def _class_masses(self, present: Bools) -> tuple[Floats, Floats]:
+    def _class_masses(self) -> tuple[Floats, Floats]:
         """Return the observed and the expected weight of each class in each leaf."""
         ids, chances = self.matching.ids, self.matching.scores.chances
         observed = self._classes == np.arange(len(chances))[:, None]
-        weights = self.sample.weights * present / self._drawn[ids]
+        weights = self.sample.weights / self._drawn[ids]
         masses, expected = (
             np.array([np.bincount(ids.ravel(), (weights * own).ravel()) for own in classes])
             for classes in (observed, chances)

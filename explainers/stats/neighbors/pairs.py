@@ -9,7 +9,7 @@ from explainers.data.arrays import Bools, Floats, Ints
 from explainers.data.sample import Sample
 
 #: A row gets this many partners from each tree; in a wide table one, to save predictions.
-_DRAWS, _WIDE = 2, 40
+_DRAWS, _WIDE = 3, 40
 
 
 class Pairs(NamedTuple):
@@ -48,7 +48,8 @@ class Leaves:
         An oversampled row is more often a partner too, so its pairs are weighted down to match.
         """
         weights, expansions, members = sample.weights, sample.expansions, np.flatnonzero(present)
-        n_trees, draws = len(self.ids), 1 if sample.frame.shape[1] > _WIDE else _DRAWS
+        is_wide = sample.frame.shape[1] > _WIDE
+        n_trees, draws = len(self.ids), 1 if is_wide else _DRAWS
         leaves = self.ids[:, members].T.ravel()
         # Entries are by row and then tree; `order` lines them up by leaf, and `places` is its inverse.
         order = np.argsort(leaves.astype(np.min_scalar_type(leaves.max(initial=0))), kind="stable")

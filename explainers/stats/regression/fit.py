@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from explainers.data.arrays import Floats
-from explainers.stats.regression.families import Estimate, Family, gram
+from explainers.stats.regression.families import Classes, Estimate, Family, gram
 from explainers.stats.regression.terms import Rows, Term
 
-_SHORTLIST = 48
+_SHORTLIST, _BROAD = 48, 10
 #: A term is not taken in the same step as one that gains this much more, whose errors it may fit.
 _LEAD = 12
 _MAX_TERMS, _MAX_COEFFICIENTS = 60, 150
@@ -54,6 +54,11 @@ class Fit:
     def n_parameters(self) -> float:
         """How many numbers were fitted for one score."""
         return sum(term.n_parameters for term in self.terms)
+
+    @property
+    def is_broad(self) -> bool:
+        """Whether it uses so many columns that a longer search would find no simple shape."""
+        return len({c for t in self.terms if t.kind != "dense" for c in t.columns}) > _BROAD
 
     @property
     def room(self) -> int:
@@ -105,6 +110,10 @@ class Fit:
         lengths = np.einsum("ij,ij->i", scaled, scaled).astype(float)
         shadows = scaled @ self.basis.T.astype(values.dtype)
         pulls = scaled @ self.residuals.T.astype(values.dtype)
+        if isinstance(self.family, Classes):
+            # One row of a rare class at a rare level would otherwise look like strong evidence.
+            seen = np.square(scaled) @ np.square(self.residuals.T).astype(values.dtype)
+            pulls /= np.sqrt(np.maximum(0.75 + 0.25 * seen / (lengths[:, None] + 1e-200), 1))
         floors = lengths * np.finfo(values.dtype).eps ** 0.7 + 1e-200
         costs = np.array([self.cost(term, threshold) for term in terms])
         gains = _gains(pulls, lengths - np.square(shadows).sum(axis=1), floors) - costs
@@ -125,8 +134,12 @@ class Fit:
                 pulls - np.outer(slopes, pulls[at]),
                 products - np.outer(slopes, products[at]),
             )
-        grown = Fit(self.family, self.rows, [*self.terms, *chosen], self).pruned(threshold)
-        return grown if grown.criterion(threshold) < self.criterion(threshold) - 1 else self
+        # The gains are only approximate, so if the terms disappoint, the best is tried alone.
+        for added in (chosen, chosen[:1])[: len(chosen)]:
+            grown = Fit(self.family, self.rows, [*self.terms, *added], self).pruned(threshold)
+            if grown.criterion(threshold) < self.criterion(threshold) - 1:
+                return grown
+        return self
 
     def pruned(self, threshold: float) -> "Fit":
         """Drop the terms that others have made needless."""

@@ -12,6 +12,7 @@ from explainers.stats.regression.terms import Rows, Term
 
 _MAX_INDICATORS = 50
 _N_WAVES = 6
+_POINT_MASS = 0.1
 #: The quantiles of a standard normal variable at which a column is mapped to it.
 _NORMAL_KNOTS = np.array([-3.1, -2.33, -1.64, -1.04, -0.52, 0, 0.52, 1.04, 1.64, 2.33, 3.1])
 _NORMAL_SHARES = np.array([0.001, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.999])
@@ -35,7 +36,7 @@ class Inputs:
     Attributes
     ----------
     atoms : list of Term
-        Numbers, their tame forms, and indicators of levels and of missing values.
+        Numbers, their tame forms, and indicators of levels, point masses and missing values.
     standardized : ndarray of shape (n_atoms, n_rows)
     numbers : dict of str to Number
     levels : dict of str to Term
@@ -112,12 +113,20 @@ class Inputs:
         distinct, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
         if len(distinct) <= 2:
             return atoms
+        atoms += [_indicator(value, level) for level in distinct[point_mass(counts)]]
         taming = taming_of(values)
         tame = value if taming is None else Term.of("atom", taming, value)
         ranks = (np.cumsum(counts) - counts / 2)[codes] / len(values)
         order = np.argsort(codes, kind="stable")
         self.numbers[name] = Number(value, tame, exponent, distinct[0], distinct[-1], order, ranks)
         return atoms if tame is value else [*atoms, tame]
+
+
+def point_mass(counts: Ints) -> Ints:
+    """Return the place of a value that stands out from all others, as zero often does, if any."""
+    order = np.argsort(-counts, kind="stable")
+    most, second = counts[order[:2]]
+    return order[: int(most >= max(_POINT_MASS * counts.sum(), 3 * second))]
 
 
 def taming_of(values: Floats) -> Callable[[Floats], Floats] | None:

@@ -12,6 +12,8 @@ from explainers.stats.regression.inputs import Inputs
 from explainers.stats.regression.network import network_term
 from explainers.stats.regression.terms import Term
 
+#: A broad fit is searched further only after a step that lowers its deviance this much per row.
+_NOTABLE_GAIN = 0.25
 _ROUNDS, _POOL, _NETWORK_COLUMNS = 12, 6, 8
 #: `Inputs.dependence` exceeds this by chance about once in 10,000 times.
 NOTABLE_DEPENDENCE = 28
@@ -70,7 +72,10 @@ class Search:
             proposed += [term for number in pool for term in {number.value: 0, number.tame: 0}]
             if (grown := self._extended(fit, proposed)) is fit:
                 break
-            fit = self.linear(grown)
+            gain, fit = fit.estimate.deviance - grown.estimate.deviance, grown
+            if fit.is_broad and gain < _NOTABLE_GAIN * fit.family.size:
+                break
+            fit = self.linear(fit)
         return fit
 
     def smooth(self, fit: Fit, rng: np.random.Generator) -> Fit:
@@ -80,7 +85,7 @@ class Search:
         if not self.is_thorough or len(names) > _NETWORK_COLUMNS:
             names = [name for name in names if ranking[name] > NOTABLE_DEPENDENCE]
         numbers = [self.inputs.numbers[name] for name in names[:_NETWORK_COLUMNS]]
-        if not numbers or len(fit.estimate.scores) > 1 or fit.estimate.is_exact:
+        if not numbers or len(fit.estimate.scores) > 1 or fit.estimate.is_exact or fit.is_broad:
             return fit
         seen = [number.tame for number in numbers]
         replaced = {term.columns[0] for term in seen}
