@@ -1,179 +1,91 @@
 """How close average predictive comparisons come to the truth, on data with a known p(u | v).
 
-python benchmarks/apc_study.py            errors by case, and as rows grow
-python benchmarks/apc_study.py coverage   how often 95% intervals hold the truth
+python benchmarks/apc_study.py [case ...]   errors, coverage and matches by case
+python benchmarks/apc_study.py unseen       the same on the cases that nothing was tuned on
+python benchmarks/apc_study.py paper        the errors of the paper's weights
+python benchmarks/apc_study.py speed        time on wide tables, against fitting a forest
+python benchmarks/apc_study.py coverage     how often intervals for a fitted model hold the truth
 """
 
 import sys
-from collections.abc import Callable
-from typing import NamedTuple
+import time
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
+from apc_cases import CASES, UNSEEN, Case, noise, normals
 from scipy.special import expit
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LinearRegression
 from workloads import print_table
 
 from explainers import Explainer
 
-SEEDS = range(100, 110)
+N_SEEDS = 40
 
 
-class Case(NamedTuple):
-    others: Callable  # (rng, n) to a frame
-    draw_u: Callable  # (rng, frame) to values from p(u | v)
-    model: Callable
-    n_rows: int = 2000
-
-    def table(self, rng, n_rows):
-        others = self.others(rng, n_rows)
-        return others.assign(u=self.draw_u(rng, others))
-
-    def truth(self):
-        """Apply the definition itself to two million pairs."""
-        rng = np.random.default_rng(0)
-        first = self.table(rng, 2_000_000)
-        second = first.assign(u=self.draw_u(rng, first))
-        change = np.asarray(self.model(second) - self.model(first))
-        if first.u.dtype.kind not in "biuf":
-            return np.nan, np.abs(change).mean()
-        jump = (second.u - first.u).to_numpy()
-        impact = (change * np.sign(jump)).mean()
-        return impact / np.abs(jump).mean(), impact
-
-
-def normals(count):
-    return lambda rng, n: pd.DataFrame(rng.normal(size=(n, count))).add_prefix("v")
-
-
-def noise(rng, d):
-    return rng.normal(size=len(d))
-
-
-def table_case(n_noise):
-    return Case(
-        lambda rng, n: normals(n_noise + 1)(rng, n).assign(v0=(rng.random(n) < 0.4) * 1),
-        lambda rng, d: np.where(d.v0 == 1, 1, rng.random(len(d)) < 1 / 3),
-        lambda d: np.where(d.u == 1, 1.0, 10.0 * d.v0),
-    )
-
-
-def ridge_case(n_noise):
-    return Case(
-        normals(n_noise + 1),
-        lambda rng, d: 0.9 * d.v0 + np.sqrt(0.19) * noise(rng, d),
-        lambda d: d.u + (d.u - 0.9 * d.v0) ** 3,
-    )
-
-
-def autoregressive(rng, n):
-    steps = np.abs(np.subtract.outer(range(19), range(19)))
-    return pd.DataFrame(rng.multivariate_normal(np.zeros(19), 0.7**steps, n)).add_prefix("v")
-
-
-def first_six(d):
-    return d[[f"v{i}" for i in range(6)]].sum(axis=1)
-
-
-def mixed_types(rng, n):
-    table = normals(3)(rng, n).assign(town=rng.choice(list("abcdef"), n), flag=rng.random(n) < 0.3)
-    return table.assign(v1=table.v1.mask(rng.random(n) < 0.2))
-
-
-def mixed_mean(d):
-    return 1.5 * d.town.isin(["a", "d"]) - d.flag + 0.7 * d.v1.fillna(1.5)
-
-
-def likely_level(rng, d):
-    scores = np.column_stack([2 * d.v0, -2 * d.v0, 2 * d.v1, np.zeros(len(d))])
-    return np.array(list("pqrs"))[(scores + rng.gumbel(size=scores.shape)).argmax(axis=1)]
-
-
-def level_model(d):
-    return d.u.map({"p": 1.0, "q": -2.0, "r": 0.5, "s": 0.0}) * (1 + d.v0**2)
-
-
-CASES = {
-    "independent": Case(normals(1), noise, lambda d: 2 * d.u + d.u * d.v0),
-    "table": table_case(0),
-    "table + 8 noise": table_case(8),
-    "ridge": ridge_case(0),
-    "ridge + 8 noise": ridge_case(8),
-    "curve": Case(
-        normals(4),
-        lambda rng, d: np.sin(2 * d.v0) + 0.3 * noise(rng, d),
-        lambda d: expit(4 * (d.u - np.sin(2 * d.v0)) + d.v1),
-    ),
-    "spread": Case(
-        normals(4), lambda rng, d: np.exp(0.7 * d.v0) * noise(rng, d), lambda d: d.u * (1 + d.v0)
-    ),
-    "wide": Case(
-        autoregressive,
-        lambda rng, d: 0.25 * first_six(d) + 0.5 * noise(rng, d),
-        lambda d: expit(3 * d.u - 0.75 * first_six(d)),
-    ),
-    "unordered": Case(normals(4), likely_level, level_model),
-    "skewed": Case(
-        normals(4), lambda rng, d: np.exp(d.v0 + 0.6 * noise(rng, d)), lambda d: np.log(d.u) + d.v1
-    ),
-    "mixed types": Case(
-        mixed_types,
-        lambda rng, d: mixed_mean(d) + 0.5 * noise(rng, d),
-        lambda d: expit(2 * (d.u - mixed_mean(d)) + d.v0),
-    ),
-    "ridge + 8 noise, 200 rows": ridge_case(8)._replace(n_rows=200),
-    "product": Case(
-        normals(4),
-        lambda rng, d: d.v0 * d.v1 + 0.3 * noise(rng, d),
-        lambda d: expit(3 * (d.u - d.v0 * d.v1)),
-    ),
-    "ratio": Case(
-        lambda rng, n: np.exp(0.5 * normals(4)(rng, n)),
-        lambda rng, d: d.v0 / d.v1 * np.exp(0.2 * noise(rng, d)),
-        lambda d: np.tanh(2 * (d.u - d.v0 / d.v1)),
-    ),
-}
-
-
-def errors(case, truth, n_rows, seeds=SEEDS, **options):
-    """Return the root mean square relative error of apc and of impact, and the mean overlap."""
-    found = []
-    for seed in seeds:
-        explainer = Explainer(
-            case.model, case.table(np.random.default_rng(seed), n_rows), progress=False
-        )
-        row = explainer.model_profile("apc", variables="u", n_rows=None, **options).result.iloc[0]
-        found.append(
-            [row.apc, row.impact_absolute if np.isnan(row.impact) else row.impact, row.overlap]
-        )
-    found = np.array(found)
-    return *np.sqrt(np.mean((found[:, :2] / truth - 1) ** 2, axis=0)), found[:, 2].mean()
+def estimates(name, case, n_seeds, **options):
+    """Return the row for u of each simulated data set."""
+    rows = []
+    for seed in range(n_seeds):
+        data = case.table(np.random.default_rng([crc32(name.encode()), seed]), case.n_rows)
+        explainer = Explainer(case.model, data, progress=False)
+        rows.append(explainer.model_profile("apc", variables="u", **options).result)
+    return pd.concat(rows)
 
 
 def percent(share):
     return "" if np.isnan(share) else f"{share:.1%}"
 
 
-def accuracy():
+def accuracy(cases, n_seeds=N_SEEDS, **options):
     rows = []
-    for name, case in CASES.items():
-        truth = case.truth()
-        apc, impact, overlap = errors(case, truth, case.n_rows)
-        paper = errors(case, truth, case.n_rows, SEEDS[:3], neighbors="mahalanobis")
-        column = int(np.isnan(truth[0]))
-        fewer, more = (errors(case, truth, int(case.n_rows * k))[column] for k in (0.25, 8))
-        rows.append(
-            {
-                "case": name,
-                "truth": f"{truth[column]:.3f}",
-                "`apc`": percent(apc),
-                "`impact`": percent(impact),
-                "`overlap`": f"{overlap:.2f}",
-                "paper's weights": percent(paper[column]),
-                "1/4 of the rows": percent(fewer),
-                "8 times the rows": percent(more),
-            }
-        )
+    for name, case in cases.items():
+        found, (apc, impact) = estimates(name, case, n_seeds, **options), case.truth()
+        size = "impact_absolute" if np.isnan(apc) else "impact"
+        errors, covered = {}, {}
+        for label, column, prefix, truth in (
+            ("`apc`", "apc", "", apc),
+            ("`impact`", size, f"{size}_", impact),
+        ):
+            errors[label] = percent(np.sqrt(np.mean((found[column].to_numpy() / truth - 1) ** 2)))
+            holds = found[f"{prefix}lower"].le(truth + 1e-9) & found[f"{prefix}upper"].ge(
+                truth - 1e-9
+            )
+            covered[f"{label} covered"] = "" if np.isnan(truth) else f"{holds.mean():.0%}"
+        poor = found["match"].eq("poor").mean()
+        rows.append({"case": name, **errors, **covered, "poor": f"{poor:.0%}"})
+        print(*rows[-1].values(), file=sys.stderr)
+    print_table(rows)
+
+
+def speed():
+    def cpu_seconds(call, *arguments):
+        start = time.process_time()
+        call(*arguments)
+        return time.process_time() - start
+
+    def chained(values):
+        for at in range(1, values.shape[1]):
+            values[:, at] = 0.7 * values[:, at - 1] + np.sqrt(0.51) * values[:, at]
+        return values
+
+    rng, rows = np.random.default_rng(0), []
+    Explainer(lambda d: d.v0, normals(3)(rng, 200)).model_profile("apc")  # loads the libraries
+    for name, make, count in (
+        ("independent", np.asarray, 100),
+        ("correlated and skewed", lambda values: np.exp(chained(values)), 100),
+        *(("correlated", chained, count) for count in (50, 100, 200)),
+    ):
+        X = pd.DataFrame(make(rng.normal(size=(2000, count)))).add_prefix("v")
+        y, forest = X.v0 + X.v1 * X.v2 + noise(rng, X), RandomForestRegressor(20, random_state=0)
+        fitting, row = cpu_seconds(forest.fit, X, y), {"inputs": f"{count} {name}"}
+        for label, model in (("linear model", LinearRegression().fit(X, y)), ("forest", forest)):
+            explainer = Explainer(model, X, progress=False, n_jobs=1)
+            taken = cpu_seconds(explainer.model_profile, "apc")
+            row[f"APC of a {label}"] = f"{taken:.1f} s ({taken / fitting:.1f} fits)"
+        rows.append(row | {"fit": f"{fitting:.1f} s"})
     print_table(rows)
 
 
@@ -217,4 +129,13 @@ def coverage(repeats=400):
 
 
 if __name__ == "__main__":
-    coverage() if "coverage" in sys.argv else accuracy()
+    studies = {
+        "unseen": lambda: accuracy(UNSEEN),
+        "paper": lambda: accuracy(dict(list(CASES.items())[:6]), 3, neighbors="mahalanobis"),
+        "speed": speed,
+        "coverage": coverage,
+    }
+    if (names := sys.argv[1:]) and names[0] in studies:
+        studies[names[0]]()
+    else:
+        accuracy({name: (CASES | UNSEEN)[name] for name in names} or CASES)

@@ -91,9 +91,9 @@ class Check:
     ) -> None:
         self.law, fits = fit_law(search, positions, weights, coding, rng)
         self.leftover, self.space = Leftover(), suspect
-        # A network also misses some of the shape that it approximates, so it counts thrice.
+        # A network also misses some of the shape that it approximates, so it counts five times.
         counts = [
-            t.n_parameters * (1 + 2 * (t.kind == "network")) for f in fits[:1] for t in f.terms
+            t.n_parameters * (1 + 4 * (t.kind == "network")) for f in fits[:1] for t in f.terms
         ]
         #: The share of the rows that went into parameters.
         self.spent = sum(counts) / fits[0].family.size if fits else 0.0
@@ -111,8 +111,8 @@ class Check:
             series = [_Series(values[None].clip(-5, 5), fit.basis[:, kept], hidden)]
             series.append(_Series(np.abs(values[None]).clip(0, 4), fits[-1].basis[:, kept], 0))
         else:
-            values = _level_residuals(coding, scores.chances, positions[kept], self._weights)
-            series = [_Series(values, fit.basis[:, kept], hidden)]
+            by_level = _level_residuals(coding, scores.chances, positions[kept], self._weights)
+            series = [_Series(by_level, fit.basis[:, kept], hidden)]
         found = []
         for space in [*spaces_for(search, fits), *([suspect] if suspect else [])]:
             near = nearest_rows(space.points(search.rows)[:, kept], rng)
@@ -143,12 +143,12 @@ def _level_residuals(coding: Coding, chances: Floats, positions: Floats, weights
 def _likeness(series: _Series, pairs: tuple[Ints, Ints], weights: Floats) -> Leftover:
     """Return the correlation of the residuals within pairs, before the fit took its part."""
     (first, second), (residuals, basis, hidden) = pairs, series
-    centred = (residuals - (residuals @ weights / weights.sum())[:, None]) * np.sqrt(weights)
+    centred = residuals - (residuals @ weights / weights.sum())[:, None]
     if not len(first) or not centred.any():
         return Leftover()
-    products = np.einsum("ij,ij->j", centred[:, first], centred[:, second])
-    mass = np.sqrt(weights[first] * weights[second])
-    total = mass.sum() * np.square(centred).sum() / weights.sum()
+    mass = weights[first] * weights[second]
+    products = mass * np.einsum("ij,ij->j", centred[:, first], centred[:, second])
+    total = mass.sum() * (np.square(centred) @ weights).sum() / weights.sum()
     some = slice(None, None, 4)
     taken = np.einsum("ij,ij->j", basis[:, first[some]], basis[:, second[some]])
     share = products.sum() / total + np.average(taken, weights=mass[some]) + hidden

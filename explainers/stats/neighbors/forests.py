@@ -16,6 +16,7 @@ from explainers.data.random_streams import random_stream
 from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 from explainers.stats.neighbors.check import Verdict
+from explainers.stats.neighbors.law import Coding
 from explainers.stats.neighbors.matching import Matching, match
 from explainers.stats.neighbors.neighbors import Neighbors
 from explainers.stats.regression.inputs import Inputs
@@ -93,7 +94,9 @@ class NeighborForests:
         is_all = len(fitted) == len(positions)
         rows = search.rows if is_all else Rows(len(positions), self._positions.__getitem__)
         rng = random_stream(self._random_state, "forest", axis.name)
-        return match(search, positions[fitted], weights, axis.kind == "unordered", rows, rng)
+        known = positions[fitted]
+        coding = Coding.of(known, axis.kind == "unordered", bool(np.isnan(positions).any()))
+        return match(search, known, weights, coding, rows, rng)
 
     @cached_property
     def _material(self) -> tuple[Inputs, Ints, Floats]:
@@ -105,7 +108,10 @@ class NeighborForests:
             _CONTINUOUS, count / 2
         ):
             # Copies would pass for independent evidence, and bring in terms that fit noise.
-            rows, weights = np.unique(copies, return_index=True)[1], np.bincount(copies, weights)
+            rows, weights = (
+                np.unique(copies, return_index=True)[1],
+                np.asarray(np.bincount(copies, weights), float),
+            )
         most = np.clip(_MAX_CELLS // table.shape[1], _MIN_ROWS, _MAX_ROWS)
         if len(rows) > most:
             chosen = np.sort(random_stream(self._random_state, "law").permutation(len(rows))[:most])

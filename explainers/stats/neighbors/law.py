@@ -28,17 +28,16 @@ class Coding(NamedTuple):
     has_order: bool  #: whether the rest has a location and a spread
 
     @classmethod
-    def of(cls, positions: Floats, is_unordered: bool) -> "Coding":
+    def of(cls, positions: Floats, is_unordered: bool, has_missing: bool) -> "Coding":
         """Give a class to frequent levels, to a value that dominates, and to missing values."""
-        is_missing = ~np.isfinite(positions)
-        values, counts = np.unique(positions[~is_missing], return_counts=True)
+        values, counts = np.unique(positions[~np.isnan(positions)], return_counts=True)
         order = np.argsort(-counts, kind="stable")
         has_order = not is_unordered and len(values) > _FEW_VALUES
         if has_order:
             special = values[point_mass(counts)]
         else:
             special = values[order[: min(len(values), _MAX_CLASSES) - 1]]
-        return cls(np.sort(np.append(special, [np.nan] * int(is_missing.any()))), has_order)
+        return cls(np.sort(np.append(special, [np.nan] * has_missing)), has_order)
 
     def classes(self, positions: Floats) -> Ints:
         """Return each position's class."""
@@ -71,7 +70,11 @@ class Law:
     def scores(self, rows: Rows) -> Scores:
         """Evaluate the law on any rows."""
         zeros = np.zeros(rows.size)
-        chances = chances_of(self.odds(rows)) if self.odds else np.ones((1, rows.size))
+        chances = (
+            chances_of(self.odds(rows))
+            if self.odds
+            else np.ones((len(self.coding.special) + 1, rows.size))
+        )
         logs = self.log_spread(rows)[0].clip(*self.spread_limits) if self.log_spread else zeros
         return Scores(chances, self.location(rows)[0] if self.location else zeros, np.exp(logs))
 
@@ -96,7 +99,7 @@ def fit_law(
     classes, odds = coding.classes(positions), None
     indicators = 1.0 * (classes == np.arange(len(coding.special) + 1)[:, None])
     fits = []
-    if len(indicators) > 1:
+    if np.ptp(classes) > 0:
         fit = search.dense(search.linear(search.fit(Classes(indicators, weights))))
         fits.append(_smoothed(search, search.nonlinear(fit), rng))
         odds = fits[0].formula
@@ -132,7 +135,7 @@ def _best_shape(
         stretching = 0.0
         if transform is not plain:
             assert taming is not None
-            small = 1e-6 * np.abs(values) + 1e-12
+            small = 1e-6 * (np.abs(values) + np.median(np.abs(values[values != 0])))
             slopes = np.maximum(taming(values + small) - target, 1e-300) / small
             stretching = -2 * float(fit.family.weights @ np.log(slopes))
         shapes.append(_Shape(transform, target, stretching, fit))
@@ -157,10 +160,7 @@ def _refined(search: Search, shape: _Shape, weights: Floats, rng: np.random.Gene
         if fit.is_broad:
             fit = search.linear(fit)
             return shape._replace(location=fit, spread=_spread(search, fit, shape.target, weights))
-        if is_last:
-            fit = _smoothed(search, fit, rng)
-        else:
-            fit = search.nonlinear(search.linear(fit))
+        fit = _smoothed(search, fit, rng) if is_last else search.nonlinear(search.linear(fit))
         spread = _spread(search, fit, shape.target, weights)
     return shape._replace(location=fit, spread=spread)
 

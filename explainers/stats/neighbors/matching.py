@@ -68,12 +68,11 @@ def match(
     search: Search,
     positions: Floats,
     weights: Floats,
-    is_unordered: bool,
+    coding: Coding,
     rows: Rows,
     rng: np.random.Generator,
 ) -> Matching:
     """Fit and check u's law on the search's rows, and grow the trees on all ``rows``."""
-    coding = Coding.of(positions, is_unordered)
     check = Check(search, positions, weights, coding, rng)
     if check.leftover.is_real and not check.is_broad:
         again = Check(search.thorough(), positions, weights, coding, rng, check.space)
@@ -81,7 +80,7 @@ def match(
     law, leftover, scores = check.law, check.leftover, check.law.scores(rows)
     knots = np.unique(np.quantile(scores.locations, np.linspace(0, 1, 33)))
     signal = np.ptp(np.quantile(scores.locations, [0.02, 0.98])) / np.median(scores.spreads)
-    metric = Metric(knots, min(signal / 2, 4), check.space if leftover.is_real else None)
+    metric = Metric(knots, min(float(signal) / 2, 4), check.space if leftover.is_real else None)
     points = metric.points(scores, rows)
     varying = np.ptp(points, axis=1) > 1e-9
     size = (_SMALL_LEAF_SIZE if leftover.is_real else _LEAF_SIZE) / max(

@@ -35,21 +35,25 @@ class Space(NamedTuple):
 def spaces_for(search: Search, fits: Sequence[Fit]) -> list[Space]:
     """Return where to look for what some fits have missed.
 
-    That is in the columns that they use or their residuals follow, and of a few columns in all.
+    That is in the columns that they use or their residuals follow, and of a few numbers in all.
     Two columns that show something only together get a space of their own.
     """
     inputs, relevance = search.inputs, search.candidates.relevance(fits[0])
     names = [name for name, size in relevance.items() if size > NOTABLE_DEPENDENCE]
     names += [name for fit in fits[1:] for term in fit.terms for name in term.columns]
     chosen = dict.fromkeys(names, 1.0)
-    rest = sorted(set(inputs.positions) - {*chosen, *search.candidates.excluded})
+    rest = [name for name in inputs.numbers if name not in {*chosen, *search.candidates.excluded}]
     if len(chosen) + len(rest) <= _DIMENSIONS:
         chosen |= dict.fromkeys(rest, 0.3 if chosen else 1.0)
+    # Within one level of several columns, few rows are near in the numbers.
+    without_levels = {name: weight for name, weight in chosen.items() if name not in inputs.levels}
+    spaces = [chosen] if without_levels == chosen else [chosen, without_levels]
     pair: tuple[str, ...] = ()
     if search.is_thorough or len(inputs.numbers) <= _SCANNED + 1:
         numbers = [name for name in relevance if name in inputs.numbers]
         pair = _joint_dependence(inputs, numbers[:_SCANNED], fits[0].residuals[0])
-    return [Space.of(inputs, weights) for weights in (chosen, dict.fromkeys(pair, 1.0)) if weights]
+    spaces.append(dict.fromkeys(pair, 1.0))
+    return [Space.of(inputs, weights) for weights in spaces if weights]
 
 
 def _joint_dependence(inputs: Inputs, names: Sequence[str], residuals: Floats) -> tuple[str, ...]:

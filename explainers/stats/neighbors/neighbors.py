@@ -8,7 +8,7 @@ the nearest value in the sample. A class is weighted by its chance in the row ov
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from explainers.stats.regression.terms import Rows
 #: A level is implausible below this share of a row's neighbors, and a number in tails this large.
 _RARE = 0.05
 _CELLS_AT_ONCE = 2**18
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
 class _Rest(NamedTuple):
@@ -124,7 +125,7 @@ class Neighbors:
             own, leaves = asked if len(asked) == 1 else asked[rows], ids[:, rows, None]
             before = bounds[leaves].sum(axis=0)
             total = np.maximum(bounds[leaves + 1].sum(axis=0) - before, 1e-300)
-            for reached, side in zip(found, ("left", "right"), strict=True):
+            for reached, side in zip(found, _SIDES, strict=True):
                 edges = rest.edges[np.searchsorted(rest.values, own, side)]
                 limits = (edges - scores.locations[rows, None]) / scores.spreads[rows, None]
                 ranks = np.searchsorted(residuals, limits)
@@ -158,7 +159,7 @@ class Neighbors:
         observed = self._classes == np.arange(len(chances))[:, None]
         weights = self.sample.weights / self._drawn[ids]
         masses, expected = (
-            np.array([np.bincount(ids.ravel(), (weights * own).ravel()) for own in classes])
+            np.array([np.bincount(ids.ravel(), (weights * own).ravel()) for own in classes], float)
             for classes in (observed, chances)
         )
         return masses, expected
@@ -166,7 +167,8 @@ class Neighbors:
     @cached_property
     def _drawn(self) -> Floats:
         ids = self.matching.ids
-        return np.bincount(ids.ravel(), np.tile(self.sample.unexpanded_weights, len(ids)))
+        weights = np.tile(self.sample.unexpanded_weights, len(ids))
+        return np.asarray(np.bincount(ids.ravel(), weights), float)
 
     @cached_property
     def _classes(self) -> Ints:

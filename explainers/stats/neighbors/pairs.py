@@ -51,7 +51,7 @@ class Leaves:
         is_wide = sample.frame.shape[1] > _WIDE
         n_trees, draws = len(self.ids), 1 if is_wide else _DRAWS
         leaves = self.ids[:, members].T.ravel()
-        # Entries are by row and then tree; `order` lines them up by leaf, and `places` is its inverse.
+        # Entries are by row and then tree. `order` sorts them by leaf, and `places` undoes that.
         order = np.argsort(leaves.astype(np.min_scalar_type(leaves.max(initial=0))), kind="stable")
         places = np.empty_like(order)
         places[order] = np.arange(len(order))

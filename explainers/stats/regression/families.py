@@ -118,7 +118,7 @@ class Classes(Family):
 
     def __init__(self, indicators: Floats, weights: Floats) -> None:
         super().__init__(weights)
-        self._indicators, shares = indicators, indicators @ self.weights / self.size
+        self._indicators, shares = indicators, indicators @ self.weights / self.size + 1e-12
         self._odds = np.log(shares[1:] / shares[0])[:, None]
         # Oversampled rows of a rare class say more than their small weights suggest.
         squares = np.square(indicators - shares[:, None]).sum(axis=0)

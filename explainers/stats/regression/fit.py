@@ -41,7 +41,8 @@ class Fit:
         varying -= self._centres[:, None]
         self._spreads = np.sqrt(np.square(varying) @ shares) + 1e-150
         varying /= self._spreads[:, None]
-        self.estimate: Estimate = family.estimate(self.design, start and start.estimate.scores)
+        scores = None if start is None else start.estimate.scores
+        self.estimate: Estimate = family.estimate(self.design, scores)
 
     @property
     def formula(self) -> Formula:

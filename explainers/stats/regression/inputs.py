@@ -75,7 +75,7 @@ class Inputs:
         at = number.order[np.linspace(0, self.rows.size - 1, 33).astype(int)]
         knots, first = np.unique(self.rows[number.value][at], return_index=True)
         ranks = number.ranks[at[first]]
-        return Term.of("other", lambda x: np.interp(x, knots, ranks), number.value)
+        return Term.of("other", lambda x: np.asarray(np.interp(x, knots, ranks)), number.value)
 
     def dependence(self, series: Floats) -> Floats:
         """Measure how each series varies along each number, in any shape: (n_numbers, n_series).

@@ -79,7 +79,7 @@ class Search:
         return fit
 
     def smooth(self, fit: Fit, rng: np.random.Generator) -> Fit:
-        """Replace the nonlinear terms by a network of the most relevant columns, if that is better."""
+        """Replace the nonlinear terms by a network of the leading columns, if that is better."""
         ranking = self.candidates.relevance(fit)
         names = [name for name in ranking if name in self.inputs.numbers]
         if not self.is_thorough or len(names) > _NETWORK_COLUMNS:
