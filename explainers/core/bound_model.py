@@ -22,6 +22,7 @@ from explainers.engines.engine import Engine
 from explainers.engines.selection import Choice, EngineName, black_box, by_fold, choose
 from explainers.engines.side_by_side import SideBySide
 from explainers.model.predictor import ClassPredictor, DrawsPredictor, Predictor, shared_fields
+from explainers.stats.neighbors import ForestCache
 from explainers.stats.sampler import Request, Sampler
 
 PARAMETER_DRAWS = 100
@@ -40,6 +41,8 @@ class BoundModel:
         Shared by compared models.
     mean_prediction : str
         As it was found when the model was wrapped.
+    forests : ForestCache
+        The neighbors found so far. Compared models all use the first one's.
     folds : tuple of Predictor
         In cross-validation, the model of each fold. ``predictor`` is then the first of them.
     has_own_rows : bool
@@ -61,6 +64,7 @@ class BoundModel:
     folds: tuple[Predictor, ...] = ()
     has_own_rows: bool = False
     same_fit: str = ""
+    forests: ForestCache = field(default_factory=ForestCache, repr=False)
     _kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:

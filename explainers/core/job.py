@@ -176,7 +176,8 @@ class Job:
     @cached_property
     def forests(self) -> NeighborForests:
         """The forests that find each input's default neighbors."""
-        return self._forest_cache.get(self.features, self.sample, self.model.random_state)
+        schema, seed = self.dataset.schema, self.model.random_state
+        return NeighborForests(schema, self.sample, seed, self._forest_cache)
 
     @cached_property
     def variables(self) -> Variables:
@@ -221,7 +222,7 @@ def jobs_for(
     groupings: Sequence[Mapping[str, Grouping]],
 ) -> list[Job]:
     """Return one job for each model of a call to the strategy ``name``."""
-    peers, forests = tuple(model.dataset for model in models), ForestCache(len(models))
+    peers, forests = tuple(model.dataset for model in models), models[0].forests
     return [
         Job(model, engine, name, options, peers, rows, forests, groups)
         for model, engine, rows, groups in zip(
