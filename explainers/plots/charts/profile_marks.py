@@ -95,11 +95,11 @@ def curve(
     is_dot = ~on_line | (on_line.sum() <= _MAX_DOTS) | is_actual
     size = np.where(is_actual, 13, np.where(on_line & scale.is_continuous, 7, dot_size))
     marker = {"color": look.color, "size": size, "opacity": 1.0 * is_dot}
-    is_hollow = (support < _HOLLOW) & is_dot & ~is_actual
+    is_hollow = (support < _HOLLOW) & is_dot
     marker |= {"symbol": look.symbol, "line": {"width": 2 * is_hollow.any(), "color": look.color}}
     # plotly checks a list of symbols one by one, which is slow.
     if is_hollow.any() or is_actual.any():
-        symbols = np.where(is_hollow, f"{look.symbol}-open", look.symbol)
-        marker["symbol"] = np.where(is_actual, "diamond", symbols)
+        symbols = np.where(is_actual, "diamond", look.symbol)
+        marker["symbol"] = np.char.add(symbols, np.where(is_hollow, "-open", ""))
     texts = rows["hover"].to_numpy(object)
     return [*traces, {"x": x, "y": y, "mode": "markers", "marker": marker, "hovertext": texts}]

@@ -10,7 +10,7 @@ import pandas as pd
 from explainers.data.arrays import Bools
 from explainers.plots.charts import marks
 from explainers.plots.charts.grids import grid
-from explainers.plots.charts.hovers import hover_texts
+from explainers.plots.charts.hovers import hover_texts, percentages
 from explainers.plots.layout.formatting import conditions
 from explainers.plots.layout.panels import Panel, Trace
 from explainers.plots.layout.style import DOWN, NEUTRAL, UP, Style
@@ -18,6 +18,30 @@ from explainers.plots.layout.style import DOWN, NEUTRAL, UP, Style
 MAX_VARS = 10
 #: The most variables that the hover label of a folded bar names.
 _MAX_LISTED = 6
+#: Below this support, a step is drawn pale and named in the findings.
+LOW_SUPPORT = 0.5
+_PALE = 0.4
+
+
+def _support(table: pd.DataFrame) -> pd.Series:
+    return table.get("support", pd.Series(np.nan, table.index))
+
+
+def support_notes(table: pd.DataFrame) -> list[str]:
+    """Explain the pale steps, if there are any."""
+    note = (
+        "A pale step has low support: once its value is fixed, fewer than half of the rows that "
+        "are averaged are plausible."
+    )
+    return [note] * bool((_support(table) < LOW_SUPPORT).any())
+
+
+def _flagged_names(rows: pd.DataFrame) -> list[str]:
+    """Return the rows' names, with the support under those where it is low."""
+    return [
+        f"{name}\nsupport {share:.0%}" if share < LOW_SUPPORT else name
+        for name, share in zip(rows["name"], rows["support"], strict=True)
+    ]
 
 
 def _with_step_names(table: pd.DataFrame, style: Style) -> pd.DataFrame:
@@ -53,7 +77,7 @@ def sum_small_steps(table: pd.DataFrame, style: Style) -> pd.DataFrame:
     pieces = [table[is_large].assign(is_rest=False)]
     for _, small in marks.split_by(table[~is_large], ["label", "output"]):
         rest = {"name": _others(small["members"].tolist()), "is_rest": True}
-        rest |= {"contribution": small["contribution"].sum()}
+        rest |= {"contribution": small["contribution"].sum(), "support": _support(small).min()}
         # The standard error of one step is not that of the sum.
         pieces.append(small.iloc[:1].drop(columns="std_error", errors="ignore").assign(**rest))
     return pd.concat(pieces, ignore_index=True)
@@ -68,10 +92,11 @@ def _waterfall_rows(table: pd.DataFrame, style: Style) -> pd.DataFrame:
     table, is_large = _named_steps(table, style)
     columns = ["label", "output", "name", "members", "contribution", "baseline", "prediction"]
     records = []
-    for _, rows in marks.split_by(table[columns].assign(large=is_large), ["label", "output"]):
+    table = table[columns].assign(large=is_large, support=_support(table))
+    for _, rows in marks.split_by(table, ["label", "output"]):
         steps = list(rows.itertuples())
         key, total = (steps[0].label, steps[0].output), steps[0].baseline
-        records.append((*key, "average", "average", np.nan, total))
+        records.append((*key, "average", "average", np.nan, np.nan, total))
         for large, group in groupby(steps, lambda step: step.large):
             run = list(group)
             for bar in [[step] for step in run] if large else [run]:
@@ -83,13 +108,14 @@ def _waterfall_rows(table: pd.DataFrame, style: Style) -> pd.DataFrame:
                     place = f"{name}\n{', '.join(members[:_MAX_LISTED])}{more}"
                 change = sum(step.contribution for step in bar)
                 total += change
-                records.append((*key, name, place, change, total))
-        records.append((*key, "prediction", "prediction", np.nan, steps[0].prediction))
-    *cells, totals = zip(*records, strict=True)
-    bars = dict(zip(("label", "output", "name", "place"), map(_objects, cells), strict=False))
+                support = min(step.support for step in bar)
+                records.append((*key, name, place, support, change, total))
+        records.append((*key, "prediction", "prediction", np.nan, np.nan, steps[0].prediction))
+    *cells, support, changes, totals = zip(*records, strict=True)
+    bars = dict(zip(("label", "output", "name", "place"), map(_objects, cells), strict=True))
     sizes = np.abs(totals)
     total = np.where(sizes > 1e-13 * sizes.max(), totals, 0.0)
-    return pd.DataFrame(bars | {"change": np.array(cells[-1]), "total": total})
+    return pd.DataFrame(bars | {"support": support, "change": changes, "total": total})
 
 
 def _objects(cells: Sequence[object]) -> pd.Series:
@@ -108,13 +134,13 @@ def waterfall_panels(table: pd.DataFrame, style: Style) -> list[Panel]:
         )
         texts[ends.index] = hover_texts(ends, ends["place"], "total", quantity, style)
         texts[steps.index] = hover_texts(
-            steps,
+            steps.assign(support=percentages(steps["support"], style)),
             steps["place"],
             "change",
             f"contribution to {quantity}",
             style,
             signed=True,
-            details={"cumulative": "total"},
+            details={"cumulative": "total", "support": "support"},
         )
     for cell, rows in grid(table, ["output", "label"], style):
         x = {"range": marks.padded(marks.on_one_axis(table, rows, style)["total"], 0.06, 0.06)}
@@ -125,17 +151,20 @@ def waterfall_panels(table: pd.DataFrame, style: Style) -> list[Panel]:
         colors = np.where(changes < 0, DOWN, UP)
         numbers = [style.number(change, signed=True) for change in changes]
         end_numbers = marks.number_column(end_rows, [style.number(end) for end in ends])
+        bars = marks.bars(y, changes, 0.64, colors, base=totals[:-1], hovertext=own[1:-1])
+        if (is_low := rows["support"].to_numpy()[1:-1] < LOW_SUPPORT).any():
+            bars["marker"]["opacity"] = np.where(is_low, _PALE, 1.0)
         traces = [
             marks.vertical_line(ends[0], len(rows)),
             marks.line(totals.repeat(3), connectors.ravel()),
-            marks.bars(y, changes, 0.64, colors, base=totals[:-1], hovertext=own[1:-1]),
+            bars,
             marks.number_column(y, numbers),
             _diamonds(ends, end_rows, style.color(rows["label"].iloc[0]), [own[0], own[-1]]),
             end_numbers | {"textfont": {"size": 11, "weight": "bold"}},
         ]
         # Grid lines lead from the labels to bars that may be far from them.
         panel = Panel("", traces, style.quantity(rows), x=x, y={"showgrid": True})
-        panels.append(replace(panel, rows=list(rows["name"])).at(cell))
+        panels.append(replace(panel, rows=_flagged_names(rows)).at(cell))
     return panels
 
 
@@ -145,7 +174,7 @@ def _diamonds(x: object, y: object, color: str, texts: list[str]) -> Trace:
 
 
 def _violin_rows(result: pd.DataFrame, style: Style) -> pd.DataFrame:
-    """Return the ``step``, ``name`` and ``mean`` of each violin."""
+    """Return the ``step``, ``name``, ``mean`` and ``support`` of each violin."""
     records = []
     for key, steps in marks.split_by(_with_step_names(result, style), ["label", "output"]):
         n_shown = min(len(steps), style.max_vars or MAX_VARS)
@@ -157,8 +186,9 @@ def _violin_rows(result: pd.DataFrame, style: Style) -> pd.DataFrame:
         if len(steps) > n_shown + 1:
             names[-1] = _others(steps["members"].iloc[n_shown:].map(len).sum())
         shown = dict.fromkeys([*range(n_shown + 1), len(steps)])
-        records += [(*key.values(), step, names[step], means[step]) for step in shown]
-    return pd.DataFrame(records, columns=["label", "output", "step", "name", "mean"])
+        support = [np.nan, *_support(steps)]
+        records += [(*key.values(), at, names[at], means[at], support[at]) for at in shown]
+    return pd.DataFrame(records, columns=["label", "output", "step", "name", "mean", "support"])
 
 
 def violin_panels(distributions: pd.DataFrame, result: pd.DataFrame, style: Style) -> list[Panel]:
@@ -183,14 +213,14 @@ def violin_panels(distributions: pd.DataFrame, result: pd.DataFrame, style: Styl
             rows["mean"].to_numpy(),
         )
         violin = {"type": "violin", "orientation": "h", "points": False, "spanmode": "hard"}
-        violin |= {"width": 0.85, "line": {"color": color, "width": 1}, "opacity": 0.8}
+        violin |= {"width": 0.85, "line": {"color": color, "width": 1}}
         traces = [
-            violin | {"x": values, "y0": row}
-            for row, step in enumerate(rows["step"])
+            violin | {"x": values, "y0": row, "opacity": _PALE if share < LOW_SUPPORT else 0.8}
+            for row, (step, share) in enumerate(zip(rows["step"], rows["support"], strict=True))
             if np.ptp(values := predictions[steps == step])
         ]
         traces += [marks.line(means, y), _diamonds(means, y, NEUTRAL, texts[rows.index].tolist())]
-        names = list(rows["name"])
+        names = _flagged_names(rows)
         panels.append(
             Panel("", traces, style.quantity(rows), x=extent, rows=names, row_height=36).at(cell)
         )

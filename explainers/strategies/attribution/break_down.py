@@ -26,6 +26,7 @@ from explainers.strategies.attribution.game import (
     step_columns,
     variable_names,
 )
+from explainers.strategies.local_support import coalition_support
 
 _PERCENTILES = np.linspace(0, 1, 101)
 
@@ -60,6 +61,9 @@ class BreakDown(JointStrategy):
         keeps only the rows that already have the observation's value.
     keep_distributions : bool
         Also keep percentiles of the rows' predictions after each step, in ``.distributions``.
+    support : bool
+        Also give the share of the background rows that are plausible after each step: those in
+        which every value fixed so far is plausible, given the row's other inputs.
 
     Examples
     --------
@@ -75,6 +79,7 @@ class BreakDown(JointStrategy):
     variables: Names | None = None
     reference: Literal["data", "matching"] = "data"
     keep_distributions: bool = False
+    support: bool = False
     n_rows: PositiveInt | None = 10_000
 
     @property
@@ -109,6 +114,8 @@ class BreakDown(JointStrategy):
         results = []
         for number, game in progress.each(enumerate(games)):
             baseline = search.baselines[number]
+            with progress.part(0.8 * self.support):
+                support = self._support(game, obs_index, coalitions)
             cumulative = np.empty((len(steps), len(baseline)))
             unknown = np.ones(len(steps), dtype=bool)
             if search.first_values is not None and not given:
@@ -122,12 +129,22 @@ class BreakDown(JointStrategy):
                 "cumulative": cumulative,
                 "baseline": baseline,
                 "prediction": cumulative[ends - 1][obs_index],
+                **support,
             }
             side = search.side_tables[number] if search.side_tables else {}
             if self.keep_distributions:
                 side["distributions"] = _percentiles(game, obs_index, coalitions, keys["variable"])
             results.append(game.job.result(game.job.table(keys, numbers), BreakDownResult, **side))
         return BreakDownResult.concat(results)
+
+    def _support(self, game: Game, obs_index: Ints, coalitions: Bools) -> dict[str, Floats]:
+        if not self.support:
+            return {}
+        if self.reference == "matching":
+            # Matching alters no row, so all of them exist.
+            return {"support": np.ones((len(coalitions), 1))}
+        shares = coalition_support(game.job, obs_index, coalitions[:, game.positions])
+        return {"support": shares[:, None]}
 
     def _game(self, job: Job, names: Sequence[str]) -> Game:
         return (MatchingGame if self.reference == "matching" else Game)(job, names)

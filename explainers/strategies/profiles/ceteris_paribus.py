@@ -12,6 +12,7 @@ from explainers.engines import progress
 from explainers.results import ProfileResult, Result
 from explainers.stats.sampler import Request
 from explainers.strategies.attribution.game import ASK_FOR_LESS
+from explainers.strategies.local_support import curve_support
 from explainers.strategies.profiles.base import GridStrategy, stacked
 
 
@@ -23,6 +24,8 @@ class CeterisParibus(GridStrategy):
 
     Parameters
     ----------
+    support : bool
+        Also give 1 where a point is plausible given the observation's other inputs, and else 0.
     n_rows : int or None
         Has no effect, since only the observations are predicted.
 
@@ -36,6 +39,8 @@ class CeterisParibus(GridStrategy):
     type: ClassVar[str] = "ceteris_paribus"
     method: ClassVar[str] = "predict_profile"
 
+    support: bool = False
+
     def request(self, cheap_rows: int, n_total: int) -> Request | None:
         return None
 
@@ -44,13 +49,15 @@ class CeterisParibus(GridStrategy):
         n_points = sum(len(grid) + 1 for grid in grids)
         job.require_room(len(observations) * n_points, "These profiles", ASK_FOR_LESS)
         job = replace(job, options=job.options | {"n_rows": None})
+        with progress.part(0.8 * self.support):
+            plausible = curve_support(job, grids) if self.support else []
         with progress.part(0.5):
             swept = job.engine.sweep([grid.frame for grid in grids], np.arange(len(observations)))
         with progress.part(0):
             predictions = job.engine.predict()
         keys: dict[str, list[object]] = {"observation": [], "variable": [], "value": []}
-        estimates, observed, shares = [], [], []
-        for grid, (_, curves) in progress.each(zip(grids, swept, strict=True)):
+        estimates, observed, shares, support = [], [], [], []
+        for number, (grid, (_, curves)) in progress.each(enumerate(zip(grids, swept, strict=True))):
             labels, grid_shares = grid.axis.labels(observations.frame), grid.shares
             positions = grid.axis.positions(observations.frame)
             texts = np.array([str(label) for label in grid.labels])
@@ -65,10 +72,19 @@ class CeterisParibus(GridStrategy):
                 estimates.append(np.insert(curves[:, i], new, predictions[i], axis=0))
                 observed.append(np.insert(is_observed, new, True))
                 shares.append(np.insert(grid_shares, new, 0))
+                if self.support:
+                    own = plausible[number][i]
+                    support.append(np.insert(own[:-1], new, own[-1]))
         numbers = {
             "estimate": stacked(estimates, len(job.outputs)),
             "observed": stacked(observed).astype(bool),
             "share": stacked(shares),
         }
+        if self.support:
+            numbers["support"] = stacked(support).astype(float)
+            job.notes.append(
+                "A curve is thin where that value is implausible, given the observation's other "
+                "inputs."
+            )
         axes = self._axes_table(job, grids)
         return job.result(job.table(keys, numbers), ProfileResult, axes=axes)
