@@ -1,6 +1,7 @@
 """How much a loss rises when rows get other rows' values of an input, and the error of that."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,13 @@ _REWEIGHTINGS = 24
 _WIDENING = 2.068658 / 1.959964
 
 
+class Shuffle(NamedTuple):
+    """The row that each row gets its new value from."""
+
+    sources: Ints
+    factors: Floats | None = None  #: on the rows' weights, to make up for unequal chances
+
+
 class LossRises:
     """Compares the loss of altered predictions with that of the unaltered ones.
 
@@ -29,6 +37,8 @@ class LossRises:
     sample : Sample
     with_errors : bool or None
         None for errors only where the losses have influences.
+    among_neighbors : bool
+        Whether each row's sources are rows like it, and not any rows.
     """
 
     def __init__(
@@ -38,9 +48,10 @@ class LossRises:
         predicted: Floats,
         sample: Sample,
         with_errors: bool | None,
+        among_neighbors: bool = False,
     ) -> None:
         self._losses, self._observed, self._predicted = losses, observed, predicted
-        self._sample, self._expansions = sample, sample.expansions
+        self._sample, self._among_neighbors = sample, among_neighbors
         self._unaltered = self._scores(predicted, sample.weights)
         self.baseline = np.array([score.value for score in self._unaltered])
         self._has_influences = self._unaltered[0].influences is not None
@@ -55,27 +66,27 @@ class LossRises:
         outputs = zip(self._losses, observed.T, predicted.T, strict=True)
         return [loss.compute(y, column, weights) for loss, y, column in outputs]
 
-    def of(self, repeats: Iterable[tuple[Ints, Floats]]) -> tuple[Estimate, Floats]:
+    def of(self, repeats: Iterable[tuple[Shuffle, Floats]]) -> tuple[Estimate, Floats]:
         """Return the mean rise, with shape (1, n_losses), and its spread over the repeats.
 
-        A repeat is the source of each row's new value, and the predictions with those values.
+        A repeat is a shuffle, and the predictions after it.
         """
-        rises, kept, n_rows = [], [], len(self._sample)
+        rises, kept, all_sources, n_rows = [], [], [], len(self._sample)
         as_row, as_source = np.zeros((2, n_rows, len(self._losses)))
         squares = np.zeros(len(self._losses))
-        for sources, predicted in repeats:
+        for (sources, factors), predicted in repeats:
             weights, before = self._sample.weights, self._unaltered
-            if self._expansions.max() > 1:
-                # The sample has too many rare values, so a row that gets one is weighted down.
-                weights = weights * self._expansions[sources]
+            if factors is not None:
+                weights = weights * factors
                 before = self._scores(self._predicted, weights)
             pairs = list(zip(self._scores(predicted, weights), before, strict=True))
             rises.append([new.value - old.value for new, old in pairs])
             if self.has_errors and self._has_influences:
                 terms = np.column_stack([_influence_change(*pair) for pair in pairs])
                 as_row += terms
-                as_source += np.column_stack([np.bincount(sources, x, n_rows) for x in terms.T])
+                as_source += _sums_by(sources, terms)
                 squares += np.square(terms).sum(axis=0)
+                all_sources += [sources] * self._among_neighbors
             elif self.has_errors:
                 kept.append((sources, predicted, weights))
         mean, count = np.mean(rises, axis=0)[None], len(rises)
@@ -84,11 +95,18 @@ class LossRises:
             return Estimate(mean), spread
         if kept:
             return Estimate(mean, self._reweighted(kept)[None]), spread
+        # Each pair's own noise is in both of its rows' sums, so it is taken out once.
+        row_squares, others = np.square(as_row).sum(axis=0), max(count - 1, 1)
+        if self._among_neighbors and count > 1:
+            # A source only takes the place of a row's other neighbors, so it is set against them.
+            usual = sum(_sums_by(sources, as_row) for sources in all_sources)
+            as_source = (count * as_source - usual) / others
+            noise = (squares - row_squares / count) / others**2
+        else:
+            in_sums = row_squares + np.square(as_source).sum(axis=0)
+            noise = ((count + 1) * squares - in_sums) / others / count**2
         deviations = row_deviations((as_row + as_source) / count, self._sample)
         if count > 1:
-            # Each pair's own noise is in both of its rows' sums, so it is taken out once.
-            in_sums = (np.square(as_row) + np.square(as_source)).sum(axis=0)
-            noise = ((count + 1) * squares - in_sums) / (count - 1) / count**2
             variance = np.square(deviations).sum(axis=-1)
             deviations = scaled_to(deviations, variance - np.clip(noise, 0, variance / 2))
         return Estimate(mean, deviations[None]), spread
@@ -111,6 +129,10 @@ class LossRises:
         # The added weight also dilutes the rest, and the mean uses up one cluster's freedom.
         factor = (1 + 2 / _REWEIGHTINGS) * np.sqrt(_REWEIGHTINGS / (_REWEIGHTINGS - 1)) * _WIDENING
         return np.asarray((rises - rises.mean(axis=0)).T * factor)
+
+
+def _sums_by(sources: Ints, terms: Floats) -> Floats:
+    return np.column_stack([np.bincount(sources, column, len(terms)) for column in terms.T])
 
 
 def _influence_change(new: Score, old: Score) -> Floats:
