@@ -96,29 +96,26 @@ def chain(n_rows, n_columns, dtype=float):
 
 
 def peer():
+    """Both with their defaults: we shuffle 2,000 rows 5 times, and CFI all rows 50 times."""
     from hidimstat import CFI
 
-    data, rows = chain(2000, 10), []
-    y = data.sum(axis=1) + np.random.default_rng(1).normal(size=len(data))
-    models = LinearRegression(), HistGradientBoostingRegressor(), RandomForestRegressor(50)
-    for model in models:
-        model.fit(data, y)
-        Explainer(model, data[:100], y[:100]).model_parts("conditional")  # imports and compiles
+    whole, rows = chain(20_000, 10), []
+    target = whole.sum(axis=1) + np.random.default_rng(1).normal(size=len(whole))
 
-        def ours(n, model=model):
-            explainer = Explainer(model, data, y, progress=False)
-            return seconds(lambda: explainer.model_parts("conditional", loss="mse", n_repeats=n))
+    def race(model, data, y):
+        explainer = Explainer(model, data, y, progress=False)
+        ours = seconds(lambda: explainer.model_parts("conditional"))
+        theirs = seconds(lambda: CFI(model).fit_importance(data, y))
+        few = seconds(lambda: CFI(model, n_permutations=5).fit_importance(data, y))
+        times = {"ours": f"{ours:.2f} s", "CFI": f"{theirs:.2f} s", "ratio": f"{theirs / ours:.1f}"}
+        return times | {"CFI, 5 shuffles": f"{few:.2f} s"}
 
-        def theirs(n, model=model):
-            return seconds(lambda: CFI(model, n_permutations=n).fit_importance(data, y))
-
-        times = {
-            "ours, 5": ours(5),
-            "ours, 50": ours(50),
-            "CFI, 5": theirs(5),
-            "CFI, 50": theirs(50),
-        }
-        rows.append({"model": type(model).__name__} | {k: f"{t:.2f} s" for k, t in times.items()})
+    for model in LinearRegression(), HistGradientBoostingRegressor(), RandomForestRegressor(50):
+        model.fit(whole[:2000], target[:2000])
+        race(model, whole[:100], target[:100])  # imports and compiles
+        for size in (2000, 20_000):
+            times = race(model, whole[:size], target[:size])
+            rows.append({"model": type(model).__name__, "rows": f"{size:,}"} | times)
     print_table(rows)
 
 

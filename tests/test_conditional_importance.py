@@ -52,7 +52,7 @@ def test_being_missing_counts_as_a_value():
     data = normal_table(1000, "uv").assign(u=lambda d: d.u.mask(d.index % 4 == 0))
 
     def model(rows):
-        return rows.u.isna() + 0.0
+        return rows.u.isna() + 2.0
 
     found = rises(Explainer(model, data, model(data)), variables="u")
     assert found["u"] == pytest.approx(2 * 0.25 * 0.75, rel=0.1)
@@ -86,13 +86,13 @@ def test_a_group_is_shuffled_as_one_given_the_inputs_outside_it():
 
 def test_a_level_that_another_input_determines_adds_nothing():
     data = normal_table(600, "v").assign(u=lambda d: np.where(d.v > 0, "high", "low"))
-    explainer = Explainer(lambda d: (d.u == "high") + 0.0, data, (data.v > 0) + 0.0)
+    explainer = Explainer(lambda d: (d.u == "high") + 2.0, data, (data.v > 0) + 2.0)
     assert rises(explainer)["u"] < 0.02
 
 
 def test_rows_without_a_partner_keep_their_value_and_the_result_says_so():
     pairs = Pairs(np.array([2, 0, 2]), np.array([0, 2, 1]), np.array([0.3, 0.2, 0.1]))
-    sources, factors = _draw(pairs, np.array([0.2, 0.6, 0.2]), 8, np.random.default_rng(0))
+    sources, factors, _ = _draw(pairs, np.array([0.2, 0.6, 0.2]), 8, np.random.default_rng(0))
     assert np.sort(sources, axis=0).T.tolist() == [[2] * 8, [1] * 8, [0] * 6 + [1] * 2]
     np.testing.assert_allclose(factors[0], [1, 1, 2])
     data, y = correlated(1)

@@ -22,6 +22,8 @@ class Shuffle(NamedTuple):
 
     sources: Ints
     factors: Floats | None = None  #: on the rows' weights, to make up for unequal chances
+    #: Where a source only holds a neighbor's adjusted value: that neighbor, which brings the error.
+    origins: Ints | None = None
 
 
 class LossRises:
@@ -74,7 +76,8 @@ class LossRises:
         rises, kept, all_sources, n_rows = [], [], [], len(self._sample)
         as_row, as_source = np.zeros((2, n_rows, len(self._losses)))
         squares = np.zeros(len(self._losses))
-        for (sources, factors), predicted in repeats:
+        for (holders, factors, origins), predicted in repeats:
+            sources = holders if origins is None else origins
             weights, before = self._sample.weights, self._unaltered
             if factors is not None:
                 weights = weights * factors

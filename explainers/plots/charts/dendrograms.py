@@ -138,6 +138,7 @@ def hierarchy_chart(
             interval=interval,
             quantity=quantity,
             positions=own["place"].to_numpy(),
+            is_pale=(own["association"] < STRONG).to_numpy(),
         )
         for _, own in parts
     ]
@@ -149,7 +150,7 @@ def hierarchy_chart(
     ]
     notes = [
         "A branch joins at the weakest association between two of its inputs. Those that join "
-        "before the dashed line are strongly associated."
+        "before the dashed line are strongly associated, and the others have pale bars."
     ]
     if len(rows) < len(nodes):
         notes.append(f"The {len(tips)} most important branches are shown; max_vars sets how many.")

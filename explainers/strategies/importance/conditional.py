@@ -39,12 +39,12 @@ class ConditionalImportance(ShuffleStrategy):
         return job.result(table, ImportanceResult)
 
     def _shuffles(self, job: Job, name: str) -> Iterator[Shuffle]:
-        sources, factors = draw_partners(job, name, self.n_repeats)
-        if (sources == np.arange(len(job.sample))).all(axis=0).mean() > 0.01:
+        partners = draw_partners(job, name, self.n_repeats)
+        if (partners.origins == np.arange(len(job.sample))).all(axis=0).mean() > 0.01:
             job.notes.append(
                 "Some rows have no similar row and keep their own value, so importance is "
                 "understated."
             )
         is_drawn = job.sample.expansions.max() > 1
-        for own, factor in zip(sources, factors, strict=True):
-            yield Shuffle(own, factor if is_drawn else None)
+        for sources, factors, origins in zip(*partners, strict=True):
+            yield Shuffle(sources, factors if is_drawn else None, origins)

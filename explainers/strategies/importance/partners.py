@@ -1,6 +1,7 @@
 """Drawing for each row a similar row to take a variable's value from."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,18 @@ from explainers.data.arrays import Bools, Floats, Ints
 from explainers.data.axes import Axis
 from explainers.stats.joint_cells import Cells
 from explainers.stats.neighbors import Pairs
+
+
+class Partners(NamedTuple):
+    """The fields of a `Shuffle` for all repeats, each as (n_repeats, n_rows)."""
+
+    sources: Ints
+    factors: Floats
+    origins: Ints
+
+    def where(self, is_kept: Bools, other: "Partners") -> "Partners":
+        """Keep these partners in some places, and take the other's elsewhere."""
+        return Partners._make(np.where(is_kept, *both) for both in zip(self, other, strict=True))
 
 
 class _ClassAxis(Axis):
@@ -26,18 +39,15 @@ class _ClassAxis(Axis):
         return self._classify(frame)
 
 
-def draw_partners(job: Job, name: str, n_repeats: int) -> tuple[Ints, Floats]:
-    """Return each row's partners, and the factors on its weight, both as (n_repeats, n_rows).
-
-    A row without any neighbor is its own partner.
-    """
+def draw_partners(job: Job, name: str, n_repeats: int) -> Partners:
+    """Draw each row's partners. A row without any neighbor is its own partner."""
     sample, rng, axes = job.sample, job.rng("partners", name), job.axes([name])
     everywhere = np.ones(len(sample), dtype=bool)
 
     def pairs(axis: Axis, among: Bools) -> Pairs:
         return job.forests.grow(axis).pairs(sample, among, rng)
 
-    def draw(candidates: Pairs) -> tuple[Ints, Floats]:
+    def draw(candidates: Pairs) -> Partners:
         return _draw(candidates, sample.weights, n_repeats, rng)
 
     if len(axes) > 1:
@@ -54,30 +64,31 @@ def draw_partners(job: Job, name: str, n_repeats: int) -> tuple[Ints, Floats]:
         return draw(pairs(axis, present))
     # The neighbors for a value know nothing of where it is missing. So one draw settles whether
     # the row gets a value at all, and a second which one.
-    first, factors = draw(pairs(_ClassAxis(job, name, axes, has_value), everywhere))
+    first = draw(pairs(_ClassAxis(job, name, axes, has_value), everywhere))
     if not present.any():
-        return first, factors
+        return first
     neighbors = job.forests.grow(axis)
-    second, second_factors = draw(neighbors.pairs(sample, present, rng))
+    second = draw(neighbors.pairs(sample, present, rng))
     mixed = neighbors.pairs(sample, everywhere, rng)
-    for_missing, _ = draw(mixed.take(~present[mixed.starts] & present[mixed.partners]))
-    second = np.where(present, second, for_missing)
-    takes_second = present[first] & present[second]
-    factors = factors * np.where(takes_second, second_factors, 1)
-    return np.where(takes_second, second, first), factors
+    for_missing = draw(mixed.take(~present[mixed.starts] & present[mixed.partners]))
+    second = second._replace(factors=first.factors * second.factors)
+    # Only some of such a row's pairs were kept, so their total weight means nothing.
+    second = second.where(present, for_missing._replace(factors=first.factors))
+    return second.where(present[first.sources] & present[second.sources], first)
 
 
-def _draw(
-    pairs: Pairs, weights: Floats, n_repeats: int, rng: np.random.Generator
-) -> tuple[Ints, Floats]:
+def _draw(pairs: Pairs, weights: Floats, n_repeats: int, rng: np.random.Generator) -> Partners:
     """Draw among each row's pairs by weight, at even steps so that repeats use different ones."""
     n_rows, pairs = len(weights), pairs.take(np.argsort(pairs.starts, kind="stable"))
     totals = np.bincount(pairs.starts, pairs.weights, n_rows)
-    sources = np.tile(np.arange(n_rows), (n_repeats, 1))
+    sources, origins = np.tile(np.arange(n_rows), (2, n_repeats, 1))
     pairs, rows = pairs.take(pairs.weights > 0), np.flatnonzero(totals)
     # Each row's chances sum to one, so the k-th row with pairs owns the stretch from k to k + 1.
     edges = np.cumsum(pairs.weights / totals[pairs.starts])
     steps = np.arange(n_repeats)[:, None] / n_repeats
     points = np.arange(len(rows)) + ((rng.random(len(rows)) + steps) % 1).clip(1e-6, 1 - 1e-6)
-    sources[:, rows] = pairs.partners[np.searchsorted(edges, points)]
-    return sources, np.broadcast_to(np.where(totals > 0, totals / weights, 1), sources.shape)
+    chosen = np.searchsorted(edges, points)
+    sources[:, rows] = pairs.partners[chosen]
+    origins[:, rows] = getattr(pairs, "neighbors", pairs.partners)[chosen]
+    factors = np.where(totals > 0, totals / weights, 1)
+    return Partners(sources, np.broadcast_to(factors, sources.shape), origins)
