@@ -120,7 +120,7 @@ def peer():
 
 
 def scale():
-    numbers, rows = chain(1_000_000, 500, np.float32), []
+    numbers = chain(1_000_000, 500, np.float32)
     y = numbers.x0 + numbers.x7
 
     def model(d):
@@ -129,7 +129,7 @@ def scale():
     def measure(name, data):
         plain = seconds(lambda: Explainer(model, data, y))
         auto = seconds(lambda: Explainer(model, data, y, variable_groups="auto"))
-        rows.append({"columns": name, "wrapping": f"{plain:.1f} s", "with auto": f"{auto:.1f} s"})
+        print(f"{name}: wrapping {plain:.1f} s, with auto groups {auto:.1f} s")
 
     measure("numbers", numbers)
     explainer = Explainer(model, numbers, y, progress=False)
@@ -138,7 +138,6 @@ def scale():
     codes = {n: np.clip(x // 2, -3, 2).astype(np.int8) + 3 for n, x in numbers.items()}
     levels = {n: pd.Categorical.from_codes(x, range(6)) for n, x in codes.items()}
     measure("six levels each", pd.DataFrame(levels))
-    print_table(rows)
 
 
 def support():

@@ -50,9 +50,9 @@ def associations(datasets: Sequence[Dataset], names: Sequence[str], share_rows: 
     for part in [datasets] if share_rows else [[dataset] for dataset in datasets]:
         known = {name: c for data in reversed(part) for name, c in data.schema.columns.items()}
         at = np.flatnonzero([name in known for name in names])
-        own = _measure([known[names[i]] for i in at], part[0])
+        own = _measure([known[names[i]] for i in at.tolist()], part[0])
         matrix[np.ix_(at, at)] = np.fmin(matrix[np.ix_(at, at)], own)
-    return np.nan_to_num(matrix)
+    return np.asarray(np.nan_to_num(matrix))
 
 
 def _measure(columns: Sequence[Column], dataset: Dataset) -> Floats:
@@ -104,8 +104,9 @@ def _sums(columns: Sequence[tuple[Ints, bool]], weights: Floats) -> _Sums:
     ranked = np.flatnonzero([is_ordered for _, is_ordered in columns])
     others = np.setdiff1d(np.arange(len(columns)), ranked)
     shape = len(ranked), len(weights)
-    ranks = np.reshape([_ranks(columns[i][0], weights) for i in ranked], shape).T
-    present = np.reshape([columns[i][0] >= 0 for i in ranked], shape).T.astype(float)
+    ordered = [codes for codes, is_ordered in columns if is_ordered]
+    ranks = np.reshape([_ranks(codes, weights) for codes in ordered], shape).T
+    present = np.reshape([codes >= 0 for codes in ordered], shape).T.astype(float)
     sums = np.zeros((len(_Sums._fields), len(columns), len(columns)))
     sums[:, ranked[:, None], ranked] = _between_ranks(ranks, present, weights)
     moments = np.ascontiguousarray(np.hstack([present, ranks, ranks**2]))
