@@ -1,7 +1,7 @@
 """Importance and support on correlated inputs, where the truth is known.
 
 python benchmarks/importance_study.py accuracy [trials]   conditional importance and its intervals
-python benchmarks/importance_study.py peer                its time against hidimstat's CFI
+python benchmarks/importance_study.py peer [rows]         its time against hidimstat's CFI
 python benchmarks/importance_study.py scale               association on 500 columns
 python benchmarks/importance_study.py support             time, and doubts on independent inputs
 """
@@ -95,11 +95,11 @@ def chain(n_rows, n_columns, dtype=float):
     return pd.DataFrame(columns, copy=False)
 
 
-def peer():
+def peer(n_rows=2000):
     """Both with their defaults: we shuffle 2,000 rows 5 times, and CFI all rows 50 times."""
     from hidimstat import CFI
 
-    whole, rows = chain(20_000, 10), []
+    whole, rows = chain(int(n_rows), 10), []
     target = whole.sum(axis=1) + np.random.default_rng(1).normal(size=len(whole))
 
     def race(model, data, y):
@@ -113,9 +113,7 @@ def peer():
     for model in LinearRegression(), HistGradientBoostingRegressor(), RandomForestRegressor(50):
         model.fit(whole[:2000], target[:2000])
         race(model, whole[:100], target[:100])  # imports and compiles
-        for size in (2000, 20_000):
-            times = race(model, whole[:size], target[:size])
-            rows.append({"model": type(model).__name__, "rows": f"{size:,}"} | times)
+        rows.append({"model": type(model).__name__} | race(model, whole, target))
     print_table(rows)
 
 
