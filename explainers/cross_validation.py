@@ -70,6 +70,8 @@ def cross_validated(
     explainer = Explainer(estimators[0], data, y, **options)
     first = explainer._models[0]
     folds = _held_out_by(pairs, len(first.dataset))
+    # The groups are the first fold's, so they need not be found again.
+    options = options | {"variable_groups": None}
     others = (Explainer(fit, data, y, **options)._models[0] for fit in estimators[1:])
     fits = (first.predictor, *(_like(first, other).predictor for other in others))
     dataset = replace(first.dataset, folds=folds).take(np.flatnonzero(folds >= 0))

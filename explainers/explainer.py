@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -47,8 +47,9 @@ class Explainer(Verbs):
         Added to the margin, the exposure as its log. A column is then an input like any other.
     random_effects : bool
         False explains a mixed model at the population level, by its fixed effects alone.
-    variable_groups : dict, optional
-        ``{name: [columns]}``, each treated as one variable.
+    variable_groups : dict or "auto", optional
+        ``{name: [columns]}``, each treated as one variable. ``"auto"`` groups inputs of which
+        every two have an association, such as a rank correlation, of at least 0.7.
     draws : list of models, optional
         Other fits of the same model, from a bootstrap or a posterior: its uncertainty.
     engine : {"auto", "black_box", "encoded", "linear", "trees"}
@@ -89,7 +90,7 @@ class Explainer(Verbs):
         exposure: str | float | None = None,
         offset: str | float | None = None,
         random_effects: bool = True,
-        variable_groups: Mapping[str, Sequence[Hashable]] | None = None,
+        variable_groups: Mapping[str, Sequence[Hashable]] | Literal["auto"] | None = None,
         draws: Sequence[Any] | None = None,
         engine: EngineName = "auto",
         random_state: int | None = 0,
@@ -177,14 +178,18 @@ class Explainer(Verbs):
         model = self._models[0]
         predictor, dataset = model.predictor, model.dataset
         rows = "weighted rows" if dataset.weights.min() < dataset.weights.max() else "rows"
+        groups = [v for v in dataset.schema.variables.values() if len(v.columns) > 1]
+        shown = [f"{group.name}: {listing(group.columns, 8)}" for group in groups[:8]]
+        shown += [f"and {len(groups) - 8:,} more"] * (len(groups) > 8)
         lines = {
             "model": predictor.adapter.label + f", in {len(model.folds)} folds" * bool(model.folds),
             "adapter": predictor.adapter.name,
             "data": f"{len(dataset):,} {rows}, {len(self.variables)} variables",
             "variables": listing(self.variables, 8),
+            "variable groups": f"\n{'':19}".join(shown) or "none found" * dataset.has_auto_groups,
             "output": f"{predictor.quantity} of {listing(self.outputs)}",
             "scale": predictor.scale,
             "mean prediction": model.mean_prediction,
         }
-        body = (f"  {name:<16} {text}" for name, text in lines.items())
+        body = (f"  {name:<16} {text}" for name, text in lines.items() if text)
         return "\n".join([f"Explainer {self.label!r}", *body])

@@ -37,6 +37,7 @@ class BreakDownOptions(_VariableOptions, total=False):
     order: Iterable[Hashable]
     reference: Literal["data", "matching"]
     keep_distributions: bool
+    support: bool
 
 
 class InteractionBreakDownOptions(BreakDownOptions, total=False):
@@ -65,10 +66,16 @@ class LocalSurrogateOptions(_VariableOptions, total=False):
 
 
 class GridOptions(_VariableOptions, total=False):
-    """The fields of `CeterisParibus`, which every profile has."""
+    """The fields that every profile has."""
 
     grid_points: int
     grid: Mapping[Any, Iterable[Any]] | None
+
+
+class CeterisParibusOptions(GridOptions, total=False):
+    """The fields of `CeterisParibus`."""
+
+    support: bool
 
 
 class DiagnosticsOptions(GridOptions, IntervalOptions, total=False):
@@ -116,7 +123,7 @@ class APCCurveOptions(_PairOptions, GridOptions, total=False):
 
 
 class ImportanceOptions(_VariableOptions, IntervalOptions, total=False):
-    """The fields of `PermutationImportance`."""
+    """The fields of `PermutationImportance`, which the other importances share."""
 
     loss: str | Callable[..., Any] | None
     n_repeats: int

@@ -165,7 +165,7 @@ class Verbs:
         self,
         observations: Any,
         type: Literal["ceteris_paribus"] | strategies.CeterisParibus = ...,
-        **options: Unpack[typed.GridOptions],
+        **options: Unpack[typed.CeterisParibusOptions],
     ) -> results.ProfileResult: ...
     @overload
     def predict_profile(
@@ -202,6 +202,18 @@ class Verbs:
     @overload
     def model_parts(
         self,
+        type: Literal["conditional"] | strategies.ConditionalImportance,
+        **options: Unpack[typed.ImportanceOptions],
+    ) -> results.ImportanceResult: ...
+    @overload
+    def model_parts(
+        self,
+        type: Literal["hierarchy"] | strategies.HierarchicalImportance,
+        **options: Unpack[typed.ImportanceOptions],
+    ) -> results.HierarchyResult: ...
+    @overload
+    def model_parts(
+        self,
         type: Literal["interactions"] | strategies.InteractionStrength,
         **options: Unpack[typed.InteractionStrengthOptions],
     ) -> results.InteractionsResult: ...
@@ -213,11 +225,11 @@ class Verbs:
 
         Parameters
         ----------
-        type : {"permutation", "interactions"} or Strategy
+        type : {"permutation", "conditional", "hierarchy", "interactions"} or Strategy
 
         Returns
         -------
-        ImportanceResult or InteractionsResult
+        ImportanceResult, HierarchyResult or InteractionsResult
 
         Examples
         --------

@@ -50,6 +50,8 @@ def every_result():
         "apc": two.model_profile("apc"),
         "apc_curve": one.model_profile("apc_curve", **few),
         "permutation": two.model_parts(),
+        "conditional_importance": two.model_parts("conditional"),
+        "hierarchy": two.model_parts("hierarchy"),
         "interactions": one.model_parts("interactions"),
         "performance": two.model_performance(),
         "fairness": two.model_fairness("gift"),

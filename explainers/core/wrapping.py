@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from traceback import walk_tb
 from types import FunctionType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt, field_validator
 
+from explainers.core.auto_groups import auto_groups
 from explainers.core.bound_model import BoundModel
 from explainers.data.arrays import Ints
 from explainers.data.dataset import Dataset, read_dataset
@@ -43,7 +44,7 @@ class Settings(Options):
     exposure: Any
     offset: Any
     random_effects: bool
-    variable_groups: dict[str, Names] | None
+    variable_groups: dict[str, Names] | Literal["auto"] | None
     draws: Values | None
     engine: EngineName
     random_state: NonNegativeInt
@@ -115,9 +116,12 @@ def _bind(
     dataset = replace(
         dataset,
         inputs=tuple(dict.fromkeys([*columns, *offsets.columns])),
-        groups=settings.variable_groups,
+        groups=None if settings.variable_groups == "auto" else settings.variable_groups,
         codes=(*map(str, adapter.level_columns), *declared),
     )
+    if settings.variable_groups == "auto":
+        (groups,) = auto_groups([dataset], offsets.columns, share_rows=True)
+        dataset = replace(dataset, groups=groups, has_auto_groups=True)
     _ = dataset.schema
     positions = dataset.probe_rows
     if not isinstance(dataset.index, pd.RangeIndex):

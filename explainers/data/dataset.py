@@ -40,6 +40,8 @@ class Dataset:
         The columns that predictions depend on.
     codes : tuple of str
         The inputs that the model treats as categorical, even if they hold numbers.
+    has_auto_groups : bool
+        Whether ``groups`` were found from the data, and not declared.
     folds : ndarray of shape (n_rows,), optional
         In cross-validation, the fold that held each row out.
     is_snapshot : bool
@@ -57,6 +59,7 @@ class Dataset:
     groups: Mapping[str, Sequence[Hashable]] | None = None
     codes: tuple[str, ...] = ()
     folds: Ints | None = None
+    has_auto_groups: bool = False
 
     def __len__(self) -> int:
         return len(self.weights)

@@ -8,7 +8,7 @@ from explainers.results.attributions import (
 )
 from explainers.results.diagnostics import DiagnosticsResult
 from explainers.results.fairness import FairnessResult
-from explainers.results.importance import ImportanceResult, InteractionsResult
+from explainers.results.importance import HierarchyResult, ImportanceResult, InteractionsResult
 from explainers.results.info import Info
 from explainers.results.loading import load
 from explainers.results.local_surrogate import LocalSurrogateResult
@@ -27,6 +27,7 @@ __all__ = [
     "DiagnosticsResult",
     "DisagreementResult",
     "FairnessResult",
+    "HierarchyResult",
     "ImportanceResult",
     "Info",
     "InteractionsResult",

@@ -12,6 +12,7 @@ from explainers.plots.charts.dependence import dependence_chart
 from explainers.plots.charts.pair_matrix import pair_matrix_chart
 from explainers.plots.layout.formatting import conditions
 from explainers.results.dependence import SURE_OF_PAIR, dependence_dots
+from explainers.results.findings.support import step_support_sentences
 from explainers.results.reasons import is_own_row, is_real, ranked_reasons
 from explainers.results.result import Result
 
@@ -121,7 +122,8 @@ def _paragraph(observation: object, label: str, steps: pd.DataFrame, style: Styl
             sentences.append(
                 f"It is {'raised' if sign > 0 else 'lowered'} most by {' and '.join(reasons)}."
             )
-    return " ".join(sentences if len(large) else [*sentences, "No variable moves it."])
+    sentences += [] if len(large) else ["No variable moves it."]
+    return " ".join([*sentences, *step_support_sentences(steps, style)])
 
 
 class BreakDownResult(AttributionResult):

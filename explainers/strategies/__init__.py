@@ -7,6 +7,8 @@ from explainers.strategies.apc.curve import ComparisonCurve
 from explainers.strategies.attribution.break_down import BreakDown
 from explainers.strategies.attribution.interaction_break_down import InteractionBreakDown
 from explainers.strategies.attribution.shapley import Shapley, ShapleyInteractions
+from explainers.strategies.importance.conditional import ConditionalImportance
+from explainers.strategies.importance.hierarchy import HierarchicalImportance
 from explainers.strategies.importance.interaction_strength import InteractionStrength
 from explainers.strategies.importance.permutation import PermutationImportance
 from explainers.strategies.local.local_surrogate import LocalSurrogate
@@ -29,9 +31,11 @@ __all__ = [
     "CeterisParibus",
     "ComparisonCurve",
     "ConditionalDependence",
+    "ConditionalImportance",
     "Diagnostics",
     "Disagreement",
     "Fairness",
+    "HierarchicalImportance",
     "InteractionBreakDown",
     "InteractionStrength",
     "Job",

@@ -9,7 +9,13 @@ from explainers.plots.charts.beeswarms import summary_chart
 from explainers.plots.charts.effects import effects_panels
 from explainers.plots.charts.grids import grid
 from explainers.plots.charts.rankings import ranking_panel, share_x
-from explainers.plots.charts.waterfalls import sum_small_steps, violin_panels, waterfall_panels
+from explainers.plots.charts.waterfalls import (
+    LOW_SUPPORT,
+    sum_small_steps,
+    support_notes,
+    violin_panels,
+    waterfall_panels,
+)
 from explainers.plots.layout.chart import Chart
 from explainers.plots.layout.panels import Panel
 from explainers.plots.layout.style import Style
@@ -61,6 +67,8 @@ def attribution_chart(
             f"A cell is the net effect of a pair on the {style.quantity(table)}, and the diagonal "
             "holds single effects. A frame marks the steps that were taken."
         ]
+    else:
+        chart.notes += support_notes(tables["result"])
     return chart
 
 
@@ -94,8 +102,18 @@ def _bar_panels(
     table = table.assign(whisker=2 * table["std_error"] if whiskers else 0.0)
     for cell, rows in grid(table, ["output"], style):
         quantity = f"contribution to {style.quantity(rows)}"
+        is_pale = (rows["support"] < LOW_SUPPORT).to_numpy() if "support" in rows else None
         panel = ranking_panel(
-            rows, "contribution", shown, series, style, (), "whisker", True, quantity=quantity
+            rows,
+            "contribution",
+            shown,
+            series,
+            style,
+            (),
+            "whisker",
+            True,
+            quantity=quantity,
+            is_pale=is_pale,
         )
         panels.append(panel.at(cell))
     return share_x(panels, table, style)

@@ -67,7 +67,8 @@ def profile_chart(tables: Mapping[str, pd.DataFrame], style: Style, design: Prof
             else "Grey bars show where the data lies."
         )
     if profile_marks.has_hollow_dots(trace for panel in panels for trace in panel.traces):
-        notes.append("A hollow dot is a value that many rows could not plausibly take.")
+        who = "the observation" if design.marks_observations else "many rows"
+        notes.append(f"A hollow dot is a value that {who} could not plausibly take.")
     if is_surface.any():
         panels += surface_panels(table[is_surface], kinds, style)
         chart.layout = {"coloraxis": color_axis(style.axis_title(table))}

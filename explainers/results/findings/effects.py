@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from explainers.plots import Style
-from explainers.plots.charts.metric_names import metric_name
 from explainers.plots.layout.formatting import value_text
 from explainers.results.findings.sentences import (
     FEW,
@@ -20,38 +19,12 @@ from explainers.results.findings.sentences import (
     the_rest,
     threshold,
 )
+from explainers.results.findings.support import curve_support_findings
 from explainers.stats.neighbors import LOW_OVERLAP
 
 #: An effect below this share of the largest is not worth a sentence.
 _MINOR = 0.05
 _CURVES = ("label", "group", "output", "observation")
-
-
-def importance_findings(table: pd.DataFrame, level: float, style: Style) -> list[str]:
-    """Name the inputs whose shuffling surely hurts, most important first."""
-    findings = []
-    for where, rows in cases(table, style):
-        # Results without intervals have only the spread over the repeats to go by.
-        errors = rows.get("std_error", rows["std"]).fillna(rows["std"]).fillna(0)
-        is_sure = (
-            rows["importance"]
-            > threshold(level, len(rows)) * errors + 1e-9 * rows["baseline_loss"].abs()
-        )
-        sure = rows[is_sure].sort_values("importance", ascending=False)
-        if sure.empty:
-            findings.append(sentence(where, "no input helps the predictions beyond chance."))
-            continue
-        top, names = sure.iloc[0], [style.name(name) for name in sure["variable"]]
-        of = f" of the {style.quantity(rows)}" * (table["output"].nunique() > 1)
-        text = (
-            f"the predictions{of} rely most on {in_words(names[:FEW])}. Shuffling {names[0]} "
-            f"raises the loss ({metric_name(top.loss)}) from {style.number(top.baseline_loss)} "
-            f"to {style.number(top.baseline_loss + top.importance)}."
-        )
-        if len(rest := rows["variable"][~is_sure]):
-            text += f" There is no clear loss from shuffling {in_words(map(style.name, rest), 4)}."
-        findings.append(sentence(where, text))
-    return findings + the_rest(table)
 
 
 def interaction_findings(table: pd.DataFrame, style: Style) -> list[str]:
@@ -160,7 +133,9 @@ def profile_findings(
             else f"the {what} shows no clear change along any input."
         )
         findings.append(sentence(where, text))
-    if "support" in table:
+    if "support" in table and "observation" in table:
+        findings += curve_support_findings(table, style)
+    elif "support" in table:
         sums = table.assign(support=table["support"] * table["share"]).groupby(
             "variable", sort=False
         )

@@ -89,6 +89,6 @@ def _draw(pairs: Pairs, weights: Floats, n_repeats: int, rng: np.random.Generato
     points = np.arange(len(rows)) + ((rng.random(len(rows)) + steps) % 1).clip(1e-6, 1 - 1e-6)
     chosen = np.searchsorted(edges, points)
     sources[:, rows] = pairs.partners[chosen]
-    origins[:, rows] = getattr(pairs, "neighbors", pairs.partners)[chosen]
+    origins[:, rows] = pairs.neighbors[chosen]
     factors = np.where(totals > 0, totals / weights, 1)
     return Partners(sources, np.broadcast_to(factors, sources.shape), origins)
