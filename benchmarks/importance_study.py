@@ -143,7 +143,7 @@ def support():
     for n_columns in (3, 10):
         data = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, n_columns))).add_prefix("x")
         explainer = Explainer(lambda d: d.sum(axis=1), data, progress=False)
-        steps = explainer.predict_parts(data[:50], support=True, n_rows=100).result
+        steps = explainer.predict_parts(data[:400], support=True, n_rows=100).result
         doubted = steps.groupby("observation")["support"].min() < 0.5
         row = {"independent inputs": n_columns, "with a pale step": f"{doubted.mean():.0%}"}
         for verb in (explainer.predict_parts, explainer.predict_profile):

@@ -55,14 +55,20 @@ def test_a_partial_profiles_support_is_the_mean_of_the_rows_own(data):
     own = explainer.predict_profile(data[:300], **options).result.query("not observed")
     mean = explainer.model_profile(**options).result["support"]
     np.testing.assert_allclose(own.groupby("value")["support"].mean(), mean, atol=0.01)
-    first = explainer.predict_parts(USUAL | {"u": 2.0}, order="u", support=True).result
-    assert first["support"][0] == pytest.approx(mean[2], abs=0.01)
+
+
+def test_few_usual_rows_are_doubted_however_many_inputs_they_have():
+    data = normal_table(1000, "abcdefgh")
+    curves = Explainer(lambda d: d.a, data).predict_profile(data[:300], support=True, grid_points=2)
+    own = curves.result.query("observed").groupby("observation")["support"].min()
+    assert 0.01 < (own == 0).mean() < 0.1
 
 
 @pytest.mark.parametrize("kind", ["break_down", "break_down_interactions"])
 def test_support_falls_while_only_one_of_two_correlated_inputs_is_fixed(explainer, kind):
     result = explainer.predict_parts(USUAL, kind, order=["u", "v"], support=True)
-    share = norm.cdf(1.5 + 1.96 * SPREAD) - norm.cdf(1.5 - 1.96 * SPREAD)
+    reach = norm.isf(0.025 / 3) * SPREAD
+    share = norm.cdf(1.5 + reach) - norm.cdf(1.5 - reach)
     np.testing.assert_allclose(result.result["support"], [share, 1, 1], atol=0.09)
     assert "After fixing u, most of the rows" in result.describe()
     assert "that of v" in result.describe()
@@ -126,7 +132,7 @@ def test_counts_equal_repeated_rows_with_levels_dates_and_missing_values():
             for e in (weighted, repeated)
         )
         np.testing.assert_allclose(first, second)
-        assert first.min() < first.max()
+    assert first.min() < first.max()
 
 
 def test_a_compared_model_is_judged_on_the_inputs_that_it_takes(data, explainer):

@@ -129,6 +129,8 @@ def _collection_reader(kind: type) -> Callable[..., Any]:
 _READERS: dict[str, Callable[..., Any]] = {
     **{kind.__name__: _collection_reader(kind) for kind in (*_COLLECTIONS, dict)},
     **{tag: getattr(kind, "fromisoformat", kind) for kind, tag in _AS_TEXT.items()},
+    # Tuples that hold a NaN are equal only if it is the same object.
+    "float": lambda text: np.nan if text == "nan" else float(text),
     "NA": lambda: pd.NA,
     "NaT": lambda: pd.NaT,
     "array": _array_from_json,

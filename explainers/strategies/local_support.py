@@ -44,7 +44,8 @@ def _require_few(n_checks: int) -> None:
 def curve_support(job: Job, grids: Sequence[Grid]) -> list[Bools]:
     """Tell for each grid which points are plausible, as (n_observations, n_points + 1).
 
-    The last column is for each observation's own value.
+    The last column is for each observation's own value. A row has many of those, so they are
+    judged together: about one usual row in twenty has a value that fails.
     """
     job, frame, by_grid = _on_neighbors(job), job.observations.frame, []
     for grid in progress.each(grids):
@@ -55,7 +56,8 @@ def curve_support(job: Job, grids: Sequence[Grid]) -> list[Bools]:
             for name, values in grid.frame.items():
                 moved[name] = take(values, np.tile(np.arange(size), len(rows)))
             parts.append(neighbors.plausible(moved).reshape(len(rows), size))
-        by_grid.append(np.column_stack([np.vstack(parts), neighbors.plausible(frame)]))
+        own = neighbors.plausible(frame, len(job.dataset.inputs))
+        by_grid.append(np.column_stack([np.vstack(parts), own]))
     return by_grid
 
 
@@ -81,5 +83,5 @@ def coalition_support(job: Job, obs_index: Ints, fixed: Bools) -> Floats:
         for batch in _batches(job, len(cases), 1):
             case, row = cases[batch], own[batch]
             frame = altered.frame(Altered(rows[row], obs_index[case], case, masks))
-            is_plausible[case, row] = neighbors.plausible(frame)
+            is_plausible[case, row] = neighbors.plausible(frame, len(axes))
     return np.asarray((is_plausible * weights).sum(axis=1) / weights.sum()).clip(0, 1)

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from explainers.data.arrays import Bools, Floats, Ints, slices
+from explainers.data.arrays import Bools, Floats, Ints, slices, weighted_quantiles
 from explainers.data.axes import Axis
 from explainers.data.sample import Sample
 from explainers.stats.neighbors.law import Scores
@@ -65,11 +65,38 @@ class Neighbors:
         is_moved = is_rest[origins] & (rest.values[at] != self.positions[origins])
         return Pairs(starts, np.where(is_moved, rest.holders[at], origins), weights, origins)
 
-    def plausible(self, frame: pd.DataFrame) -> Bools:
-        """Tell for each row whether its value of the input is plausible, given its other inputs."""
-        asked = self.axis.positions(frame)[:, None]
+    def plausible(self, frame: pd.DataFrame, n_looks: int = 1) -> Bools:
+        """Tell for each row whether its value of the input is plausible, given its other inputs.
+
+        Where ``n_looks`` values of one row are judged, each must be that much rarer to fail.
+        """
+        asked, (scores, ids) = self.axis.positions(frame), self.matching.place(self.rows_of(frame))
         is_missing = frame[self.axis.column_names].isna().all(axis=1).to_numpy()[:, None]
-        return self._judge(*self.matching.place(self.rows_of(frame)), asked, is_missing)[:, 0]
+        verdicts = self._judge(scores, ids, asked[:, None], is_missing, _RARE / n_looks)[:, 0]
+        if n_looks == 1 or self.axis.has_levels:
+            return verdicts
+        return verdicts | self._has_usual_residual(scores, asked, _RARE / n_looks)
+
+    def _has_usual_residual(self, scores: Scores, asked: Floats, rare: float) -> Bools:
+        """Judge far tails by the residuals of all rows, since a row has too few neighbors."""
+        rest, special = self._rest, self.matching.law.coding.special
+        if not len(rest.rows):
+            return np.zeros(len(asked), dtype=bool)
+        tails = np.array([rare / 2, 1 - rare / 2])
+        low, high = weighted_quantiles(
+            rest.residuals[rest.rows], self.sample.weights[rest.rows], tails
+        )
+        below, above = (
+            (rest.edges[np.searchsorted(rest.values, asked, side)] - scores.locations)
+            / scores.spreads
+            for side in _SIDES
+        )
+        is_inside = (
+            (rest.values[0] <= asked) & (asked <= rest.values[-1]) & ~np.isin(asked, special)
+        )
+        return np.asarray(
+            is_inside & (scores.chances[-1] >= rare) & (above >= low) & (below <= high)
+        )
 
     def plausible_points(self, points: Floats, is_missing: Bools) -> Bools:
         """Tell which points are plausible for each of the sample's rows, as (n_rows, n_points)."""
@@ -86,12 +113,14 @@ class Neighbors:
         runs = np.diff(below, append=1, axis=1)
         return np.asarray(runs @ (cells[holders[changes], None] == np.arange(n_cells)))
 
-    def _judge(self, scores: Scores, ids: Ints, asked: Floats, is_missing: Bools) -> Bools:
+    def _judge(
+        self, scores: Scores, ids: Ints, asked: Floats, is_missing: Bools, rare: float = _RARE
+    ) -> Bools:
         below, equal, present = self._shares(scores, ids, asked)
         # With many equally common levels none would reach a fixed share, so the threshold is lower.
         n_levels = len(self.axis.distribution.positions) if self.axis.has_levels else 1
-        is_common = equal >= min(_RARE, 1 / (4 * max(n_levels, 1)))
-        is_central = np.minimum(below + equal, present - below) > _RARE / 2 * present
+        is_common = equal >= rare * min(1, 1 / (4 * _RARE * max(n_levels, 1)))
+        is_central = np.minimum(below + equal, present - below) > rare / 2 * present
         verdicts = is_common if self.axis.has_levels else is_central
         return np.where(np.isnan(asked), is_missing & is_common, verdicts)
 
