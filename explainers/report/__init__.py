@@ -1,5 +1,6 @@
 """Several results on one offline page."""
 
-from explainers.report.pages import write_full_report, write_report
+from explainers.report.full import write_full_report
+from explainers.report.memo import write_report
 
 __all__ = ["write_full_report", "write_report"]

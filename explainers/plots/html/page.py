@@ -1,92 +1,85 @@
-"""Charts and their tables as one HTML file that needs no network."""
+"""Writing sections as one HTML file that needs no network."""
 
 import os
+import platform
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-
-from explainers.data.cells import is_missing
 from explainers.data.files import write_file
-from explainers.plots.layout.chart import NARROW, WIDE, Chart
-from explainers.plots.layout.formatting import number, value_text
+from explainers.plots.html.document import Block, Exhibit, Finding, Run, Section, walk
+from explainers.plots.html.payloads import figure_payload, script_json, table_payload
+from explainers.plots.html.remarks import Remarks
+from explainers.plots.html.themes import FONT, LIGHT, themes
+from explainers.plots.layout.chart import WIDE, Chart
 from explainers.plots.layout.style import Style
 
-_TABLE_ROWS = 300
-
-
-@dataclass(frozen=True)
-class View:
-    """One choice in a section's selector."""
-
-    name: Any
-    chart: Chart | None
-    table: pd.DataFrame
-
-
-@dataclass(frozen=True)
-class Section:
-    """One result on a page; ``selects`` names the column that its selector goes over."""
-
-    title: str
-    guide: str
-    notes: Sequence[str]
-    views: Sequence[View]
-    selects: str | None = None
+#: A list or a table with more entries than this gets a search field.
+_LONG = 12
+_PACKAGES = ("explainers", "numpy", "pandas", "plotly")
 
 
 def write_page(
-    path: str | os.PathLike[str], title: str, sections: Sequence[Section], lead: Sequence[str] = ()
+    path: str | os.PathLike[str],
+    title: str,
+    sections: Sequence[Section],
+    lead: Sequence[Block] = (),
+    findings: Sequence[Finding] = (),
+    template: object = None,
 ) -> Path:
-    """Write the sections as one page, with the sentences of ``lead`` under its title."""
-    return write_file(path, _render(title, sections, lead))
+    """Write a page: its title, the ``lead``, the findings, the sections, and how it was made.
 
-
-def _render(title: str, sections: Sequence[Section], lead: Sequence[str]) -> str:
+    Without a plotly ``template``, here or in its charts, the page follows the reader's scheme.
+    """
     import jinja2
-    from plotly.io.json import to_json_plotly
     from plotly.offline import get_plotlyjs
 
-    charts = [view.chart for section in sections for view in section.views if view.chart]
-    template = (charts[0].style if charts else Style()).resolved_template()
-
-    def as_json(chart: Chart) -> str:
-        # A phone gets a layout of its own, since plotly does not rearrange panels.
-        layouts = {
-            "wide": chart.laid_out(WIDE, chart.notes),
-            "narrow": chart.laid_out(NARROW, chart.notes),
-        }
-        return str(to_json_plotly({"data": chart.traces(), **layouts}))
-
+    sections = [
+        replace(section, anchor=section.anchor or f"section-{number}")
+        for number, section in enumerate(sections, 1)
+    ]
+    blocks = walk([*lead, *(block for section in sections for block in section.blocks)])
+    exhibits = [block for block in blocks if isinstance(block, Exhibit)]
+    charts = [exhibit.chart for exhibit in exhibits if exhibit.chart is not None]
+    styles = [chart.style for chart in charts if isinstance(chart, Chart)]
+    by_scheme = themes(styles[0] if styles and template is None else Style(template=template))
     jinja = jinja2.Environment(
-        loader=jinja2.PackageLoader("explainers.plots.html"), autoescape=True
+        loader=jinja2.PackageLoader("explainers.plots.html"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+        extensions=["jinja2.ext.do"],
     )
-    # to_json_plotly escapes <, > and /, so no text can end the script that holds it.
-    jinja.filters |= {"as_json": as_json, "as_cells": _cells, "value_text": value_text}
-    return jinja.get_template("page.jinja").render(
+    jinja.filters |= {"figure_payload": figure_payload, "table_payload": table_payload}
+    jinja.filters["kind"] = lambda block: type(block).__name__
+    jinja.globals |= {"remarks": Remarks(), "long": _LONG, "numbers": iter(range(1, 2**62))}
+    html = jinja.get_template("page.jinja").render(
         title=title,
         lead=lead,
+        findings=findings,
         sections=sections,
-        template=to_json_plotly(template.to_plotly_json()),
-        background=template.layout.paper_bgcolor or "white",
-        ink=template.layout.font.color or "#222222",
-        plotly=get_plotlyjs(),
+        runs=_merged([run for exhibit in exhibits for run in exhibit.runs]),
+        versions=_versions(),
+        themes=by_scheme,
+        templates=script_json({scheme: theme.template for scheme, theme in by_scheme.items()}),
+        on_paper=LIGHT,
+        font=FONT,
         wide=WIDE,
-        table_rows=_TABLE_ROWS,
+        plotly=get_plotlyjs() if charts else "",
     )
+    return write_file(path, html)
 
 
-def _cells(table: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
-    """Return the header and the first rows as text."""
-    table = table.drop(columns=["type", "members"], errors="ignore").head(_TABLE_ROWS)
+def _merged(runs: Sequence[Run]) -> list[Run]:
+    """List each way of computing once, with all the models that it was used for."""
+    models: dict[Run, dict[str, None]] = {}
+    for run in runs:
+        models.setdefault(run._replace(models=""), {})[run.models] = None
+    return [run._replace(models=", ".join(labels)) for run, labels in models.items()]
 
-    def text(name: str, cell: Any) -> str:
-        is_data_value = name in ("value", "output", "group", "observation")
-        if isinstance(cell, float) and not is_data_value:
-            return number(cell, 4)
-        return "" if is_missing(cell) and not is_data_value else value_text(cell)
 
-    rows = [list(map(text, table.columns, row)) for row in table.itertuples(index=False)]
-    return list(table.columns), rows
+def _versions() -> str:
+    versions = [f"{name} {import_module(name).__version__}" for name in _PACKAGES]
+    return f"{', '.join(versions)} and Python {platform.python_version()}"

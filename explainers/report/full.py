@@ -1,7 +1,6 @@
 """Choosing a report's sections, and writing them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,64 +11,11 @@ import pandas as pd
 from explainers.core.bound_model import BoundModel
 from explainers.data.files import require_writable
 from explainers.data.observations import read_observations
-from explainers.plots import MAX_OBSERVATIONS, Style, colors_for, write_page
+from explainers.plots import MAX_OBSERVATIONS, Style
 from explainers.plots.layout.formatting import quantity_name
-from explainers.results import Result
+from explainers.report.memo import write_report
 
 _DEFAULT_OBSERVATIONS = 3
-
-
-def write_report(
-    results: Result | Sequence[Result] | Mapping[str, Result],
-    path: str | PathLike[str],
-    *,
-    title: str = "Model report",
-    **options: Any,
-) -> Path:
-    """Write results of your choosing as one page that works offline.
-
-    Parameters
-    ----------
-    results : list of Result, or dict of them by heading
-    path : path
-        An existing file is replaced only once the new one is whole.
-    title : str
-    **options
-        Plot options for every section, such as ``names`` and ``template``.
-
-    Returns
-    -------
-    Path
-    """
-    return _write(results, path, title, [], options)
-
-
-def _write(
-    results: Any, path: str | PathLike[str], title: str, lead: list[str], options: dict[str, Any]
-) -> Path:
-    given = [results] if isinstance(results, Result) else results
-    headed = list(given.items()) if isinstance(given, Mapping) else [(None, one) for one in given]
-    if not headed or not all(isinstance(result, Result) for _, result in headed):
-        raise TypeError("write_report(results, path) takes one or more results, and then a path.")
-    labels = dict.fromkeys(label for _, result in headed for label in result.info)
-    options = options | {"colors": colors_for(labels) | dict(options.get("colors") or {})}
-    require_writable(path)
-    for name in set.intersection(*(result.foreign_options(options) for _, result in headed)):
-        raise ValueError(f"None of these results takes the option {name!r}. Leave it out.")
-    sections = []
-    for heading, result in headed:
-        taken = {k: v for k, v in options.items() if k not in result.foreign_options(options)}
-        section = result.section(_selector(result), **taken)
-        sections.append(replace(section, title=str(heading or section.title)))
-    return write_page(path, title, sections, lead)
-
-
-def _selector(result: Result) -> str | None:
-    is_long = (
-        result.selector == "observation"
-        and result.result["observation"].nunique() > MAX_OBSERVATIONS
-    )
-    return None if is_long else result.selector
 
 
 def write_full_report(
@@ -113,4 +59,4 @@ def write_full_report(
             "partial", variables=by_impact, support=True, n_curves=0
         )
     results["Break-downs"] = source.predict_parts(observations, variables=variables)
-    return _write(results, path, title, lead, options)
+    return write_report({"": " ".join(lead)} | results, path, title=title, **options)

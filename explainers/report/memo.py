@@ -1,0 +1,164 @@
+"""A page of the user's own choosing: results, text, tables and figures, in order."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from explainers.data.containers import read_table
+from explainers.data.files import require_writable
+from explainers.plots import MAX_OBSERVATIONS, Style, colors_for, write_page
+from explainers.plots.html.document import Block, Exhibit, Finding, Link, Section, Table, Text
+from explainers.plots.layout.formatting import value_text
+from explainers.results import Result
+from explainers.results.shown import ShownResult
+
+_USAGE = (
+    "write_report(results, path) takes one or more results, texts, tables or plotly figures, in a "
+    "list or a dict by heading, and then a path."
+)
+
+
+def write_report(
+    results: Any, path: str | PathLike[str], *, title: str = "Model report", **options: Any
+) -> Path:
+    """Write results, and your own text, tables and figures, as one page that works offline.
+
+    A page of several results opens with the main finding of each.
+
+    Parameters
+    ----------
+    results : list, or dict by heading
+        Of results, strings, data frames and plotly figures; a heading may have a list of them. In
+        a string, an empty line starts a paragraph, and nothing is read as HTML or Markdown.
+    path : path
+        An existing file is replaced only once the new one is whole.
+    title : str
+    **options
+        Plot options for every result, such as ``names`` and ``template``.
+
+    Returns
+    -------
+    Path
+    """
+    parts = _parts(results)
+    if not isinstance(path, str | PathLike) or not any(items for _, items in parts):
+        raise TypeError(_USAGE)
+    require_writable(path)
+    options = _checked(options, [x for _, items in parts for x in items if isinstance(x, Result)])
+    lead: list[Block] = []
+    sections, findings = [], []
+    for heading, items in parts:
+        blocks: list[Block] = []
+        for item in items:
+            if isinstance(item, Result):
+                shown = for_page(item, options)
+                section = shown.section(_selector(shown))
+                heading = section.title if heading is None else heading
+                anchor = f"evidence-{len(sections) + 1}-{len(blocks) + 1}"
+                findings += _main_finding(section, heading or section.title, anchor)
+                blocks += [_anchored(block, anchor) for block in section.blocks]
+            else:
+                # What the user puts before any result introduces the page.
+                opens = not heading and not sections and not blocks and isinstance(item, str)
+                (lead if opens else blocks).extend(_own_blocks(item))
+        sections.append(Section(heading or "", blocks))
+    findings = findings if len(findings) > 1 else []
+    return write_page(path, title, sections, lead, findings, options.get("template"))
+
+
+def for_page(result: Result, options: Mapping[str, Any]) -> ShownResult:
+    """Give a result those of a page's options that its plot has."""
+    foreign = result.foreign_options(options)
+    return ShownResult(result, {name: x for name, x in options.items() if name not in foreign})
+
+
+def _parts(given: Any) -> list[tuple[str | None, list[Any]]]:
+    """Return each heading with its items. None leaves the heading to the result."""
+    if isinstance(given, Mapping):
+        return [(None if key is None else str(key), _items(x)) for key, x in given.items()]
+    items = _items(given)
+    if all(isinstance(item, Result) for item in items):
+        return [(None, [item]) for item in items]
+    # Whether a text belongs to the result before it or after it is unknown, so none gets a heading.
+    return [("", items)]
+
+
+def _items(given: Any) -> list[Any]:
+    is_one = _is_item(given) or isinstance(given, Mapping) or not isinstance(given, Iterable)
+    items = [given] if is_one else list(given)
+    for item in items:
+        if not _is_item(item):
+            raise TypeError(f"{_USAGE} It got a {type(item).__name__}.")
+    return items
+
+
+def _is_item(item: Any) -> bool:
+    from narwhals.dependencies import is_into_dataframe
+    from plotly.basedatatypes import BaseFigure
+
+    return isinstance(item, Result | str | pd.Series | BaseFigure) or is_into_dataframe(item)
+
+
+def _checked(options: dict[str, Any], results: Sequence[Result]) -> dict[str, Any]:
+    """Refuse an option that nothing takes, and give each model one colour throughout."""
+    Style(**options)
+    foreign = [result.foreign_options(options) for result in results]
+    for name in sorted(set.intersection(*foreign) if foreign else ()):
+        raise ValueError(f"None of these results takes the option {name!r}. Leave it out.")
+    colors = colors_for(label for result in results for label in result.info)
+    return options | {"colors": colors | dict(options.get("colors") or {})}
+
+
+def _selector(shown: ShownResult) -> str | None:
+    """Choose what a result's views go over. A ``kind`` such as a beeswarm decides for itself."""
+    column = shown.result.selector
+    if column == "observation" and (
+        shown.style.kind or len(shown.values(column)) > MAX_OBSERVATIONS
+    ):
+        return None
+    return column
+
+
+def _main_finding(section: Section, topic: str, anchor: str) -> list[Finding]:
+    """Take a result's first sentence, unless its sentences are each about one of its views."""
+    if not isinstance(first := section.blocks[0], Text):
+        return []
+    return [Finding(topic, first.text, [Link("Evidence", anchor)])]
+
+
+def _anchored(block: Block, anchor: str) -> Block:
+    return replace(block, anchor=anchor) if isinstance(block, Exhibit) else block
+
+
+def _own_blocks(item: Any) -> list[Block]:
+    from plotly.basedatatypes import BaseFigure
+
+    if isinstance(item, str):
+        paragraphs = re.split(r"\n\s*\n", textwrap.dedent(item).strip())
+        return [Text(paragraph) for paragraph in paragraphs if paragraph]
+    if isinstance(item, BaseFigure):
+        return [Exhibit(chart=item)]
+    return [Exhibit(table=Table(_flat(item)))]
+
+
+def _flat(table: Any) -> pd.DataFrame:
+    """Make row labels that say something into columns, and give each column one name."""
+    if isinstance(table, pd.Series):
+        table = table.to_frame("value" if table.name is None else table.name)
+    frame = table if isinstance(table, pd.DataFrame) else read_table(table, "A table")[0]
+    names = [
+        ", ".join(filter(None, map(value_text, name if isinstance(name, tuple) else [name])))
+        for name in frame.columns
+    ]
+    if frame.index.names == [None] and frame.index.equals(pd.RangeIndex(len(frame))):
+        return frame.set_axis(names, axis=1)
+    labels = frame.index.set_names([None] * frame.index.nlevels).to_frame(index=False)
+    row_names = ["" if name is None else value_text(name) for name in frame.index.names]
+    whole = pd.concat([labels, frame.reset_index(drop=True)], axis=1, ignore_index=True)
+    return whole.set_axis([*row_names, *names], axis=1)

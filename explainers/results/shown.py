@@ -1,0 +1,166 @@
+"""A result as a page shows it: its chart, table, sentences and the record of how it was made."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from explainers.plots import Chart, Style, write_page
+from explainers.plots.html.document import Block, Choice, Exhibit, Run, Section, Table, Text, View
+from explainers.plots.layout.formatting import value_text
+from explainers.results.info import Info
+
+if TYPE_CHECKING:
+    from explainers.results.result import Result
+
+#: These columns hold the user's own values, which are not rounded, and may be missing.
+_DATA_COLUMNS = ("value", "output", "group", "stratum", "observation")
+#: A table of at most this many rows is on show under its chart.
+_SHORT_TABLE = 8
+#: A longer list in an option may be a value for each row, which a page must not give away.
+_LISTED_VALUES = 20
+_SAMPLE_NOTE = "Based on a sample of "
+
+
+@dataclass(frozen=True, eq=False)
+class ShownResult:
+    """A result together with the plot options of its page."""
+
+    result: "Result"
+    options: Mapping[str, Any]
+
+    @cached_property
+    def style(self) -> Style:
+        """The options, checked against the result."""
+        return self.result._style(self.options)
+
+    @cached_property
+    def chart(self) -> Chart | None:
+        """The chart, if the result's class defines one."""
+        return self.result.chart(self.style) if self._defines("chart") else None
+
+    @cached_property
+    def findings(self) -> list[str]:
+        """The findings, if the result's class defines them."""
+        return self.result.findings(self.style) if self._defines("findings") else []
+
+    def _defines(self, hook: str) -> bool:
+        # Only `Result` itself has the default.
+        return sum(hook in vars(base) for base in type(self.result).__mro__) > 1
+
+    @property
+    def method(self) -> str:
+        """The method's name, as a heading."""
+        return self.chart.method if self.chart else self.result._type
+
+    @property
+    def title(self) -> str:
+        """The method, and what it explains."""
+        return self.style.title or self.method + (f": {self.chart.subject}" if self.chart else "")
+
+    def values(self, column: str | None) -> list[Any]:
+        """Return the distinct values of a column of the main table, if it has that column."""
+        table = self.result._tables["result"]
+        return list(table[column].unique()) if column in table else []
+
+    def where(self, column: str | None, value: Any) -> "ShownResult":
+        """Keep to the rows that have one value."""
+        return replace(self, result=self.result._where(column, value))
+
+    def exhibit(self, caption: str | None = None, anchor: str = "", brief: bool = False) -> Exhibit:
+        """Return the chart over its table. If ``brief``, even a short table starts closed."""
+        notes = [*(self.chart.notes if self.chart else ()), *self.style.notes]
+        # The closing section has the rows that each method used.
+        notes = [note for note in notes if _SAMPLE_NOTE not in note]
+        frame = self.result.page_table().drop(columns=["type", "members"], errors="ignore")
+        table = self._table(frame, is_open=len(frame) <= _SHORT_TABLE and not brief)
+        caption = self.title if caption is None else caption
+        return Exhibit(caption, self.chart, table, self.result.guide, notes, self.runs, anchor)
+
+    def _table(self, frame: pd.DataFrame, is_open: bool) -> Table:
+        # In a table of metrics, "value" is an estimate like any other.
+        given = [name for name in _DATA_COLUMNS if name in frame and name != "value"]
+        if "value" in frame and "variable" in frame:
+            given.append("value")
+            frame = frame.assign(
+                value=frame["value"].astype(object).where(frame["value"].notna(), "missing")
+            )
+        if "variable" in frame and (names := self.style.display_names):
+            frame = frame.assign(variable=[names.get(name, name) for name in frame["variable"]])
+        return Table(frame, [name for name in frame if name not in given], is_open)
+
+    @property
+    def runs(self) -> list[Run]:
+        """How each model's part was computed."""
+        infos = self.result._info.items()
+        return [Run(self.method, label, _rows(info), _settings(info)) for label, info in infos]
+
+    def blocks(self, select: str | None = None, caption: str | None = None) -> list[Block]:
+        """Return the findings and the exhibit, in a view for each value of the column ``select``.
+
+        A chart that has views of its own always gets the page's selector in place of plotly's, so
+        that the table, the axes and the keyboard follow the choice.
+        """
+        if select is None and self.chart and len(self.chart.views) > 1:
+            select = self.result.selector
+            if len(self.values(select)) != len(self.chart.views):
+                return [*self._sentences(), self._own_views(self.chart, caption)]
+        values = self.values(select)
+        if select is None or len(values) < 2:
+            return [*self._sentences(), self.exhibit(caption)]
+        return [Choice(select, [self._view(select, value, caption) for value in values])]
+
+    def _view(self, column: str, value: Any, caption: str | None) -> View:
+        part = self.where(column, value)
+        name = self.style.name(value) if column == "variable" else value_text(value)
+        if part.chart and len(part.chart.views) > 1:
+            return View(name, [part._own_views(part.chart, caption)])
+        exhibit = part.exhibit(part.method if caption is None else caption, brief=True)
+        return View(name, [*part._sentences(), exhibit])
+
+    def _sentences(self) -> list[Block]:
+        return [Text(sentence, "finding") for sentence in self.findings]
+
+    def _own_views(self, chart: Chart, caption: str | None) -> Choice:
+        whole = self.exhibit(caption)
+        views = [
+            View(name, [replace(whole, chart=replace(chart, views={"": panels}))])
+            for name, panels in chart.views.items()
+        ]
+        return Choice("view", views)
+
+    def section(self, select: str | None = None) -> Section:
+        """Return the blocks under the method's name."""
+        # The heading needs no chart of all the views together.
+        first = self.where(select, self.values(select)[0]) if self.values(select) else self
+        return Section(first.method, self.blocks(select))
+
+    def write(self, path: str | PathLike[str]) -> Path:
+        """Write a page of this result alone."""
+        section = Section("", self.blocks(caption=""))
+        return write_page(path, self.title, [section], template=self.style.template)
+
+
+def _rows(info: Info) -> str:
+    if info.n_rows < info.n_rows_total:
+        is_sample = any(note.startswith(_SAMPLE_NOTE) for note in info.notes)
+        return f"{'a sample of ' * is_sample}{info.n_rows:,} of the {info.n_rows_total:,} rows"
+    return f"all {info.n_rows_total:,} rows"
+
+
+def _settings(info: Info) -> str:
+    settings = {name: value for name, value in info.options.items() if name != "n_rows"}
+    settings |= {"scale": info.scale, "engine": info.engine, "random_state": info.random_state}
+    return ", ".join(f"{name}={_setting(x)}" for name, x in settings.items() if x is not None)
+
+
+def _setting(value: Any) -> str:
+    """Write an option briefly. Of a grid or a transition, only the variables are named."""
+    if not pd.api.types.is_list_like(value):
+        return value_text(value)
+    names = isinstance(value, Mapping | list | tuple) and len(value) <= _LISTED_VALUES
+    return f"[{', '.join(map(_setting, value))}]" if names else f"({len(value):,} values)"
