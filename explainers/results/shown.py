@@ -10,16 +10,28 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from explainers.plots import Chart, Style, write_page
-from explainers.plots.html.document import Block, Choice, Exhibit, Run, Section, Table, Text, View
+from explainers.plots.html.document import (
+    Block,
+    Choice,
+    Exhibit,
+    Notes,
+    Run,
+    Section,
+    Table,
+    Text,
+    View,
+)
 from explainers.plots.layout.formatting import value_text
+from explainers.results.findings.sentences import sentence
 from explainers.results.info import Info
+from explainers.results.replicates import REPLICATES
 
 if TYPE_CHECKING:
     from explainers.results.result import Result
 
 #: These columns hold the user's own values, which are not rounded, and may be missing.
 _DATA_COLUMNS = ("value", "output", "group", "stratum", "observation")
-#: A table of at most this many rows is on show under its chart.
+#: A table of at most this many rows and columns is on show under its chart.
 _SHORT_TABLE = 8
 #: A longer list in an option may be a value for each row, which a page must not give away.
 _LISTED_VALUES = 20
@@ -64,24 +76,52 @@ class ShownResult:
 
     def values(self, column: str | None) -> list[Any]:
         """Return the distinct values of a column of the main table, if it has that column."""
-        table = self.result._tables["result"]
-        return list(table[column].unique()) if column in table else []
+        return list(self.table[column].unique()) if column in self.table else []
 
-    def where(self, column: str | None, value: Any) -> "ShownResult":
-        """Keep to the rows that have one value."""
-        return replace(self, result=self.result._where(column, value))
+    def where(self, column: str | None, *values: Any) -> "ShownResult":
+        """Keep to the rows that have one of these values."""
+        tables = {name: table for name, table in self.tables.items() if name != REPLICATES}
+        # A rule's conditions say what it means, and so are all needed wherever it is kept.
+        for name in tables.keys() - {"conditions"}:
+            if column in (table := tables[name]):
+                tables[name] = table[table[column].isin(values)]
+        return replace(self, result=type(self.result)(tables, self.result._info))
 
-    def exhibit(self, caption: str | None = None, anchor: str = "", brief: bool = False) -> Exhibit:
-        """Return the chart over its table. If ``brief``, even a short table starts closed."""
-        notes = [*(self.chart.notes if self.chart else ()), *self.style.notes]
-        # The closing section has the rows that each method used.
-        notes = [note for note in notes if _SAMPLE_NOTE not in note]
+    def findings_about(self, label: str) -> list[str]:
+        """Return one model's findings, which name it if there are others."""
+        own = self.where("label", label).findings
+        if len(self.style.labels) == 1:
+            return own
+        return [x if label in x else sentence(f"in {label}", x[0].lower() + x[1:]) for x in own]
+
+    @property
+    def tables(self) -> Mapping[str, pd.DataFrame]:
+        """The result's own tables, which must not be changed."""
+        return self.result._tables
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The main table."""
+        return self.tables["result"]
+
+    @property
+    def notes(self) -> list[str]:
+        """The result's own notes. Those on its sample give way to the closing section."""
+        return [note for note in self.style.notes if _SAMPLE_NOTE not in note]
+
+    def exhibit(self, caption: str | None = None, anchor: str = "") -> Exhibit:
+        """Return the chart over its table, which is closed."""
+        notes = [*(self.chart.notes if self.chart else ()), *self.notes]
         frame = self.result.page_table().drop(columns=["type", "members"], errors="ignore")
-        table = self._table(frame, is_open=len(frame) <= _SHORT_TABLE and not brief)
         caption = self.title if caption is None else caption
+        table = self._table(frame)
         return Exhibit(caption, self.chart, table, self.result.guide, notes, self.runs, anchor)
 
-    def _table(self, frame: pd.DataFrame, is_open: bool) -> Table:
+    def exhibit_in_view(self, caption: str) -> Exhibit:
+        """Return the exhibit without the result's `notes`, which are about all views together."""
+        return replace(self.exhibit(caption), notes=self.chart.notes if self.chart else ())
+
+    def _table(self, frame: pd.DataFrame) -> Table:
         # In a table of metrics, "value" is an estimate like any other.
         given = [name for name in _DATA_COLUMNS if name in frame and name != "value"]
         if "value" in frame and "variable" in frame:
@@ -91,7 +131,7 @@ class ShownResult:
             )
         if "variable" in frame and (names := self.style.display_names):
             frame = frame.assign(variable=[names.get(name, name) for name in frame["variable"]])
-        return Table(frame, [name for name in frame if name not in given], is_open)
+        return Table(frame, [name for name in frame if name not in given])
 
     @property
     def runs(self) -> list[Run]:
@@ -111,15 +151,16 @@ class ShownResult:
                 return [*self._sentences(), self._own_views(self.chart, caption)]
         values = self.values(select)
         if select is None or len(values) < 2:
-            return [*self._sentences(), self.exhibit(caption)]
-        return [Choice(select, [self._view(select, value, caption) for value in values])]
+            return [*self._sentences(), _opened_if_short(self.exhibit(caption))]
+        views = [self._view(select, value, caption) for value in values]
+        return [Choice(select, views), Notes(self.notes)]
 
     def _view(self, column: str, value: Any, caption: str | None) -> View:
         part = self.where(column, value)
         name = self.style.name(value) if column == "variable" else value_text(value)
         if part.chart and len(part.chart.views) > 1:
             return View(name, [part._own_views(part.chart, caption)])
-        exhibit = part.exhibit(part.method if caption is None else caption, brief=True)
+        exhibit = part.exhibit_in_view(part.method if caption is None else caption)
         return View(name, [*part._sentences(), exhibit])
 
     def _sentences(self) -> list[Block]:
@@ -143,6 +184,12 @@ class ShownResult:
         """Write a page of this result alone."""
         section = Section("", self.blocks(caption=""))
         return write_page(path, self.title, [section], template=self.style.template)
+
+
+def _opened_if_short(exhibit: Exhibit) -> Exhibit:
+    table = exhibit.table
+    is_short = table and len(table.frame) <= _SHORT_TABLE and table.frame.shape[1] <= _SHORT_TABLE
+    return replace(exhibit, table=replace(table, is_open=True)) if table and is_short else exhibit
 
 
 def _rows(info: Info) -> str:

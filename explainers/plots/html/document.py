@@ -36,15 +36,24 @@ class Text:
     """A paragraph. The user's ``"prose"`` is always shown, and the other roles only once."""
 
     text: str
-    role: Literal["prose", "finding", "note"] = "prose"
+    role: Literal["prose", "finding", "guide"] = "prose"
+    links: Sequence[Link] = ()
+
+
+@dataclass(frozen=True)
+class Notes:
+    """Small print. A page shows each note once."""
+
+    texts: Sequence[str]
 
 
 @dataclass(frozen=True)
 class Facts:
-    """Names with their values, such as an observation's inputs."""
+    """Names with their values, such as an observation's inputs. A ``summary`` folds them away."""
 
     pairs: Sequence[tuple[str, str]]
     is_prominent: bool = False
+    summary: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +107,7 @@ class Choice:
     views: Sequence[View]
 
 
-Block: TypeAlias = Text | Facts | Exhibit | Choice
+Block: TypeAlias = Text | Notes | Facts | Exhibit | Choice
 
 
 @dataclass(frozen=True)

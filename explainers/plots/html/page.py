@@ -15,7 +15,7 @@ from explainers.plots.html.themes import FONT, LIGHT, themes
 from explainers.plots.layout.chart import WIDE, Chart
 from explainers.plots.layout.style import Style
 
-#: A list or a table with more entries than this gets a search field.
+#: A list with more entries than this gets a search field, and so does a table twice as long.
 _LONG = 12
 _PACKAGES = ("explainers", "numpy", "pandas", "plotly")
 

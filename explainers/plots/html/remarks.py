@@ -25,6 +25,7 @@ class Remarks:
 
     def __init__(self) -> None:
         self.advice: dict[str, None] = {}
+        self._summary = ""
         self._said: set[str] = set()
         self._in_other_views: set[str] = set()
         self._in_this_view: set[str] = set()
@@ -36,11 +37,19 @@ class Remarks:
             text, marker, _ = whole.partition(FOR_PROGRAMMERS)
             if marker:
                 self.advice[whole] = None
-            if (text := text.strip()) and text not in self._said:
+            if (
+                (text := text.strip())
+                and text not in self._said
+                and f" {text}" not in self._summary
+            ):
                 self._said.add(text)
                 self._in_this_view.add(text)
                 remarks.append(Remark(text, text in self._in_other_views))
         return remarks
+
+    def summarize(self, text: str) -> None:
+        """Record an opening finding, which may join several that the sections would give."""
+        self._summary += f" {text}"
 
     def begin_view(self) -> None:
         """Start a view. A reader may open it alone, so it cannot lean on the others."""

@@ -5,6 +5,15 @@ const isTouch = matchMedia("(pointer: coarse)");
 const figures = [...document.querySelectorAll(".figure")];
 const near = new Set();
 
+/** Run plotly.js when the first chart needs it, so that it does not hold up the first screen. */
+function plotly() {
+  if (!window.Plotly) {
+    const text = document.getElementById("plotly").textContent;
+    document.head.append(Object.assign(document.createElement("script"), { text }));
+  }
+  return window.Plotly;
+}
+
 /** Return a figure's data and layout for a width. A template of its own wins over the page's. */
 function specOf(figure, width, scheme) {
   const { data, layout, narrow, frames } = JSON.parse(figure.nextElementSibling.textContent);
@@ -24,7 +33,7 @@ function draw(figure) {
     Object.assign(config, { displayModeBar: false, doubleClick: false, showAxisDragHandles: false });
     Object.assign(spec.layout, { dragmode: false, hoverdistance: 40 });
   }
-  Plotly.newPlot(figure, { ...spec, config });
+  plotly().newPlot(figure, { ...spec, config });
 }
 
 const drawNear = () => near.forEach(draw);

@@ -46,7 +46,8 @@ function copyForPaper(figure) {
   const plot = document.body.appendChild(document.createElement("div"));
   plot.style.cssText = `position: fixed; top: 0; left: -${2 * WIDE}px`;
   // Printing does not wait for promises. For charts that load nothing, plotly has drawn on return.
-  Plotly.newPlot(plot, spec.data, structuredClone(spec.layout), { staticPlot: true }).finally(() => Plotly.purge(plot));
+  const drawing = plotly().newPlot(plot, spec.data, structuredClone(spec.layout), { staticPlot: true });
+  drawing.finally(() => Plotly.purge(plot));
   const sheets = sheetsOf(plot, spec.layout);
   const picture = new DOMParser().parseFromString(Plotly.Snapshot.toSVG(plot), "image/svg+xml").documentElement;
   ["width", "height", "class"].forEach((name) => picture.removeAttribute(name));

@@ -93,10 +93,9 @@ for (const holder of document.querySelectorAll(".table")) {
   else fill(holder);
 }
 
-// On paper, the settings are there without being asked for.
-const settings = document.querySelector("#made details");
-if (settings) {
+// Paper shows what a screen folds away to save room.
+for (const details of document.querySelectorAll(".folded")) {
   let wasOpen;
-  addEventListener("beforeprint", () => ([wasOpen, settings.open] = [settings.open, true]));
-  addEventListener("afterprint", () => (settings.open = wasOpen));
+  addEventListener("beforeprint", () => ([wasOpen, details.open] = [details.open, true]));
+  addEventListener("afterprint", () => (details.open = wasOpen));
 }

@@ -1,0 +1,134 @@
+"""A view for each observation: its values, its outcome, and why it got its prediction."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.observations import Observations, read_observations
+from explainers.plots import MAX_OBSERVATIONS
+from explainers.plots.html.document import Block, Choice, Facts, Notes, Section, Text, View
+from explainers.plots.layout.formatting import value_text
+from explainers.report.evidence import GRID_POINTS, Evidence
+from explainers.report.outcomes import outcomes_at, outcomes_of
+from explainers.results.shown import ShownResult
+
+_DEFAULT_OBSERVATIONS = 3
+#: How many of an observation's leading inputs get a what-if curve.
+_WHAT_IF_INPUTS = 3
+#: More values than this are folded away.
+_MAX_OPEN_VALUES = 24
+_WHAT_IF = (
+    "The prediction if one of this observation's leading inputs were different, and all else the "
+    "same. A diamond marks its actual value."
+)
+
+
+class Cases(NamedTuple):
+    """The observations of a report: as given, as each model reads them, and their outcomes."""
+
+    given: Any
+    rows: list[Observations]
+    outcomes: list[Any]
+
+
+def read_cases(evidence: Evidence) -> Cases | None:
+    """Check the observations before any work is done. A cross-validation can explain none."""
+    given, datasets = evidence.request.observations, [m.dataset for m in evidence.models]
+    if any(model.folds for model in evidence.models):
+        if given is not None:
+            raise ValueError(
+                "A cross-validation has a model for each fold, and no single prediction to explain. "
+                "Leave out the observations, or report on the model that you will use."
+            )
+        evidence.left_out.append("No single prediction is explained: each fold has its own model.")
+        return None
+    outcomes = None
+    if given is None:
+        own = datasets[-1:] if evidence.has_own_rows else datasets
+        positions = np.flatnonzero(own[0].weights)[:_DEFAULT_OBSERVATIONS]
+        columns = {n: c for data in reversed(own) for n, c in data.rows(positions).items()}
+        if not all(name in columns for data in datasets for name in data.inputs):
+            evidence.left_out.append("No single prediction is explained: no rows suit all models.")
+            return None
+        given = pd.DataFrame(columns).set_axis(own[0].index[positions])
+        outcomes = outcomes_at(own[0], positions)
+    rows = [read_observations(given, data.schema, list(data.table)) for data in datasets]
+    if len(rows[0]) > MAX_OBSERVATIONS:
+        raise ValueError(
+            f"A report breaks down at most {MAX_OBSERVATIONS} observations, not {len(rows[0]):,}. "
+            "For many, use predict_parts(observations, 'shap') and write_report."
+        )
+    if outcomes is None:
+        found = [outcomes_of(given, own, data) for own, data in zip(rows, datasets, strict=True)]
+        outcomes = [next((y for y in ys if y is not None), None) for ys in zip(*found, strict=True)]
+    return Cases(given, rows, outcomes)
+
+
+def observations_section(evidence: Evidence, cases: Cases) -> Section:
+    """Break each prediction down, and follow it along its leading inputs."""
+    result = evidence.source.predict_parts(cases.given, variables=evidence.request.variables)
+    parts, curves = evidence.shown(result, "kind"), None
+    steps = [parts.where("observation", name) for name in cases.rows[0].ids]
+    leading = [_leading_inputs(evidence, own.table) for own in steps]
+    if variables := [x for x in evidence.inputs if any(x in names for names in leading)]:
+        options = {"variables": variables, "grid_points": GRID_POINTS}
+        curves = evidence.shown(evidence.source.predict_profile(cases.given, **options))
+    views = []
+    for at, name in enumerate(cases.rows[0].ids):
+        values = _values(evidence, cases, at)
+        blocks: list[Block] = [
+            Facts(list(_outcome_and_predictions(steps[at], evidence, cases.outcomes[at])), True),
+            Text(steps[at].where("label", evidence.leader).findings[0], "finding"),
+            Facts(values, summary=f"Its {len(values)} values" * (len(values) > _MAX_OPEN_VALUES)),
+            steps[at].exhibit_in_view("From the average to this prediction"),
+        ]
+        if curves and leading[at]:
+            own = curves.where("observation", name).where("variable", *leading[at])
+            blocks.append(replace(own.exhibit_in_view("What if?"), guide=_WHAT_IF))
+        outcome = "" if cases.outcomes[at] is None else value_text(cases.outcomes[at])
+        keywords = " ".join([outcome, *(value for _, value in values)])
+        views.append(View(value_text(name), blocks, f"observation-{at + 1}", keywords))
+    notes = Notes([*parts.notes, *(curves.notes if curves else ())])
+    blocks = [Choice("observation", views), notes]
+    return Section("Why this prediction?", blocks, "observations", "Single predictions")
+
+
+def _leading_inputs(evidence: Evidence, steps: pd.DataFrame) -> list[str]:
+    sizes = steps["contribution"].abs().groupby(steps["variable"]).sum()
+    ranked = sizes.sort_values(ascending=False, kind="stable").index
+    return [x for x in evidence.axes(list(ranked)) if x in evidence.inputs][:_WHAT_IF_INPUTS]
+
+
+def _values(evidence: Evidence, cases: Cases, at: int) -> list[tuple[str, str]]:
+    """Return an observation's values of the report's variables, which are all that it shows."""
+    values = {
+        name: model.dataset.schema.columns[name].labels(rows.frame[name].iloc[at : at + 1])[0]
+        for model, rows in zip(evidence.models, cases.rows, strict=True)
+        for name in rows.frame
+        if evidence.columns is None or name in evidence.columns
+    }
+    return [(evidence.style.name(name), value_text(value)) for name, value in values.items()]
+
+
+def _outcome_and_predictions(
+    steps: ShownResult, evidence: Evidence, outcome: Any
+) -> Iterator[tuple[str, str]]:
+    style, y_name = steps.style, evidence.models[0].dataset.y_name
+    if outcome is not None:
+        is_class = evidence.models[0].predictor.target.are_classes
+        shown = style.output_name(outcome) if is_class else value_text(outcome)
+        if not is_class and isinstance(outcome, int | float) and abs(outcome) >= 1e4:
+            shown = f"{outcome:,.10g}"
+        yield f"Actual {style.name(y_name) if y_name else 'outcome'}", shown
+    for label, rows in steps.table.drop_duplicates(["label", "output"]).groupby(
+        "label", sort=False
+    ):
+        if evidence.models[0].predictor.target.are_classes:
+            rows = rows.nlargest(1, "prediction")
+        for at in range(len(rows)):
+            what = style.quantity(rows.iloc[at : at + 1])
+            name = f"{label}: {what}" if len(evidence.labels) > 1 else what[0].upper() + what[1:]
+            yield name, style.number(rows["prediction"].iloc[at])
