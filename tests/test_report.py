@@ -9,7 +9,6 @@ from examples import expit, mixed_model, mixed_table, normal_table
 from report_text import Page
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_validate
-from sklearn.tree import DecisionTreeRegressor
 
 from explainers import Explainer, compare, cross_validated
 from explainers.data.observations import read_observations
@@ -74,6 +73,7 @@ class TestAPlantedTruth:
         assert re.search("more on area than on .* area is tied to", page.findings["Two rankings"])
         views = page.views("inputs")
         assert [name for name in views if "Accumulated" in views[name].text] == ["area", "rooms"]
+        assert "area and rooms go closely together" in page.findings["Related inputs"]
         assert "Which inputs stand in for each other?" in page.headings
 
     def test_it_finds_the_weak_spot_the_disagreement_and_the_unequal_groups(self, planted):
@@ -120,13 +120,10 @@ def test_a_planted_interaction_and_a_u_shape_are_named(tmp_path):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_on_noise_the_findings_claim_nothing(seed, tmp_path):
-    data = normal_table(800, "abcy", seed).assign(g=np.arange(800) // 2 % 2)
+    data = normal_table(8400, "abcy", seed).assign(g=np.arange(8400) % 2)
     data["y"] += 10
-    train, test = data[:400], data[400:]
-    fits = [
-        DecisionTreeRegressor(max_depth=3, min_samples_leaf=30).fit(half[[*"abc"]], half.y)
-        for half in (train[::2], train[1::2])
-    ]
+    test, halves = data[:400], (data[400:4400], data[4400:])
+    fits = [LinearRegression().fit(half[[*"abc"]], half.y) for half in halves]
     models = compare(*(Explainer(fit, test, "y") for fit in fits))
     findings = report_of(models, tmp_path, test[:1], protected="g").findings
     # Two fits to noise do differ, and that is a fact about them.

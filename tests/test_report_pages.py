@@ -28,6 +28,9 @@ OWN_TABLE = pd.DataFrame(
     {"=name": [*FORMULAS, *PLAIN, *(f"row {i}" for i in range(983))], "x": -np.arange(1000) / 7}
 )
 X_RANGE = "figure => figure._fullLayout.xaxis.range"
+HEIGHTS_OF_PARTS = """figure => [...figure.querySelectorAll("text, .nsewdrag")]
+  .map(part => part.getBoundingClientRect())
+  .map(box => [box.top, box.bottom].map(y => y - figure.getBoundingClientRect().top))"""
 BACKGROUND = "element => getComputedStyle(element).backgroundColor"
 
 
@@ -81,9 +84,7 @@ class TestPaper:
         with opened(browser, profile.to_html(tmp_path / "page.html")) as page:
             sheets = [re.findall(r"^input_\d\d|(?<= )input_\d\d", s, re.M) for s in printed(page)]
             figure = drawn(page)
-            boxes = figure.evaluate("""figure => [...figure.querySelectorAll("text, .nsewdrag")]
-              .map(part => part.getBoundingClientRect())
-              .map(box => [box.top, box.bottom].map(y => y - figure.getBoundingClientRect().top))""")
+            boxes = figure.evaluate(HEIGHTS_OF_PARTS)
             cuts = page.eval_on_selector_all(
                 ".sheet svg:last-child", "all => all.map(svg => svg.viewBox.baseVal.y)"
             )

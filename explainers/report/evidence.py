@@ -13,7 +13,8 @@ from explainers.plots import Style, colors_for
 from explainers.plots.charts.metric_names import headline
 from explainers.plots.html.remarks import FOR_PROGRAMMERS
 from explainers.results import Result
-from explainers.results.findings.effects import clear_effects, surely_helps
+from explainers.results.findings.effects import clear_effects
+from explainers.results.findings.importance import surely_helps
 from explainers.results.shown import ShownResult
 from explainers.stats.metrics import better_direction
 

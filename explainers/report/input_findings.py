@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from explainers.plots.charts.dendrograms import nodes_of
 from explainers.report.evidence import LEVEL, Evidence
 from explainers.results.findings.effects import clear_effects, largest_contrast
+from explainers.results.findings.importance import surely_helps
 from explainers.results.findings.sentences import FEW, in_words, rounded_value, sentence
+from explainers.stats.clustering import strong_clusters
 
 #: Two rankings are compared on this many of the leading inputs.
 _LEADING = 5
@@ -93,7 +96,7 @@ def _way(row: Any, evidence: Evidence) -> tuple[str, str] | None:
 
 
 def ranking_difference(evidence: Evidence) -> str:
-    """Name two inputs that importance and effect size surely put in opposite orders, and say why."""
+    """Name two inputs that importance and effect size surely put in opposite orders, and why."""
     if not evidence.importance:
         return ""
     shuffled = _intervals(evidence.importance.table, evidence.leader, "")
@@ -130,12 +133,28 @@ def _intervals(table: pd.DataFrame, label: str, prefix: str) -> pd.DataFrame:
     return rows.sum(min_count=1).rename(columns=ends)
 
 
+def related_inputs(evidence: Evidence) -> str:
+    """Name the most important cluster of strongly associated inputs, if one matters."""
+    if not evidence.hierarchy:
+        return ""
+    nodes, name = evidence.hierarchy.table, evidence.style.name
+    strong = {node.members for node in strong_clusters(nodes_of(nodes)) if len(node.members) > 1}
+    nodes = nodes[[members in strong for members in nodes["members"]]]
+    if (nodes := nodes[surely_helps(nodes, LEVEL)]).empty:
+        return ""
+    members = nodes.nlargest(1, "importance")["members"].iloc[0]
+    return (
+        f"The inputs {in_words(map(name, members), 4)} go closely together and can stand in for "
+        "each other, so judge their importance as one."
+    )
+
+
 def bias_sentence(evidence: Evidence, row: pd.Series) -> str:
     """Describe a bin of the diagnostics in which a model is surely off."""
     assert evidence.diagnostics
     style = evidence.diagnostics.style
     value = rounded_value(row["value"], style)
-    is_centre = isinstance(row["value"], float) and row["value"] % 1 > 0
+    is_centre = isinstance(row["value"], float) and not row["value"].is_integer()
     text = (
         f"the {style.quantity(row.to_frame().T)} is too {'low' if row['residual'] > 0 else 'high'} "
         f"where {style.name(row['variable'])} is {'about ' * is_centre}{value}: "

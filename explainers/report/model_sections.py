@@ -20,11 +20,19 @@ _SQUEEZED = (
 )
 #: What the main score means, for a reader who has not met it.
 _MEANINGS = {
-    "auc": "The AUC is the chance that a row of the class is ranked above a row outside it: 0.5 for "
-    "guessing, and 1 at best.",
+    "auc": "The AUC is the chance that a row of the class is ranked above a row outside it: 0.5 "
+    "for guessing, and 1 at best.",
     "rmse": "The RMSE is the typical size of an error, with large ones counting extra.",
     "log_loss": "The log loss is small if the actual class gets a high probability, and 0 at best.",
 }
+_SHUFFLED = (
+    "Each bar is how much worse the model gets when that input is shuffled among the rows. "
+    "Whiskers show how sure that is."
+)
+_CONDITIONAL = (
+    "Here an input is shuffled only among similar rows, so a bar counts what the other inputs do "
+    "not already tell."
+)
 _MAX_PAIRS = 5
 
 
@@ -78,7 +86,7 @@ def importance_section(evidence: Evidence) -> Iterator[Section]:
         if evidence.leading and evidence.idle:
             names = in_words(map(evidence.style.name, evidence.idle))
             blocks += _sentences([f"There is no clear loss of accuracy from shuffling {names}."])
-        blocks.append(importance.exhibit("What accuracy depends on"))
+        blocks.append(replace(importance.exhibit("What accuracy depends on"), guide=_SHUFFLED))
     if len(evidence.apc.table):
         blocks.append(evidence.apc.exhibit("What moves the prediction", "effects"))
     yield Section("Which inputs matter?", blocks, "importance", "Importance")
@@ -86,14 +94,13 @@ def importance_section(evidence: Evidence) -> Iterator[Section]:
 
 def correlation_section(evidence: Evidence) -> Iterator[Section]:
     """Yield what tied inputs add alone, and what they are worth together."""
-    captions = {
-        "What each input adds to the others": evidence.conditional,
-        "What related inputs are worth together": evidence.hierarchy,
-    }
     blocks: list[Block] = []
-    for caption, result in captions.items():
-        if result:
-            blocks += [*_sentences(result.findings_about(evidence.leader)), result.exhibit(caption)]
+    if conditional := evidence.conditional:
+        blocks += _sentences(conditional.findings_about(evidence.leader)[:1])
+        exhibit = conditional.exhibit("What each input adds to the others")
+        blocks.append(replace(exhibit, guide=_CONDITIONAL))
+    if hierarchy := evidence.hierarchy:
+        blocks.append(hierarchy.exhibit("What related inputs are worth together"))
     if blocks:
         title = "Which inputs stand in for each other?"
         yield Section(title, blocks, "related-inputs", "Related inputs")

@@ -40,8 +40,8 @@ def read_cases(evidence: Evidence) -> Cases | None:
     if any(model.folds for model in evidence.models):
         if given is not None:
             raise ValueError(
-                "A cross-validation has a model for each fold, and no single prediction to explain. "
-                "Leave out the observations, or report on the model that you will use."
+                "A cross-validation has a model for each fold, and no single prediction to "
+                "explain. Leave out the observations, or report on the model that you will use."
             )
         evidence.left_out.append("No single prediction is explained: each fold has its own model.")
         return None
@@ -69,13 +69,17 @@ def read_cases(evidence: Evidence) -> Cases | None:
 
 def observations_section(evidence: Evidence, cases: Cases) -> Section:
     """Break each prediction down, and follow it along its leading inputs."""
-    result = evidence.source.predict_parts(cases.given, variables=evidence.request.variables)
+    # Where inputs are tied, a step or a what-if value may lead to rows that cannot exist.
+    source, support = evidence.source, bool(evidence.tied)
+    result = source.predict_parts(
+        cases.given, variables=evidence.request.variables, support=support
+    )
     parts, curves = evidence.shown(result, "kind"), None
     steps = [parts.where("observation", name) for name in cases.rows[0].ids]
     leading = [_leading_inputs(evidence, own.table) for own in steps]
     if variables := [x for x in evidence.inputs if any(x in names for names in leading)]:
-        options = {"variables": variables, "grid_points": GRID_POINTS}
-        curves = evidence.shown(evidence.source.predict_profile(cases.given, **options))
+        options = {"variables": variables, "grid_points": GRID_POINTS, "support": support}
+        curves = evidence.shown(source.predict_profile(cases.given, **options))
     views = []
     for at, name in enumerate(cases.rows[0].ids):
         values = _values(evidence, cases, at)

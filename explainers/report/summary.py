@@ -13,6 +13,7 @@ from explainers.report.input_findings import (
     directions,
     in_model,
     ranking_difference,
+    related_inputs,
     reliance,
 )
 from explainers.report.input_views import input_link
@@ -30,7 +31,7 @@ _FAULTS = ("bias", "overconfidence")
 
 def summary(evidence: Evidence) -> list[Finding]:
     """Return the findings that apply, in the order of the sections."""
-    topics = (_accuracy, _inputs, _rankings, _caution, _interactions)
+    topics = (_accuracy, _inputs, _rankings, _caution, _related, _interactions)
     topics_of_quality = (_weak_spots, _disagreement, _fairness)
     return [finding for topic in (*topics, *topics_of_quality) for finding in topic(evidence)]
 
@@ -66,6 +67,11 @@ def _inputs(evidence: Evidence) -> Iterator[Finding]:
 def _rankings(evidence: Evidence) -> Iterator[Finding]:
     if text := ranking_difference(evidence):
         yield Finding("Two rankings", text, [Link("Both rankings", "importance")])
+
+
+def _related(evidence: Evidence) -> Iterator[Finding]:
+    if text := related_inputs(evidence):
+        yield Finding("Related inputs", text, [Link("Together", "related-inputs")])
 
 
 def _caution(evidence: Evidence) -> Iterator[Finding]:

@@ -193,10 +193,9 @@ def _opened_if_short(exhibit: Exhibit) -> Exhibit:
 
 
 def _rows(info: Info) -> str:
-    if info.n_rows < info.n_rows_total:
-        is_sample = any(note.startswith(_SAMPLE_NOTE) for note in info.notes)
-        return f"{'a sample of ' * is_sample}{info.n_rows:,} of the {info.n_rows_total:,} rows"
-    return f"all {info.n_rows_total:,} rows"
+    if any(note.startswith(_SAMPLE_NOTE) for note in info.notes):
+        return f"a sample of {info.n_rows:,} of the {info.n_rows_total:,} rows"
+    return f"{info.n_rows:,} row{'s' * (info.n_rows != 1)}"
 
 
 def _settings(info: Info) -> str:
