@@ -39,5 +39,6 @@ print(models, models.predict_parts(applicants.iloc[0]).describe(), sep="\n\n", e
 
 interactions = models.predict_parts(applicants, "break_down_interactions")
 print("Wrote", interactions.to_html("interactions.html"))
-# The report holds performance, importance, APC, partial dependence and break-downs.
-print("Wrote", models.report("report.html", applicants, title="Two credit models"))
+# The report opens with its findings, for a reader who does not run Python.
+report = models.report("report.html", applicants, protected="Marital", title="Two credit models")
+print("Wrote", report)

@@ -5,9 +5,18 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from browser import UNREADABLE, chromium, drawn_figures, opened
-from examples import credit, mixed_model, mixed_table, pipeline
+from browser import (
+    UNREADABLE,
+    accessibility_faults,
+    choose,
+    chromium,
+    drawn,
+    drawn_figures,
+    opened,
+)
+from examples import credit, pipeline
 from gallery import SHAPES, write_gallery
+from playwright.sync_api import expect
 from plotly.offline import get_plotlyjs
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -36,33 +45,28 @@ def test_a_report_on_three_credit_models_is_small_offline_and_interactive(browse
     ]
     glm = smf.glm("Status ~ " + " + ".join(X), rows, family=sm.families.Binomial()).fit()
     models = compare(*(Explainer(fit, X, y) for fit in fits), Explainer(glm, rows, "Status"))
-    path = models.report(tmp_path / "report.html", observations=X.iloc[:3])
+    path = models.report(tmp_path / "report.html", X.iloc[:3], protected="Records")
     assert path.stat().st_size < 7e6
     assert path.read_text(encoding="utf-8").count(get_plotlyjs()[:300]) == 1
-    with opened(browser, path) as page:
-        headings = [
-            "Performance",
-            "Importance",
-            "Predictive comparisons",
-            "Profiles",
-            "Break-downs",
-        ]
-        assert page.locator("nav a").all_text_contents() == headings
-        assert page.locator("#section-5 .main-svg").count() == 0
-        assert [figure.evaluate(UNREADABLE) for figure in drawn_figures(page)] == [[]] * 5
-        for number, count in ((4, 13), (5, 3)):
-            section = page.locator(f"#section-{number}")
-            names = section.locator("option").all_text_contents()
-            assert len(names) == count
-            for name in names:
-                section.locator("select").select_option(name)
-                figure = section.locator(".view:not([hidden]) .figure")
-                figure.scroll_into_view_if_needed()
-                figure.locator(".trace").first.wait_for(state="attached")
-                assert name in figure.text_content()
+    with opened(browser, path, 1280) as page:
+        assert "4,039 rows that all models share" in page.locator("header").text_content()
+        assert page.locator("#observations .main-svg").count() == 0
+        faults = [figure.evaluate(UNREADABLE) for figure in drawn_figures(page)]
+        assert faults == [[]] * len(faults)
+        assert len(faults) >= 12
+        assert accessibility_faults(page) == []
+
+        link = page.locator(".findings a[href^='#input-']").nth(1)
+        link.focus()
+        page.keyboard.press("Enter")
+        view = page.locator("#inputs .view:visible", has_text=f"Input {link.text_content()}")
+        expect(view.locator(".name")).to_be_in_viewport()
+        assert link.text_content() in drawn(view).text_content()
+        assert page.locator("#inputs").get_by_role("radio").count() == 13
+
+        figure = drawn(choose(page.locator("#observations"), "2"))
         first_step = models.predict_parts(X.iloc[2]).result["contribution"][0]
         assert f"{first_step:+.3g}" in hover_text(page, figure.locator(".bars .point").first)
-        assert "4,039 rows that all models share" in section.locator(".notes").text_content()
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -92,7 +96,7 @@ def test_hostile_names_stay_text(browser, tmp_path):
         explainer.model_parts(),
     ]
     with opened(browser, write_report(results, tmp_path / "page.html", title="<i>title")) as page:
-        texts = [figure.text_content() for figure in drawn_figures(page)]
+        texts = [figure.locator("..").inner_text() for figure in drawn_figures(page)]
         for text in texts:
             assert all(name in text for name in (*names, "<u>$y$", "<img src=x>"))
         assert page.locator("b, i, u, s, img").count() == 0
@@ -104,16 +108,21 @@ def test_hostile_names_stay_text(browser, tmp_path):
         )
 
 
-def test_a_figures_own_selector_switches_observations_on_a_dark_page(browser, tmp_path):
-    data = mixed_table()
-    result = Explainer(mixed_model(), data).predict_parts(data.iloc[:2])
-    with opened(browser, result.to_html(tmp_path / "page.html", template="plotly_dark")) as page:
-        (figure,) = drawn_figures(page)
-        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(17, 17, 17)"
-        figure.locator(".updatemenu-header").click()
-        figure.locator(".updatemenu-dropdown-button").nth(1).click()
-        figure.locator(".ytick", has_text=f"{data['size'][1]:.7g}").wait_for()
-        assert figure.locator(".bars .point").count() == 6
+def test_hostile_names_stay_text_in_a_reports_findings_and_links(browser, tmp_path):
+    name, level, label = "<img src=x>", "</dd><script>alert(1)</script>", '"><b>'
+    data = pd.DataFrame({name: ["=1+1", level] * 40, "{{x}}": np.arange(80) % 7})
+    y = pd.Series(5 * (data[name] == level) + np.sin(np.arange(80)), name="<i>y")
+    explainer = Explainer(lambda d: 5.0 * (d[name] == level), data, y, label=label)
+    path = explainer.report(
+        tmp_path / "page.html", data[:2].set_axis(["<s>", "<u>"]), protected=name
+    )
+    with opened(browser, path, 375) as page:
+        findings = page.locator(".findings").text_content()
+        assert f"<i>y is higher where {name} is {level} rather than =1+1" in findings
+        assert label in findings
+        assert level in choose(page.locator("#observations"), "<u>").text_content()
+        assert page.locator("b, i, u, s, img").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
 
 def test_dates_read_the_same_in_every_time_zone(browser, tmp_path):

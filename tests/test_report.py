@@ -37,7 +37,7 @@ def planted(tmp_path_factory):
     data["owner"] = np.where(data.age + rng.normal(size=1200) > 0, "firm", "family")
 
     def rough(d):
-        return 20 + 4 * d.area - 3 * d.age + 0.3 * d.rooms
+        return 7 + 4 * d.area - 3 * d.age + 0.3 * d.rooms
 
     def fine(d):
         return rough(d) + 4 * (d.place == "town")
@@ -115,7 +115,7 @@ def test_a_planted_interaction_and_a_u_shape_are_named(tmp_path):
     findings = report_of(explainer, tmp_path, names={"dose": "the dose"}).findings
     assert "of the dose depends on smokes" in findings["Interactions"]
     assert "rises with the dose" in findings["Main inputs"]
-    assert "moves both ways with age" in findings["Main inputs"]
+    assert re.search(r"moves both ways with [\w ]*age", findings["Main inputs"])
 
 
 @pytest.mark.parametrize("seed", range(2))

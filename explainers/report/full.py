@@ -18,6 +18,8 @@ from explainers.report.observation_views import observations_section, read_cases
 from explainers.report.summary import summary
 from explainers.results.findings.sentences import in_words
 
+_FEW_ROWS = 30
+_NAMED_CLASSES = 6
 _SECTIONS = (
     model_sections.accuracy_section,
     model_sections.importance_section,
@@ -49,21 +51,33 @@ def write_full_report(
     return write_page(path, title, sections, lead, findings, evidence.style.template)
 
 
+def _predicted(evidence: Evidence) -> str:
+    """Name what the models predict."""
+    first, style = evidence.models[0], evidence.apc.style
+    target, quantity, y_name = (
+        first.predictor.target,
+        first.predictor.quantity,
+        first.dataset.y_name,
+    )
+    names = list(map(style.output_name, first.predictor.outputs))
+    if quantity == "probability" and target.are_classes and y_name:
+        classes = " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        classes = classes if len(names) <= _NAMED_CLASSES else f"each of {len(names)} classes"
+        return f"the probability that {style.name(y_name)} is {classes}"
+    if len(names) > 1:
+        return f"the {quantity} of each of " * (quantity != "prediction") + in_words(names)
+    what = style.quantity(
+        pd.DataFrame({"label": [first.label], "output": [*first.predictor.outputs]})
+    )
+    if quantity != "prediction":
+        return f"the {what}"
+    what = "a number" if what == "prediction" else what.removeprefix("predicted ")
+    return f"the {target.quantiles[0]:g} quantile of {what}" if target.quantiles else what
+
+
 def _subject(evidence: Evidence) -> str:
     """Say what is predicted, by which models, from how many inputs and on how many rows."""
-    first, labels = evidence.models[0], evidence.labels
-    outputs = pd.DataFrame({"label": first.label, "output": pd.Series(first.predictor.outputs)})
-    style, quantity = evidence.apc.style, first.predictor.quantity
-    what = f"the {style.quantity(outputs)}"
-    if len(outputs) > 1:
-        names = in_words(map(style.output_name, first.predictor.outputs))
-        what = names if quantity == "prediction" else f"the {quantity} of each of {names}"
-    elif quantity == "prediction":
-        what = "a number" if what == "the prediction" else what.removeprefix("the predicted ")
-    if quantity == "probability" and first.predictor.target.are_classes and first.dataset.y_name:
-        classes = in_words(map(style.output_name, first.predictor.outputs))
-        classes = " or ".join(classes.rsplit(" and ", 1)) if len(outputs) > 1 else classes
-        what = f"the probability that {style.name(first.dataset.y_name)} is {classes}"
+    first, labels, what = evidence.models[0], evidence.labels, _predicted(evidence)
     count = len({name for model in evidence.models for name in model.dataset.schema.variables})
     inputs = f"{count:,} input{'s' * (count > 1)}"
     models = f"The models {in_words(labels)} predict"
@@ -91,6 +105,8 @@ def _limits(evidence: Evidence) -> list[str]:
             "The actual outcomes were not given, so accuracy is not judged. In Python, pass y to "
             "the Explainer."
         )
+    if min(model.dataset.weights.astype(bool).sum() for model in evidence.models) < _FEW_ROWS:
+        limits.append("With so few rows, the intervals and what is said of chance are rough.")
     if evidence.request.variables is not None:
         limits.append(f"Only {in_words(map(evidence.style.name, evidence.variables))} are covered.")
     if count > MAX_DETAILED:

@@ -40,9 +40,11 @@ def _accuracy(evidence: Evidence) -> Iterator[Finding]:
     if not (performance := evidence.performance):
         return
     text, table = performance.findings[0], performance.table
-    known = table[table["metric"].isin(_BY_GUESSING) & table["lower"].notna()]
-    beats_guessing = (known["lower"] > known["metric"].map(_BY_GUESSING)).groupby(known["label"])
-    guessing = [label for label, sure in beats_guessing if not sure.any()]
+    # A quantile is meant to miss the mean, so R² says nothing about it.
+    is_known = table["metric"].isin(_BY_GUESSING) & ("quantile" not in evidence.kinds)
+    known = table[is_known & table["lower"].notna()]
+    margins = known["lower"] - [_BY_GUESSING[name] for name in known["metric"]]
+    guessing = [label for label, own in margins.groupby(known["label"]) if own.max() <= 0]
     if len(guessing) == len(evidence.labels):
         text += (
             f" {'That is not' if len(guessing) == 1 else 'None is'} clearly better than guessing."
@@ -51,9 +53,9 @@ def _accuracy(evidence: Evidence) -> Iterator[Finding]:
         text += f" Not clearly better than guessing: {in_words(map(str, guessing))}."
     explained = known[(known["metric"] == "r2") & (known["label"] == evidence.leader)]
     if len(explained) == 1 and evidence.leader not in guessing:
-        who = f"The model {evidence.leader}" if len(evidence.labels) > 1 else "The model"
         share = np.floor(100 * explained["value"].iloc[0])
-        text += f" {who} accounts for {share:.0f}% of the variance of the outcome."
+        clause = f"the predictions account for {share:.0f}% of the variance of the outcome."
+        text += f" {sentence(in_model(evidence, evidence.leader), clause)}"
     yield Finding("Accuracy", text, [Link("Scores", "accuracy")])
 
 
@@ -76,7 +78,8 @@ def _related(evidence: Evidence) -> Iterator[Finding]:
 
 def _caution(evidence: Evidence) -> Iterator[Finding]:
     sentences, links, name = [], [], evidence.style.name
-    if untrusted := evidence.untrusted:
+    untrusted = [variable for variable in evidence.untrusted if variable not in evidence.idle]
+    if untrusted and evidence.leading:
         curves, values = ("curves", "their") if len(untrusted) > 1 else ("curve", "its")
         sentences.append(
             f"Do not trust the average {curves} for {in_words(map(name, untrusted), 4)}: given "
