@@ -1,18 +1,14 @@
 """Running the methods that a report draws on, with the costly ones kept to the leading inputs."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from explainers.core.bound_model import BoundModel
-from explainers.core.variables import Variables
-from explainers.plots import Style, colors_for
 from explainers.plots.charts.metric_names import headline
-from explainers.plots.html.remarks import FOR_PROGRAMMERS
-from explainers.results import Result
+from explainers.report.scope import Scope
+from explainers.report.sizes import curve_spreads, relative_sizes
 from explainers.results.findings.effects import clear_effects
 from explainers.results.findings.importance import surely_helps
 from explainers.results.shown import ShownResult
@@ -23,56 +19,16 @@ LEVEL = 0.95
 #: How many of the leading inputs get a view, the methods that need neighbors, and interactions.
 MAX_VIEWS, MAX_DETAILED, MAX_INTERACTING = 100, 15, 6
 GRID_POINTS = 25
+#: These causes of a slice's loss are the model's fault; the others may lie in the data.
+FAULTS = ("bias", "overconfidence")
 #: An input whose curve is plausible for a smaller share of the rows is tied to other inputs...
 _TIED = 0.75
 #: ...and below this share the curve is mostly about rows that cannot exist.
 _UNTRUSTED = 0.5
-#: The plot options that suit only one of a report's charts.
-_NARROW_OPTIONS = ("title", "kind", "curves", "color_by")
 
 
-class Request(NamedTuple):
-    """The arguments of ``report``."""
-
-    observations: Any
-    protected: Any
-    privileged: Any
-    variables: Sequence[Hashable] | None
-    options: Mapping[str, Any]
-
-
-class Evidence:
-    """The results behind one report. Each is computed when first needed; None does not apply.
-
-    Attributes
-    ----------
-    left_out : list of str
-        What the report lacks, and why.
-    """
-
-    def __init__(self, source: Any, models: Sequence[BoundModel], request: Request) -> None:
-        self.source, self.models, self.request = source, models, request
-        self.labels = [model.label for model in models]
-        self.style, self.left_out = Style(**request.options), list[str]()
-        self._options = {k: v for k, v in request.options.items() if k not in _NARROW_OPTIONS}
-        self._options["colors"] = colors_for(self.labels) | self.style.colors
-        self.has_y = all(model.dataset.y is not None for model in models)
-        self.has_own_rows = len(models) > 1 and models[0].has_own_rows
-        self.kinds = {model.predictor.target.kind for model in models}
-        self.is_scored = self.has_y and "hazard" not in self.kinds
-
-    def shown(self, result: Result, *narrow_options: str) -> ShownResult:
-        """Give a result the page's plot options, and the narrow ones that are named."""
-        own = {name: x for name, x in self.request.options.items() if name in narrow_options}
-        return ShownResult(result, self._options | own)
-
-    def _optional(self, what: str, compute: Callable[[], Result]) -> ShownResult | None:
-        """Run a method that some models and tables do not allow. The page then gives the reason."""
-        try:
-            return self.shown(compute())
-        except ValueError as error:
-            self.left_out.append(f"{what} could not be computed. {FOR_PROGRAMMERS}it said: {error}")
-            return None
+class Evidence(Scope):
+    """The results behind one report. Each is computed when first needed; None does not apply."""
 
     @cached_property
     def fairness(self) -> ShownResult | None:
@@ -105,27 +61,6 @@ class Evidence:
         return str(rows["label"].value_counts().idxmax())
 
     @cached_property
-    def variables(self) -> list[str]:
-        """The variables that were asked for, of all models."""
-        datasets, given = [model.dataset for model in self.models], self.request.variables
-        given = given if given is None or pd.api.types.is_list_like(given) else [given]
-        given = None if given is None else list(given)
-        names = (name for data in datasets for name in Variables(data, datasets).names(given))
-        return list(dict.fromkeys(names))
-
-    def axes(self, variables: Sequence[str]) -> list[str]:
-        """Name the inputs that some variables are varied along. An id has no curve."""
-        axes = [
-            axis
-            for name in variables
-            for model in self.models
-            if name in model.dataset.axes.names
-            for axis in model.dataset.axes.named(name)
-        ]
-        unshown = {axis.name for axis in axes if axis.no_grid_reason}
-        return list(dict.fromkeys(axis.name for axis in axes if axis.name not in unshown))
-
-    @cached_property
     def importance(self) -> ShownResult | None:
         """The permutation importance of every variable."""
         if not self.is_scored:
@@ -136,12 +71,12 @@ class Evidence:
     def ranked(self) -> list[str]:
         """All variables, by a measure that is cheap: importance, or else their curves' spread."""
         if self.importance:
-            sizes = _relative_sizes(self.importance.table, "importance")
+            sizes = relative_sizes(self.importance.table, "importance")
         elif len(self.variables) > MAX_DETAILED and (axes := self.axes(self.variables)):
             coarse = self.source.model_profile(
                 variables=axes, grid_points=7, n_curves=0, n_rows=300
             )
-            sizes = _relative_sizes(_spreads(coarse.result), "spread")
+            sizes = relative_sizes(curve_spreads(coarse.result), "spread")
         else:
             return self.variables
         return sorted(
@@ -172,7 +107,7 @@ class Evidence:
                 sure = pd.concat(part[surely_helps(part, LEVEL)] for part in parts)
             else:
                 sure = pd.concat(clear_effects(part, LEVEL) for part in parts)
-            sizes = _relative_sizes(sure, "importance" if self.importance else "impact_absolute")
+            sizes = relative_sizes(sure, "importance" if self.importance else "impact_absolute")
             found[str(label)] = list(sizes.index)
         return {label: found.get(label, []) for label in self.labels}
 
@@ -284,20 +219,6 @@ class Evidence:
         ]
 
     @property
-    def columns(self) -> list[str] | None:
-        """The columns that a rule may name, where the report keeps to some variables."""
-        if self.request.variables is None:
-            return None
-        schemas = [model.dataset.schema.variables for model in self.models]
-        columns = (
-            column
-            for name in self.variables
-            for schema in schemas
-            for column in (schema[name].columns if name in schema else ())
-        )
-        return list(dict.fromkeys(columns)) or self.variables
-
-    @property
     def _has_residuals(self) -> bool:
         return self.is_scored and not self.kinds & {"score", "label score", "ranking"}
 
@@ -317,6 +238,14 @@ class Evidence:
         return self._rules("Weak spots", "slices") if self._has_residuals else None
 
     @cached_property
+    def worst_slice(self) -> pd.Series | None:
+        """The best model's first slice, preferring one in which a model is at fault."""
+        if not self.slices or (found := self.slices.table).empty:
+            return None
+        rows = faults if len(faults := found[found["cause"].isin(FAULTS)]) else found
+        return rows[rows["label"] == self.spokesman(rows)].iloc[0]
+
+    @cached_property
     def disagreement(self) -> ShownResult | None:
         """The rows on which the models differ."""
         applies = len(self.models) > 1 and not self.has_own_rows
@@ -326,19 +255,3 @@ class Evidence:
         return self._optional(
             what, lambda: self.source.model_diagnostics(method, variables=self.columns)
         )
-
-
-def _relative_sizes(table: pd.DataFrame, column: str) -> pd.Series:
-    """Rank variables by a column, with each output on the scale of its own largest."""
-    largest = table.groupby("output", sort=False)[column].transform("max")
-    shares = table[column] / largest.where(largest > 0, 1)
-    return shares.groupby(table["variable"]).sum().sort_values(ascending=False, kind="stable")
-
-
-def _spreads(curves: pd.DataFrame) -> pd.DataFrame:
-    """Return the standard deviation of each curve over the data."""
-    keys = [curves[name] for name in ("label", "output", "variable")]
-    shares = curves["share"] / curves["share"].groupby(keys, sort=False).transform("sum")
-    mean = (curves["estimate"] * shares).groupby(keys, sort=False).transform("sum")
-    variance = ((curves["estimate"] - mean) ** 2 * shares).groupby(keys, sort=False).sum()
-    return np.sqrt(variance).reset_index(name="spread")

@@ -12,9 +12,10 @@ from explainers.data.files import require_writable
 from explainers.plots import write_page
 from explainers.plots.html.document import Notes, Text
 from explainers.report import model_sections
-from explainers.report.evidence import MAX_DETAILED, MAX_VIEWS, Evidence, Request
+from explainers.report.evidence import MAX_DETAILED, MAX_VIEWS, Evidence
 from explainers.report.input_views import inputs_section
 from explainers.report.observation_views import observations_section, read_cases
+from explainers.report.scope import Request
 from explainers.report.summary import summary
 from explainers.results.findings.sentences import in_words
 

@@ -129,8 +129,10 @@ def _facts(evidence: Evidence, name: str) -> Iterator[tuple[str, str]]:
         if pd.notna(ranks.get(name)):
             yield f"Rank{of}", f"{ranks[name]:.0f} of {len(ranks)}"
     rows = evidence.apc.where("label", evidence.leader).where("variable", name).table
-    if len(rows) == 1 and pd.notna(size := rows["impact_absolute"].iloc[0]):
-        yield f"Typical effect{of}", f"± {evidence.style.number(size)}"
+    if len(largest := rows.dropna(subset="impact_absolute").nlargest(1, "impact_absolute")):
+        on = f" on {evidence.apc.style.output_name(largest['output'].iloc[0])}" * (len(rows) > 1)
+        size = evidence.style.number(largest["impact_absolute"].iloc[0])
+        yield f"Typical effect{on}{of}", f"± {size}"
     axes = next(m.dataset.axes for m in evidence.models if name in m.dataset.axes.names)
     if missing := axes.one(name).distribution.missing_share:
         yield "Rows without a value", f"{missing:.0%}" if missing >= 0.01 else "under 1%"

@@ -56,7 +56,9 @@ def accuracy_section(evidence: Evidence) -> Iterator[Section]:
         if gaps.table["estimate"].notna().any():
             blocks.append(replace(gaps.exhibit(f"Difference from {evidence.leader}"), runs=()))
     guide = f"In brackets is each score's {LEVEL:.0%} interval."
-    blocks.append(Exhibit("All scores", table=_scores(performance), guide=guide))
+    is_partial = len(main["output"].unique()) < len(performance.values("output"))
+    guide += " The download also has the scores of each class." * is_partial
+    blocks.append(Exhibit("Scores", table=_scores(performance), guide=guide))
     subject = "do the models" if len(evidence.labels) > 1 else "does the model"
     yield Section(f"How well {subject} predict?", blocks, "accuracy", "Accuracy")
 
@@ -131,12 +133,15 @@ def interactions_section(evidence: Evidence) -> Iterator[Section]:
 
 def weakness_section(evidence: Evidence) -> Iterator[Section]:
     """Yield the sets of rows with large errors."""
-    if slices := evidence.slices:
-        blocks = _sentences(slices.findings_about(evidence.spokesman(slices.table))[:1])
-        if len(slices.table):
-            blocks.append(slices.exhibit("Rows with larger errors than the rest"))
-            subject = "are the models" if len(evidence.labels) > 1 else "is the model"
-            yield Section(f"Where {subject} weak?", blocks, "weak-spots", "Weak spots")
+    if not (slices := evidence.slices) or (worst := evidence.worst_slice) is None:
+        return
+    # The summary has the worst one.
+    own = slices.where("label", worst["label"]).where("output", worst["output"])
+    others = [rule for rule in own.values("rule") if rule != worst["rule"]]
+    blocks = _sentences(own.where("rule", others[0]).findings if others else [])
+    blocks.append(slices.exhibit("Rows with larger errors than the rest"))
+    subject = "are the models" if len(evidence.labels) > 1 else "is the model"
+    yield Section(f"Where {subject} weak?", blocks, "weak-spots", "Weak spots")
 
 
 def disagreement_section(evidence: Evidence) -> Iterator[Section]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from explainers.plots.charts.rules import percent
 from explainers.plots.html.document import Finding, Link
-from explainers.report.evidence import LEVEL, Evidence
+from explainers.report.evidence import FAULTS, LEVEL, Evidence
 from explainers.report.input_findings import (
     bias_sentence,
     directions,
@@ -25,8 +25,6 @@ from explainers.stats.neighbors import LOW_OVERLAP
 
 #: What a metric is for a model that knows nothing.
 _BY_GUESSING = {"auc": 0.5, "r2": 0.0, "d2": 0.0, "spearman": 0.0}
-#: These causes of a slice's loss are the model's fault; the others may lie in the data.
-_FAULTS = ("bias", "overconfidence")
 
 
 def summary(evidence: Evidence) -> list[Finding]:
@@ -112,17 +110,14 @@ def _interactions(evidence: Evidence) -> Iterator[Finding]:
 
 def _weak_spots(evidence: Evidence) -> Iterator[Finding]:
     """Prefer rows where the model is wrong to rows that are only hard to predict."""
-    slices, diagnostics = evidence.slices, evidence.diagnostics
-    found = slices.table.reset_index(drop=True) if slices else pd.DataFrame(columns=["cause"])
-    faults, links = found[found["cause"].isin(_FAULTS)], [Link("These rows", "weak-spots")]
+    slices, worst, diagnostics = evidence.slices, evidence.worst_slice, evidence.diagnostics
     biased = pd.DataFrame()
     if diagnostics:
         cases = diagnostics.table.groupby(["label", "output"], sort=False)
         biased = pd.concat(biased_bins(rows, LEVEL, len(diagnostics.table)) for _, rows in cases)
-    if slices and (len(faults) or (len(found) and biased.empty)):
-        rows = faults if len(faults) else found
-        worst = rows[rows["label"] == evidence.spokesman(rows)].iloc[0]
-        yield Finding("Weak spots", _slice_sentence(evidence, slices, worst), links)
+    if slices and worst is not None and (worst["cause"] in FAULTS or biased.empty):
+        text = _slice_sentence(evidence, slices, worst)
+        yield Finding("Weak spots", text, [Link("These rows", "weak-spots")])
     elif diagnostics and len(biased):
         rows = biased[biased["label"] == evidence.spokesman(biased)]
         worst = rows.sort_values("z").iloc[-1]

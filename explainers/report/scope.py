@@ -1,0 +1,96 @@
+"""What a report is about: its models and variables, and what the user asked of it."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from explainers.core.bound_model import BoundModel
+from explainers.core.variables import Variables
+from explainers.plots import Style, colors_for
+from explainers.plots.html.remarks import FOR_PROGRAMMERS
+from explainers.results import Result
+from explainers.results.shown import ShownResult
+
+#: The plot options that suit only one of a report's charts.
+_NARROW_OPTIONS = ("title", "kind", "curves", "color_by")
+
+
+class Request(NamedTuple):
+    """The arguments of ``report``."""
+
+    observations: Any
+    protected: Any
+    privileged: Any
+    variables: Sequence[Hashable] | None
+    options: Mapping[str, Any]
+
+
+class Scope:
+    """The models of ``source``, an explainer or a comparison, and the request for their report.
+
+    Attributes
+    ----------
+    left_out : list of str
+        What the report lacks, and why.
+    """
+
+    def __init__(self, source: Any, models: Sequence[BoundModel], request: Request) -> None:
+        self.source, self.models, self.request = source, models, request
+        self.labels = [model.label for model in models]
+        self.style, self.left_out = Style(**request.options), list[str]()
+        self._options = {k: v for k, v in request.options.items() if k not in _NARROW_OPTIONS}
+        self._options["colors"] = colors_for(self.labels) | self.style.colors
+        self.has_y = all(model.dataset.y is not None for model in models)
+        self.has_own_rows = len(models) > 1 and models[0].has_own_rows
+        self.kinds = {model.predictor.target.kind for model in models}
+        self.is_scored = self.has_y and "hazard" not in self.kinds
+
+    def shown(self, result: Result, *narrow_options: str) -> ShownResult:
+        """Give a result the page's plot options, and the narrow ones that are named."""
+        own = {name: x for name, x in self.request.options.items() if name in narrow_options}
+        return ShownResult(result, self._options | own)
+
+    def _optional(self, what: str, compute: Callable[[], Result]) -> ShownResult | None:
+        """Run a method that some models and tables do not allow. The page then gives the reason."""
+        try:
+            return self.shown(compute())
+        except ValueError as error:
+            self.left_out.append(f"{what} could not be computed. {FOR_PROGRAMMERS}it said: {error}")
+            return None
+
+    @cached_property
+    def variables(self) -> list[str]:
+        """The variables that were asked for, of all models."""
+        datasets, given = [model.dataset for model in self.models], self.request.variables
+        given = given if given is None or pd.api.types.is_list_like(given) else [given]
+        given = None if given is None else list(given)
+        names = (name for data in datasets for name in Variables(data, datasets).names(given))
+        return list(dict.fromkeys(names))
+
+    def axes(self, variables: Sequence[str]) -> list[str]:
+        """Name the inputs that some variables are varied along. An id has no curve."""
+        axes = [
+            axis
+            for name in variables
+            for model in self.models
+            if name in model.dataset.axes.names
+            for axis in model.dataset.axes.named(name)
+        ]
+        unshown = {axis.name for axis in axes if axis.no_grid_reason}
+        return list(dict.fromkeys(axis.name for axis in axes if axis.name not in unshown))
+
+    @property
+    def columns(self) -> list[str] | None:
+        """The columns that a rule may name, where the report keeps to some variables."""
+        if self.request.variables is None:
+            return None
+        schemas = [model.dataset.schema.variables for model in self.models]
+        columns = (
+            column
+            for name in self.variables
+            for schema in schemas
+            for column in (schema[name].columns if name in schema else ())
+        )
+        return list(dict.fromkeys(columns)) or self.variables
