@@ -118,7 +118,7 @@ def test_hostile_names_stay_text_in_a_reports_findings_and_links(browser, tmp_pa
     )
     with opened(browser, path, 375) as page:
         findings = page.locator(".findings").text_content()
-        assert f"<i>y is higher where {name} is {level} rather than =1+1" in findings
+        assert f"<i>y is lower where {name} is =1+1 rather than {level}" in findings
         assert label in findings
         assert level in choose(page.locator("#observations"), "<u>").text_content()
         assert page.locator("b, i, u, s, img").count() == 0

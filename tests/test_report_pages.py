@@ -66,7 +66,7 @@ class TestPaper:
         self, browser, tmp_path
     ):
         rows = DATA[:5].assign(alpha=[101.0, 102, 103, 104, 105])
-        path = write_report(["Text.\n\n" * 20, EXPLAINER.predict_parts(rows)], tmp_path / "p.html")
+        path = write_report(["Text.\n\n" * 40, EXPLAINER.predict_parts(rows)], tmp_path / "p.html")
         with opened(browser, path, color_scheme="dark") as page:
             assert page.locator(".main-svg").count() == 0
             sheets = printed(page)

@@ -160,7 +160,9 @@ class ShownResult:
         name = self.style.name(value) if column == "variable" else value_text(value)
         if part.chart and len(part.chart.views) > 1:
             return View(name, [part._own_views(part.chart, caption)])
-        exhibit = part.exhibit_in_view(part.method if caption is None else caption)
+        # The view's own heading says which one it is.
+        title = part.title.removesuffix(f", {column} {name}")
+        exhibit = part.exhibit_in_view(title if caption is None else caption)
         return View(name, [*part._sentences(), exhibit])
 
     def _sentences(self) -> list[Block]:
