@@ -10,7 +10,7 @@ import pandas as pd
 from explainers.core.bound_model import BoundModel
 from explainers.data.files import require_writable
 from explainers.plots import write_page
-from explainers.plots.html.document import Notes, Text
+from explainers.plots.html.document import Block, Notes, Text
 from explainers.report import model_sections
 from explainers.report.evidence import MAX_DETAILED, MAX_VIEWS, Evidence
 from explainers.report.input_views import inputs_section
@@ -47,7 +47,7 @@ def write_full_report(
     sections = [section for build in _SECTIONS for section in build(evidence)]
     sections += [observations_section(evidence, cases)] if cases else []
     findings = summary(evidence)
-    lead = [Text(_subject(evidence)), Notes([*source._notes, *_limits(evidence)])]
+    lead: list[Block] = [Text(_subject(evidence)), Notes([*source._notes, *_limits(evidence)])]
     title = evidence.style.title or "Model report"
     return write_page(path, title, sections, lead, findings, evidence.style.template)
 

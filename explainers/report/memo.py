@@ -52,7 +52,7 @@ def write_report(
     require_writable(path)
     options = _checked(options, [x for _, items in parts for x in items if isinstance(x, Result)])
     lead: list[Block] = []
-    sections, findings = [], []
+    sections, findings = list[Section](), list[Finding]()
     for heading, items in parts:
         blocks: list[Block] = []
         for item in items:

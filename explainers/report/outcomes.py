@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explainers.core.row_alignment import joint_codes
 from explainers.data.arrays import Ints
-from explainers.data.cells import is_missing
+from explainers.data.cells import is_missing, joint_codes
 from explainers.data.dataset import Dataset
 from explainers.data.observations import Observations, named_columns
 

@@ -91,6 +91,13 @@ def _caution(evidence: Evidence) -> Iterator[Finding]:
             f"The data cannot separate the effect of {in_words(map(name, fixed), 4)} from that of "
             "the other inputs."
         )
+    poor = set(table["variable"][table["match"] == "poor"]) - set(fixed)
+    if doubtful := [variable for variable in evidence.leading[:FEW] if variable in poor]:
+        sentences.append(
+            f"The size of the effect of {in_words(map(name, doubtful))} may be off, as the rows "
+            "that were compared are not really alike."
+        )
+    if len(fixed) or doubtful:
         links.append(Link("Effects", "effects"))
     if sentences:
         yield Finding("Read with care", " ".join(sentences), links)
@@ -190,7 +197,5 @@ def _fairness(evidence: Evidence) -> Iterator[Finding]:
     else:
         # With nothing to single out, one sentence counts the ratios of all models and outputs.
         as_one = table.assign(label=evidence.leader, output="")
-        text += fairness_findings(
-            as_one, about["privileged"], about["epsilon"], LEVEL, fairness.style
-        )[0]
+        text += fairness_findings(as_one, about, fairness.style)[0]
     yield Finding("Fairness", text, [Link("Groups", "fairness")])
