@@ -113,7 +113,8 @@ def _limits(evidence: Evidence) -> list[str]:
     if count > MAX_DETAILED:
         limits.append(
             f"Directions and ties between inputs were studied for the leading {MAX_DETAILED} of "
-            f"the {count:,} inputs."
+            f"the {count:,} inputs, and the steps of single predictions were not checked for "
+            "plausibility."
         )
     if count > MAX_VIEWS:
         limits.append(f"The leading {MAX_VIEWS} have curves.")

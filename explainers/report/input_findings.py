@@ -120,8 +120,8 @@ def ranking_difference(evidence: Evidence) -> str:
         "changes that are no improvement not at all."
     )
     text = (
-        f"accuracy depends more on {first} than on {second}, yet {second} typically moves the "
-        f"prediction further. {why}"
+        f"accuracy depends more on {first} than on {second}, yet among similar rows {second} "
+        f"moves the prediction further. {why}"
     )
     return sentence(in_model(evidence, evidence.leader), text)
 

@@ -11,7 +11,7 @@ from explainers.data.observations import Observations, read_observations
 from explainers.plots import MAX_OBSERVATIONS
 from explainers.plots.html.document import Block, Choice, Facts, Notes, Section, Text, View
 from explainers.plots.layout.formatting import value_text
-from explainers.report.evidence import GRID_POINTS, Evidence
+from explainers.report.evidence import GRID_POINTS, MAX_DETAILED, Evidence
 from explainers.report.outcomes import outcomes_at, outcomes_of
 from explainers.results.shown import ShownResult
 
@@ -20,6 +20,7 @@ _DEFAULT_OBSERVATIONS = 3
 _WHAT_IF_INPUTS = 3
 #: More values than this are folded away.
 _MAX_OPEN_VALUES = 24
+_STEPS = "From the average to this prediction"
 _WHAT_IF = (
     "The prediction if one of this observation's leading inputs were different, and all else the "
     "same. A diamond marks its actual value."
@@ -71,9 +72,10 @@ def observations_section(evidence: Evidence, cases: Cases) -> Section:
     """Break each prediction down, and follow it along its leading inputs."""
     # Where inputs are tied, a step or a what-if value may lead to rows that cannot exist.
     source, support = evidence.source, bool(evidence.tied)
-    result = source.predict_parts(
-        cases.given, variables=evidence.request.variables, support=support
-    )
+    # A break-down's support needs the neighbors of every input.
+    checks_steps = support and len(evidence.ranked) <= MAX_DETAILED
+    chosen = evidence.request.variables
+    result = source.predict_parts(cases.given, variables=chosen, support=checks_steps)
     parts, curves = evidence.shown(result, "kind"), None
     steps = [parts.where("observation", name) for name in cases.rows[0].ids]
     leading = [_leading_inputs(evidence, own.table) for own in steps]
@@ -83,11 +85,15 @@ def observations_section(evidence: Evidence, cases: Cases) -> Section:
     views = []
     for at, name in enumerate(cases.rows[0].ids):
         values = _values(evidence, cases, at)
+        own = steps[at].where("label", evidence.leader)
+        sentence, exhibit = own.without("support").findings[0], steps[at].exhibit_in_view(_STEPS)
+        # What the findings add about support is small print beside the main reasons.
+        caveat = own.findings[0].removeprefix(sentence)
         blocks: list[Block] = [
             Facts(list(_outcome_and_predictions(steps[at], evidence, cases.outcomes[at])), True),
-            Text(steps[at].where("label", evidence.leader).findings[0], "finding"),
+            Text(sentence, "finding"),
             Facts(values, summary=f"Its {len(values)} values" * (len(values) > _MAX_OPEN_VALUES)),
-            steps[at].exhibit_in_view("From the average to this prediction"),
+            replace(exhibit, notes=[*exhibit.notes, caveat]),
         ]
         if curves and leading[at]:
             own = curves.where("observation", name).where("variable", *leading[at])

@@ -33,8 +33,8 @@ if TYPE_CHECKING:
 _DATA_COLUMNS = ("value", "output", "group", "stratum", "observation")
 #: A table of at most this many rows and columns is on show under its chart.
 _SHORT_TABLE = 8
-#: A longer list in an option may be a value for each row, which a page must not give away.
-_LISTED_VALUES = 20
+#: A longer list in an option is only counted.
+_LISTED_VALUES = 6
 _SAMPLE_NOTE = "Based on a sample of "
 
 
@@ -94,6 +94,11 @@ class ShownResult:
             return own
         return [x if label in x else sentence(f"in {label}", x[0].lower() + x[1:]) for x in own]
 
+    def without(self, column: str) -> "ShownResult":
+        """Leave a column out of the main table."""
+        tables = {**self.tables, "result": self.table.drop(columns=column, errors="ignore")}
+        return replace(self, result=type(self.result)(tables, self.result._info))
+
     @property
     def tables(self) -> Mapping[str, pd.DataFrame]:
         """The result's own tables, which must not be changed."""
@@ -135,9 +140,9 @@ class ShownResult:
 
     @property
     def runs(self) -> list[Run]:
-        """How each model's part was computed."""
+        """How each model's part was computed, and by which engine."""
         infos = self.result._info.items()
-        return [Run(self.method, label, _rows(info), _settings(info)) for label, info in infos]
+        return [Run(self.method, f"{x} ({i.engine})", _rows(i), _settings(i)) for x, i in infos]
 
     def blocks(self, select: str | None = None, caption: str | None = None) -> list[Block]:
         """Return the findings and the exhibit, in a view for each value of the column ``select``.
@@ -202,7 +207,7 @@ def _rows(info: Info) -> str:
 
 def _settings(info: Info) -> str:
     settings = {name: value for name, value in info.options.items() if name != "n_rows"}
-    settings |= {"scale": info.scale, "engine": info.engine, "random_state": info.random_state}
+    settings |= {"scale": info.scale, "random_state": info.random_state}
     return ", ".join(f"{name}={_setting(x)}" for name, x in settings.items() if x is not None)
 
 
