@@ -102,7 +102,10 @@ def correlation_section(evidence: Evidence) -> Iterator[Section]:
         exhibit = conditional.exhibit("What each input adds to the others")
         blocks.append(replace(exhibit, guide=_CONDITIONAL))
     if hierarchy := evidence.hierarchy:
-        blocks.append(hierarchy.exhibit("What related inputs are worth together"))
+        # The tree is the same for all models, and with all of their bars it would fill pages.
+        of = f", in {evidence.leader}" * (len(evidence.labels) > 1)
+        own = hierarchy.where("label", evidence.leader)
+        blocks.append(own.exhibit(f"What related inputs are worth together{of}"))
     if blocks:
         title = "Which inputs stand in for each other?"
         yield Section(title, blocks, "related-inputs", "Related inputs")
