@@ -12,7 +12,7 @@ from explainers.core.bound_model import BoundModel
 from explainers.core.run import NO_OBSERVATIONS, run
 from explainers.core.strategy import Strategy, options_of, strategy_for
 from explainers.data.option_docs import with_entries
-from explainers.report import write_full_report
+from explainers.report import Request, write_full_report
 from explainers.results import Result
 from explainers.results.plot_options import PlotOptions
 
@@ -322,10 +322,12 @@ class Verbs:
         path: str | PathLike[str],
         observations: Any = None,
         *,
+        protected: Any = None,
+        privileged: Any = None,
         variables: Sequence[Hashable] | None = None,
         **options: Unpack[PlotOptions],
     ) -> Path:
-        """Write one offline page with performance, importance, APC, profiles and break-downs.
+        """Write one offline page for a reader: findings in plain sentences, then the evidence.
 
         Parameters
         ----------
@@ -333,6 +335,8 @@ class Verbs:
             An existing file is replaced only once the new one is whole.
         observations : dict, Series, array or table, optional
             At most 100 rows to break down. By default, the data's first three.
+        protected, privileged : optional
+            As in `model_fairness`. With ``protected``, the report has a section on fairness.
         variables : list, optional
             Keep to these, which on wide data is much faster.
         **options
@@ -347,7 +351,8 @@ class Verbs:
         >>> explainer.report("report.html", X.iloc[:2], variables=["bmi", "bp"]).name
         'report.html'
         """
-        return write_full_report(self, self._models, path, observations, variables, dict(options))
+        request = Request(observations, protected, privileged, variables, dict(options))
+        return write_full_report(self, self._models, path, request)
 
     def _run(
         self, verb: str, type: Any, options: Mapping[str, Any], observations: Any = NO_OBSERVATIONS

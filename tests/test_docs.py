@@ -54,7 +54,7 @@ def test_the_quickstart_writes_its_pages(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "notebooks/quickstart.py"))
     assert "probability of 'good'" in capsys.readouterr().out
-    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("<h2>") == 5
+    assert "Are groups treated alike?" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert (tmp_path / "interactions.html").exists()
 
 

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 import pytest
 from examples import assert_same_numbers, every_method, expit, normal_table
+from report_text import Page
 
 from explainers import (
     Adapter,
@@ -174,9 +175,11 @@ class TestAnOutsideResultWithAPlot:
 
     def test_on_a_page_it_has_its_figure_guide_and_table(self, tmp_path):
         results = [self.first.model_parts(Swing), self.first.model_profile()]
-        page = write_report(results, tmp_path / "page.html").read_text(encoding="utf-8")
-        for part in ("<h2>Swing</h2>", "Swing: prediction", SwingResult.guide, "<th>swing"):
-            assert part in page
+        page = Page(write_report(results, tmp_path / "page.html"))
+        assert page.headings[0] == "Swing"
+        assert page.texts("caption")[0].startswith("Swing: prediction")
+        assert SwingResult.guide in page.reading
+        assert "swing" in page.tables()[0]
 
     def test_a_table_that_does_not_suit_a_bar_chart_is_refused(self):
         table = self.first.model_parts(Swing).result

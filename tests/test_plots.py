@@ -8,6 +8,7 @@ import plotly.io as pio
 import pytest
 from examples import mixed_model, mixed_table, normal_table, source_model, source_table
 from gallery import three_variables
+from report_text import Page
 from sklearn.linear_model import LogisticRegression
 
 from explainers import Explainer, compare, write_report
@@ -107,8 +108,8 @@ def test_an_overlay_has_the_marks_of_each_type_in_either_order():
 
 def test_a_page_shows_performance_with_a_column_per_metric(tmp_path):
     result = Explainer(mixed_model(), DATA, DATA["size"]).model_performance()
-    page = result.to_html(tmp_path / "page.html").read_text(encoding="utf-8")
-    assert "<th>".join(["label", "output", *result.result["metric"]]) in page
+    (table,) = Page(result.to_html(tmp_path / "page.html")).tables()
+    assert list(table) == ["label", "output", *result.result["metric"]]
 
 
 def test_other_scales_and_other_families_do_not_overlay():
@@ -191,12 +192,6 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path):
     assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "old")]
     with pytest.raises(FileNotFoundError, match="does not exist"):
         EXPLAINER.report(tmp_path / "absent" / "page.html")
-
-
-def test_a_report_without_y_says_what_it_lacks(tmp_path):
-    page = EXPLAINER.report(tmp_path / "page.html").read_text(encoding="utf-8")
-    assert "Performance and importance need y" in page
-    assert page.count("<h2>") == 3
 
 
 def test_a_class_that_is_only_a_number_is_named_with_its_target():

@@ -90,14 +90,14 @@ class Axis:
             return None
         if all(map(looks_like_a_date, column.levels[:: len(column.levels) // 20])):
             return (
-                f"{self.name!r} holds dates as text. Convert them with pandas.to_datetime and "
-                "have the model accept dates, or pass grid=."
+                f"{self.name!r} holds dates as text. In Python, convert them with "
+                "pandas.to_datetime and have the model accept dates, or pass grid=."
             )
         sizes = np.bincount(factorize(column.values)[0] + 1)[1:]
         if sizes.max() <= 3 and len(sizes) >= 0.9 * sizes.sum():
             return (
-                f"{self.name!r} has a level for nearly every row, as an id does. To see some of "
-                "them, pass grid=."
+                f"{self.name!r} has a level for nearly every row, as an id does. In Python, pass "
+                "grid= to see some of them."
             )
         return None
 

@@ -35,7 +35,7 @@ class Observations:
 
 def read_observations(given: Any, schema: Schema, layout: Sequence[str]) -> Observations:
     """Match ``given`` to the schema by name; values without names follow the data's ``layout``."""
-    columns, index = _named_columns(given, schema) or _unnamed_columns(given, schema, layout)
+    columns, index = named_columns(given, schema) or _unnamed_columns(given, schema, layout)
     if not len(index):
         raise ValueError("There are no observations: pass at least one row.")
     labels = list(columns)
@@ -61,7 +61,8 @@ def _find(name: str, labels: list[str], schema: Schema) -> int | None:
     return None if taken else position
 
 
-def _named_columns(given: Any, schema: Schema) -> tuple[dict[str, Any], pd.Index] | None:
+def named_columns(given: Any, schema: Schema) -> tuple[dict[str, Any], pd.Index] | None:
+    """Return every column of ``given`` and its row labels, or None if it has no names."""
     if isinstance(given, pd.Series):
         if given.index.has_duplicates:
             raise ValueError("The observation names a column more than once. Drop the repeats.")

@@ -17,10 +17,7 @@ class APCResult(Result):
 
     family = "APCs"
     plot_options = ()
-    guide = (
-        "“How much” is how far the prediction typically moves when one input changes between "
-        "otherwise similar rows. “Which way” is the average change for the step named beside it."
-    )
+    guide = "How the prediction changes with each input, between rows that are otherwise alike."
     estimate_column = "apc"
     _compared = ("impact", ("group", "unit"))
 

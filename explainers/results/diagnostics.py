@@ -15,7 +15,7 @@ class DiagnosticsResult(ProfileResult):
     estimate_column = "residual"
     guide = (
         "Each input is cut into bins, and what was observed in a bin is set against what the model "
-        "predicts there. Where it falls outside the whiskers, the model may be biased."
+        "predicts there."
     )
 
     def chart(self, style: Style) -> Chart:

@@ -18,10 +18,7 @@ class FairnessResult(Result):
     family = "fairness"
     plot_options = ("kind",)
     estimate_column = "value"
-    guide = (
-        "Each dot is a group's rate divided by that of the privileged group. A ratio counts as "
-        "outside the shaded band only if its whole interval is."
-    )
+    guide = "Each dot is a group's rate divided by that of the privileged group."
 
     @property
     def curves(self) -> pd.DataFrame:

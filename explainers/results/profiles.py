@@ -26,8 +26,8 @@ class ProfileResult(Result):
     selector = "variable"
     public_tables = ("result", "curves")
     guide = (
-        "Each line shows how the prediction changes with one input. The grey bars show where the "
-        "data lies; trust the line less where they are low, or where it is thin."
+        "Each line shows how the prediction changes with one input. Trust it less where there is "
+        "little data."
     )
     estimate_column = "estimate"
     _compared = ("estimate", ("observation", "group", "value"))

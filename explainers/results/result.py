@@ -11,7 +11,7 @@ import pandas as pd
 from explainers.data.files import require_writable
 from explainers.data.names import distinct, listing
 from explainers.data.option_docs import option_entries, with_entries
-from explainers.plots import Chart, ResultSummary, Section, Style, View, write_page
+from explainers.plots import Chart, ResultSummary, Section, Style
 from explainers.results.contrasts import Question, compared
 from explainers.results.differences import ranked_differences
 from explainers.results.images import write_image
@@ -21,6 +21,7 @@ from explainers.results.plain_tables import plain_table
 from explainers.results.plot_options import PlotOptions
 from explainers.results.replicates import REPLICATES, compacted
 from explainers.results.saved_file import SavedResult, write_result
+from explainers.results.shown import ShownResult
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -260,8 +261,7 @@ class Result:
         ``others`` and ``options`` are as in `plot`.
         """
         require_writable(path)
-        section = self._overlaid(others).section(**options)
-        return write_page(path, section.title, [section])
+        return ShownResult(self._overlaid(others), options).write(path)
 
     def to_image(
         self,
@@ -278,26 +278,7 @@ class Result:
 
     def section(self, select: str | None = None, **options: Any) -> Section:
         """Prepare this result for a page, with a selector over the column ``select`` if given."""
-
-        def view(name: Any, part: "Result") -> View:
-            has_plot = type(part).chart is not Result.chart
-            chart = part.chart(part._style(options)) if has_plot else None
-            return View(name, chart, part.page_table())
-
-        table = self._tables["result"]
-        names = table[select].unique() if select in table else []
-        parts = [(name, self._where(select, name)) for name in names] or [("", self)]
-        views = [view(name, part) for name, part in parts]
-        title = views[0].chart.method if views[0].chart else self._type
-        return Section(title, self.guide, self._notes, views, select)
-
-    def _where(self, column: str | None, value: Any) -> "Result":
-        tables = {
-            name: table[table[column].isin([value])] if column in table else table
-            for name, table in self._tables.items()
-            if name != REPLICATES
-        }
-        return type(self)(tables, self._info)
+        return ShownResult(self, options).section(select)
 
     def versus(
         self,

@@ -17,10 +17,7 @@ class VersusResult(Result):
 
     family = "differences"
     plot_options = ()
-    guide = (
-        "Each mark is a difference from the reference, or a ratio to it. Where its interval "
-        "crosses the line, the two may differ only by chance."
-    )
+    guide = "Each mark is a difference from the reference, or a ratio to it."
 
     def chart(self, style: Style) -> Chart:
         asked = {

@@ -153,6 +153,8 @@ def hierarchy_chart(
         "before the dashed line are strongly associated, and the others have pale bars."
     ]
     if len(rows) < len(nodes):
-        notes.append(f"The {len(tips)} most important branches are shown; max_vars sets how many.")
+        notes.append(
+            f"The {len(tips)} most important branches are shown. In Python, max_vars sets how many."
+        )
     subject, legend = marks.subject(table, style), series.legend("markers")
     return Chart("Hierarchical importance", subject, {"": panels}, style, 2, notes, legend)

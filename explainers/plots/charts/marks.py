@@ -219,5 +219,5 @@ def largest(table: pd.DataFrame, score: str, key: str, most: int) -> tuple[list[
     """Return the keys of largest mean magnitude, largest first, and a note if others exist."""
     sizes = table[score].abs().groupby(table[key].to_numpy(), sort=False).mean()
     ranked = list(sizes.sort_values(ascending=False, kind="stable").index)
-    note = f"The {most} largest of {len(ranked)} are shown; max_vars sets how many."
+    note = f"The {most} largest of {len(ranked)} are shown. In Python, max_vars sets how many."
     return ranked[:most], [note] * (len(ranked) > most)

@@ -175,7 +175,7 @@ def interaction_chart(table: pd.DataFrame, style: Style) -> Chart:
     for size, title in ((1, "With all other variables"), (2, "Pairs")):
         part = table[table["members"].map(len) == size]
         shown, note = marks.largest(part, "h_unnormalized", "name", style.max_vars or MAX_VARS // 2)
-        notes += [f"{title}: {text.lower()}" for text in note]
+        notes += [f"{title}: {text[0].lower()}{text[1:]}" for text in note]
         for cell, rows in grid(part, facets, style, title) if shown else ():
             quantity = f"size of interaction, in {style.quantity(rows)}"
             panel = ranking_panel(

@@ -46,17 +46,22 @@ def interaction_findings(table: pd.DataFrame, style: Style) -> list[str]:
     return findings + the_rest(table)
 
 
+def clear_effects(rows: pd.DataFrame, level: float) -> pd.DataFrame:
+    """Keep those of one model's APCs that are beyond chance, and add whether each ``has_sign``."""
+    rows = rows[~(rows["overlap"] < LOW_OVERLAP) & rows["impact_absolute"].notna()]
+    size, z = rows["impact_absolute"], threshold(level, len(rows))
+    has_sign = rows["impact"].abs() > z * rows["impact_std_error"]
+    differs = rows.get("p_value", 1.0) < (1 - level) / max(len(rows), 1)
+    # An effect that goes both ways has no sign to test, so its size must be well above noise.
+    is_sure = has_sign | differs | (rows["impact_absolute_lower"] > size / 2)
+    return rows.assign(has_sign=has_sign)[is_sure & (size > _MINOR * size.max())]
+
+
 def apc_findings(tables: Mapping[str, pd.DataFrame], level: float, style: Style) -> list[str]:
     """Say which way the leading inputs move the prediction, and which cannot be judged."""
     table, findings = tables["result"], []
     for where, rows in cases(table, style):
-        rows = rows[~(rows["overlap"] < LOW_OVERLAP) & rows["impact_absolute"].notna()]
-        size, z = rows["impact_absolute"], threshold(level, len(rows))
-        has_sign = rows["impact"].abs() > z * rows["impact_std_error"]
-        differs = rows.get("p_value", 1.0) < (1 - level) / max(len(rows), 1)
-        # An effect that goes both ways has no sign to test, so its size must be well above noise.
-        is_sure = has_sign | differs | (rows["impact_absolute_lower"] > size / 2)
-        leading = rows.assign(has_sign=has_sign)[is_sure & (size > _MINOR * size.max())].head(FEW)
+        leading = clear_effects(rows, level).head(FEW)
         parts = [_apc_clause(row, tables, level, style) for row in leading.itertuples()]
         text = f"between otherwise similar rows, the {style.quantity(rows)} {'; it '.join(parts)}."
         findings.append(sentence(where, text if parts else "no input has an effect beyond chance."))
@@ -71,7 +76,11 @@ def apc_findings(tables: Mapping[str, pd.DataFrame], level: float, style: Style)
 def _apc_clause(row: Any, tables: Mapping[str, pd.DataFrame], level: float, style: Style) -> str:
     name = style.name(row.variable)
     if not row.unit:
-        return f"differs between levels of {name}{_largest_contrast(row, tables, style)}"
+        text = f"differs between levels of {name}"
+        if contrast := largest_contrast(row, tables):
+            size, high, low = contrast
+            text += f", being {style.number(size)} higher for {high} than for {low}"
+        return text
     if not row.has_sign or abs(row.impact) < row.impact_absolute / 2:
         return f"moves both ways with {name}, typically by {style.number(row.impact_absolute)}"
     is_per_unit = row.unit.startswith("per ")
@@ -88,7 +97,8 @@ def _apc_clause(row: Any, tables: Mapping[str, pd.DataFrame], level: float, styl
     return f"{change} {how}{interval(lower, upper, level, style)}"
 
 
-def _largest_contrast(row: Any, tables: Mapping[str, pd.DataFrame], style: Style) -> str:
+def largest_contrast(row: Any, tables: Mapping[str, pd.DataFrame]) -> tuple[float, str, str] | None:
+    """Return the size of an input's clearest contrast, with its higher and its lower level."""
     contrasts = tables.get("contrasts", pd.DataFrame(columns=["contrast", "weight"]))
     for key in ("label", "output", "group", "variable"):
         contrasts = (
@@ -97,11 +107,10 @@ def _largest_contrast(row: Any, tables: Mapping[str, pd.DataFrame], style: Style
     # Two rare levels can differ widely by chance, so the contrast is weighted by its pairs.
     sizes = (contrasts["contrast"].abs() * contrasts["weight"] ** 0.5).dropna()
     if sizes.empty:
-        return ""
+        return None
     top = contrasts.loc[sizes.idxmax()]
     low, high = (top.start, top.end) if top.contrast > 0 else (top.end, top.start)
-    size = style.number(abs(top.contrast))
-    return f", being {size} higher for {value_text(high)} than for {value_text(low)}"
+    return abs(top.contrast), value_text(high), value_text(low)
 
 
 def profile_findings(

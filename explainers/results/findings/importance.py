@@ -18,7 +18,8 @@ from explainers.results.findings.sentences import (
 from explainers.stats.clustering import strong_clusters
 
 
-def _is_sure(rows: pd.DataFrame, level: float) -> pd.Series:
+def surely_helps(rows: pd.DataFrame, level: float) -> pd.Series:
+    """Tell which importances are beyond chance, allowing for their number."""
     # Results without intervals have only the spread over the repeats to go by.
     errors = rows.get("std_error", rows["std"]).fillna(rows["std"]).fillna(0)
     margin = threshold(level, len(rows)) * errors + 1e-9 * rows["baseline_loss"].abs()
@@ -27,7 +28,7 @@ def _is_sure(rows: pd.DataFrame, level: float) -> pd.Series:
 
 def _ranking(rows: pd.DataFrame, level: float, style: Style, names_output: bool) -> str:
     """Name the rows whose shuffling surely hurts, most important first, by the column ``name``."""
-    is_sure, is_conditional = _is_sure(rows, level), (rows["type"] == "conditional").all()
+    is_sure, is_conditional = surely_helps(rows, level), (rows["type"] == "conditional").all()
     sure = rows[is_sure].sort_values("importance", ascending=False)
     given = "given the other inputs, " * bool(is_conditional)
     if sure.empty:
@@ -66,7 +67,7 @@ def hierarchy_findings(table: pd.DataFrame, level: float, style: Style) -> list[
     def say(rows: pd.DataFrame) -> str:
         clusters = rows[[members in cut for members in rows["members"]]]
         parts = [_ranking(clusters, level, style, table["output"].nunique() > 1)]
-        sure = clusters[_is_sure(clusters, level) & (clusters["members"].map(len) > 1)]
+        sure = clusters[surely_helps(clusters, level) & (clusters["members"].map(len) > 1)]
         for node in sure.nlargest(FEW, "importance").itertuples():
             alone = rows[[len(m) == 1 and m[0] in node.members for m in rows["members"]]]
             best = alone.nlargest(1, "importance").iloc[0]

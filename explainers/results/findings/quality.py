@@ -58,7 +58,7 @@ def performance_findings(
         values = [
             f"{style.number(row['value'])} for {named(row[over])}"
             + interval(row.get("lower", np.nan), row.get("upper", np.nan), level, style)
-            * (len(rows) <= 2)
+            * (len(rows) == 1)
             for _, row in rows.iterrows()
         ]
         better = "higher" if direction > 0 else "lower"
@@ -95,21 +95,26 @@ def _lead(gaps: pd.DataFrame, over: str, direction: int, level: float, style: St
     return text
 
 
+def biased_bins(rows: pd.DataFrame, level: float, n_looks: int) -> pd.DataFrame:
+    """Return each input's bin in which one model is most surely off, where any is."""
+    z = (rows["residual"] / rows["std_error"].where(rows["std_error"] > 0)).abs()
+    expected, observed = rows["estimate"], rows["observed"]
+    sides = [(expected, observed)] if (observed >= 0).all() and (expected > 0).all() else []
+    sides += [(1 - expected, 1 - observed)] * bool(
+        sides and max(expected.max(), observed.max()) <= 1
+    )
+    for mean, seen in sides:
+        # Rare events are skewed, and nearly normal only on the scale of square roots.
+        z = np.fmin(z, z * 2 * np.sqrt(mean) / (np.sqrt(mean) + np.sqrt(seen)))
+    is_off = (z > threshold(level, n_looks)) & (rows.get("n", np.inf) >= _ENOUGH_ROWS)
+    return rows.assign(z=z)[is_off].sort_values("z", ascending=False).drop_duplicates("variable")
+
+
 def diagnostics_findings(table: pd.DataFrame, level: float, style: Style) -> list[str]:
     """Name the bins in which the model is off by more than chance, allowing for their number."""
     findings = []
     for where, rows in cases(table, style):
-        z = (rows["residual"] / rows["std_error"].where(rows["std_error"] > 0)).abs()
-        expected, observed = rows["estimate"], rows["observed"]
-        sides = [(expected, observed)] if (observed >= 0).all() and (expected > 0).all() else []
-        sides += [(1 - expected, 1 - observed)] * bool(
-            sides and max(expected.max(), observed.max()) <= 1
-        )
-        for mean, seen in sides:
-            # Rare events are skewed, and nearly normal only on the scale of square roots.
-            z = np.fmin(z, z * 2 * np.sqrt(mean) / (np.sqrt(mean) + np.sqrt(seen)))
-        is_off = (z > threshold(level, len(table))) & (rows.get("n", np.inf) >= _ENOUGH_ROWS)
-        off = rows.assign(z=z)[is_off].sort_values("z", ascending=False).drop_duplicates("variable")
+        off = biased_bins(rows, level, len(table))
         parts = [
             f"too {'low' if row.residual > 0 else 'high'} where {style.name(row.variable)} is "
             f"{'about ' * (isinstance(row.value, float) and row.value % 1 > 0)}"

@@ -143,7 +143,7 @@ class Shapley(JointStrategy):
         else:
             job.notes.append(
                 f"For {len(active)} of {count} observations, {self.max_rounds} rounds did not "
-                "reach the tolerance; see std_error."
+                "reach the tolerance. In Python, see std_error."
             )
         # For rows that were drawn at random, the replicates already include the orders' error.
         return sums[..., 0] / rounds, np.sqrt(sampling_variance(sums) + variances[..., 1]) / rounds

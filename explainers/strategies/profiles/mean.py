@@ -106,7 +106,10 @@ class MeanProfile(GridStrategy, IntervalStrategy):
         if rows or fit:
             self._note_coverage(job, rows, fit)
         elif intervals:
-            job.notes.append("No bands: the model has no draws. Pass draws= to the Explainer.")
+            job.notes.append(
+                "No bands: the model's own uncertainty is not known. In Python, pass draws= to "
+                "the Explainer."
+            )
         return rows, fit
 
     def _estimate(
@@ -160,6 +163,7 @@ class MeanProfile(GridStrategy, IntervalStrategy):
             mean = typical.sum(min_count=1) / table["share"].groupby(table["variable"]).sum()
             if len(low := mean.index[mean < 0.5]):
                 job.notes.append(
-                    f"Low support for {listing(low, 6)}: prefer 'accumulated' or 'apc'."
+                    f"In Python, prefer 'accumulated' or 'apc' for {listing(low, 6)}, where "
+                    "support is low."
                 )
-            job.notes.append("A curve fades where few rows could plausibly take that value.")
+            job.notes.append("A curve is thin where few rows could plausibly take that value.")
