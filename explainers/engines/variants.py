@@ -1,0 +1,230 @@
+"""Variants: a few rows, each predicted many times over with other values of several inputs.
+
+A variant is a row's number, and a position on each axis: NaN where the row keeps its own value.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from explainers.data.arrays import Floats, Ints, slices
+from explainers.data.axes import Axis
+from explainers.data.cells import take
+from explainers.engines.black_box import CALL_CELLS, CALL_ROWS, predict_frame
+from explainers.engines.encoded import EncodedEngine
+from explainers.engines.engine import Engine
+from explainers.engines.linear import LinearEngine
+from explainers.engines.replacements import join, pack
+from explainers.model import LinearTerms
+from explainers.model.predictor import Predictor
+
+
+class Predicted(NamedTuple):
+    """The answer for some variants."""
+
+    outputs: Floats  #: (n_variants, n_outputs)
+    margins: Floats | None = None  #: (n_variants,) the one margin of a linear model
+
+
+class Variants:
+    """Builds variants as frames, and calls the model itself."""
+
+    def __init__(self, predictor: Predictor, rows: pd.DataFrame, axes: Sequence[Axis]) -> None:
+        self.predictor, self.rows, self.axes = predictor, rows, axes
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether there are margins, which move in proportion to each number."""
+        return False
+
+    def frame(self, rows: Ints, positions: Floats) -> pd.DataFrame:
+        """Build the variants in the data's schema."""
+        columns = {}
+        for axis, along in zip(self.axes, positions.T, strict=True):
+            changed = np.flatnonzero(~np.isnan(along))
+            if len(changed):
+                codes, distinct = pd.factorize(along[changed])
+                picks = rows.copy()
+                picks[changed] = len(self.rows) + codes
+                for name, values in axis.frame(distinct).items():
+                    columns[name] = take(join([self.rows[name], values]), picks)
+        whole = {n: columns[n] if n in columns else take(self.rows[n], rows) for n in self.rows}
+        return pd.DataFrame(whole, copy=False)
+
+    def predict(self, rows: Ints, positions: Floats) -> Predicted:
+        """Predict variants, given as (n_variants,) and (n_variants, n_axes)."""
+        return Predicted(self.ask(self.predictor, rows, positions))
+
+    def ask(self, predictor: Predictor, rows: Ints, positions: Floats) -> Floats:
+        """Give variants to a predictor of the model itself, whatever structure it has."""
+        chunks = slices(len(rows), 4 * CALL_CELLS // self.rows.shape[1])
+        frames = (self.frame(rows[chunk], positions[chunk]) for chunk in chunks)
+        return np.concatenate([predict_frame(predictor.predict, frame) for frame in frames])
+
+
+class EncodedVariants(Variants):
+    """Encodes each position of an axis once, and assembles variants from the model's columns.
+
+    Attributes
+    ----------
+    columns : list of ndarray
+        The encoded columns that each axis moves.
+    """
+
+    def __init__(self, engine: EncodedEngine, axes: Sequence[Axis]) -> None:
+        super().__init__(engine.predictor, engine.sample.frame, axes)
+        self._engine, self._encoder = engine, engine.encoder
+        names = pd.Index(list(engine.schema.columns))
+        self.columns = [
+            np.flatnonzero(np.isin(self._encoder.sources, names.get_indexer(axis.column_names)))
+            for axis in axes
+        ]
+        self._known = [np.empty(0) for _ in axes]
+        self._encoded: list[Floats] = [np.empty((0, len(columns))) for columns in self.columns]
+        self._is_affine = [False] * len(axes)
+
+    def learn(self, wanted: Sequence[Floats]) -> None:
+        """Encode the positions of each axis that are new, all in one pass through the pipeline."""
+        new = {}
+        for at, (positions, known) in enumerate(zip(wanted, self._known, strict=True)):
+            is_new = np.append(known, np.nan)[np.searchsorted(known, positions)] != positions
+            if is_new.any():
+                new[at] = np.unique(positions[is_new])
+        if not new:
+            return
+        frame = pack([self.axes[at].frame(x) for at, x in new.items()], self.rows).frame
+        parts = {at: [self._encoded[at]] for at in new}
+        for chunk in slices(len(frame), CALL_CELLS // len(self._encoder.sources)):
+            encoded = self._encoder.encode(frame.iloc[chunk].reset_index(drop=True))
+            for at, positions in new.items():
+                parts[at].append(encoded[: max(0, len(positions) - chunk.start), self.columns[at]])
+        for at, positions in new.items():
+            known = np.append(self._known[at], positions)
+            order = np.argsort(known)
+            self._known[at], self._encoded[at] = known[order], np.vstack(parts[at])[order]
+            # With this many points on a line, as after a scaler, others are put on it too.
+            self._is_affine[at] = len(known) >= 100 and _is_on_line(known[order], self._encoded[at])
+
+    def encoded(self, at: int, positions: Floats) -> Floats:
+        """Return the `columns` of axis ``at``, for positions that were learnt."""
+        return self._encoded[at][np.searchsorted(self._known[at], positions)]
+
+    def thresholds(self, at: int) -> list[Floats] | None:
+        """Return the increasing split points of each of an axis's `columns`, if it has trees."""
+        return None
+
+    def predict(self, rows: Ints, positions: Floats) -> Predicted:
+        by_axis = np.ascontiguousarray(positions.T)
+        self.learn(
+            [x[~np.isnan(x)] if self._is_open(at) else x[:0] for at, x in enumerate(by_axis)]
+        )
+        size = min(CALL_ROWS, CALL_CELLS // len(self._encoder.sources))
+        chunks = slices(len(rows), size)
+        answers = [self._evaluate(self._assemble(rows[c], by_axis[:, c])) for c in chunks]
+        margins = [answer.margins for answer in answers if answer.margins is not None]
+        outputs = np.concatenate([answer.outputs for answer in answers])
+        return Predicted(outputs, np.concatenate(margins) if margins else None)
+
+    def _is_open(self, at: int) -> bool:
+        """Tell whether an axis may be asked for positions that need the pipeline."""
+        return not (self._is_affine[at] or self.axes[at].has_levels)
+
+    def _assemble(self, rows: Ints, by_axis: Floats) -> Floats:
+        matrix: Floats = self._engine.matrix.take(rows, axis=0)
+        for at, along in enumerate(by_axis):
+            changed = np.flatnonzero(along == along)
+            if not len(changed):
+                continue
+            if self._is_affine[at] and not self.axes[at].has_levels:
+                for column, values in zip(self.columns[at], self._encoded[at].T, strict=True):
+                    matrix[changed, column] = np.interp(along[changed], self._known[at], values)
+            else:
+                matrix[changed[:, None], self.columns[at]] = self.encoded(at, along[changed])
+        return matrix
+
+    def _evaluate(self, encoded: Floats) -> Predicted:
+        return Predicted(self._encoder.predict(encoded))
+
+
+def _is_on_line(positions: Floats, encoded: Floats) -> bool:
+    if len(positions) < 3 or not np.isfinite(encoded).all():
+        return len(positions) < 3
+    shares = (positions[:, None] - positions[0]) / (positions[-1] - positions[0])
+    line = encoded[0] + shares * (encoded[-1] - encoded[0])
+    return bool((np.abs(encoded - line) <= 1e-12 * np.abs(encoded).max(axis=0)).all())
+
+
+class LinearVariants(EncodedVariants):
+    """Predicts from the coefficients."""
+
+    def __init__(self, engine: LinearEngine, axes: Sequence[Axis]) -> None:
+        super().__init__(engine, axes)
+        form = engine.predictor.adapter.form()
+        assert isinstance(form, LinearTerms)
+        self._terms, self._form = engine._terms, form
+
+    @property
+    def is_linear(self) -> bool:
+        numbers = (at for at, axis in enumerate(self.axes) if not axis.has_levels)
+        is_straight = all(_is_on_line(self._known[at], self._encoded[at]) for at in numbers)
+        return self._slopes is not None and is_straight
+
+    @cached_property
+    def _slopes(self) -> Floats | None:
+        """The margin's coefficient of each encoded column and then of 1, if it has no products."""
+        form = self._form
+        if len(form.intercept) > 1 or any(len(term) > 1 for term in form.factors):
+            return None
+        slopes = np.append(np.zeros(len(self._encoder.sources)), form.intercept)
+        slopes[self._encoder.n_model_columns : -1] = 1
+        np.add.at(slopes, [(*term, -1)[0] for term in form.factors], form.coefficients[:, 0])
+        return slopes
+
+    def _evaluate(self, encoded: Floats) -> Predicted:
+        if self._slopes is None:
+            return Predicted(self._terms.predict(encoded))
+        margins = encoded @ self._slopes[:-1] + self._slopes[-1]
+        return Predicted(self._encoder.to_outputs(margins[:, None]), margins)
+
+
+class TreeVariants(EncodedVariants):
+    """Predicts from the trees, and knows where they split."""
+
+    def __init__(self, engine: EncodedEngine, axes: Sequence[Axis]) -> None:
+        from explainers.engines.trees.engine import TreeEngine
+
+        assert isinstance(engine, TreeEngine)
+        super().__init__(engine, axes)
+        self._trees = engine
+
+    def thresholds(self, at: int) -> list[Floats] | None:
+        from explainers.engines.trees.forest import ZERO
+
+        conditions, found = self._trees._forest.layout[1], []
+        if (self.columns[at] >= self._encoder.n_model_columns).any():
+            return None  # An offset acts smoothly.
+        for column in self.columns[at]:
+            own = slice(*conditions.starts[column : column + 2])
+            if (conditions.level_set[own] >= 0).any():
+                return None
+            zeros = [-2 * ZERO, ZERO] if conditions.zero_is_missing[own].any() else []
+            found.append(np.union1d(conditions.threshold[own], zeros))
+        return found
+
+    def _evaluate(self, encoded: Floats) -> Predicted:
+        if self._trees._should_call_model(len(encoded)):
+            return super()._evaluate(encoded)
+        chunks = slices(len(encoded), self._trees._forest.block_rows)
+        return Predicted(np.concatenate([self._trees._predict_encoded(encoded[c]) for c in chunks]))
+
+
+def variants_for(name: str, engine: Engine, predictor: Predictor, axes: Sequence[Axis]) -> Variants:
+    """Return variants of an engine's rows, with as much structure as the engine ``name`` has."""
+    if isinstance(engine, LinearEngine):
+        return LinearVariants(engine, axes)
+    if isinstance(engine, EncodedEngine):
+        return (TreeVariants if name == "trees" else EncodedVariants)(engine, axes)
+    return Variants(predictor, engine.sample.frame, axes)
