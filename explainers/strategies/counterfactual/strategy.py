@@ -66,8 +66,10 @@ class Counterfactual(Strategy):
     bounds: Mapping[Any, Any] | None = None
     n: PositiveInt = 3
     support: bool = True
+    n_rows: PositiveInt | None = 2000
 
     def request(self, cheap_rows: int, n_total: int) -> Request | None:
+        # The rows that APC draws, so that the two find the same neighbors.
         return Request(self.n_rows, as_counts=True, keeps_neighbors=True)
 
     def compute(self, job: Job) -> Result:
