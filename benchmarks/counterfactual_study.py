@@ -134,7 +134,28 @@ def engines():
     print_table(lines)
 
 
+def widget():
+    """The kernel's time from a change of one control to the view, with up to 14 curves."""
+    lines = []
+    for data, kind in (("credit", "xgboost"), ("credit", "lightgbm"), ("ames", "xgboost")):
+        work = workload(data, kind)
+        view = Explainer(work.model, work.X).explore(work.X.iloc[[9]])
+        session = view._session
+        at = [control.kind for control in session.controls.values()].index("slider")
+        n_stops = len(list(session.controls.values())[at].stops)
+        requests = [{"changes": [{"control": at, "stop": i % n_stops}]} for i in range(30)]
+        times = [timed(lambda v=view, r=r: v._answer(v, r, []))[0] for r in requests][5:]
+        lines.append(
+            {
+                "data": f"{data}, {work.X.shape[1]} inputs",
+                "model": kind,
+                "median ms": f"{1000 * np.median(times):.0f}",
+            }
+        )
+    print_table(lines)
+
+
 if __name__ == "__main__":
-    for part in (optimum, dice, engines):
+    for part in (optimum, dice, engines, widget):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()
