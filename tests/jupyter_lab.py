@@ -12,7 +12,7 @@ import nbformat
 from browser import chromium
 
 #: Each wait ends as soon as it can, so on a loaded machine a long limit costs nothing.
-PATIENCE = 240
+PATIENCE = 180
 
 _OFFLINE = [
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",

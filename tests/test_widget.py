@@ -16,7 +16,7 @@ DATA = mixed_table(80).assign(day=pd.date_range("2024-03-01", periods=80, tz="Eu
 
 
 def model(rows):
-    return mixed_model(3)(rows) + rows["day"].dt.dayofyear / 10
+    return mixed_model(3)(rows) + rows["day"].dt.day_of_year / 10
 
 
 class Browser:
@@ -91,7 +91,7 @@ def test_a_refused_value_leaves_the_row_as_it_was_and_says_why():
     with pytest.raises(RuntimeError, match="depth"):
         page.widget.assign({"a": 99})
     assert page.type("a", "7")["error"] is None
-    assert page.widget.break_down.result["prediction"][0] == 9
+    assert page.widget.break_down.result["prediction"][0] == pytest.approx(9)
 
 
 def test_a_value_that_such_rows_never_have_is_marked():

@@ -56,7 +56,7 @@ class Control:
         return parts | {"density": self._density() if self.kind == "slider" else []}
 
     def read(self, request: Mapping[str, Any]) -> pd.DataFrame:
-        """Return the columns that a request sets: a ``stop``, a typed ``text``, or else as it was."""
+        """Return the columns that a request sets: a ``stop``, a ``text``, or else the first."""
         if "stop" in request:
             return self.axis.frame(self.stops[[int(request["stop"])]])
         if "text" in request:

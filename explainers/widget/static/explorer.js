@@ -135,8 +135,6 @@ function render({ model, el }) {
   const { controls, models, outputs } = model.get("_layout");
   // The last two classes keep a notebook from reading "$x$" as mathematics.
   const root = element("div", "ex-explorer tex2jax_ignore mathjax_ignore", el);
-  // Otherwise JupyterLab takes Enter and the arrow keys for its own shortcuts.
-  root.dataset.lmSuppressShortcuts = "true";
   const bar = element("div", "ex-toolbar", root);
   const quantity = element("span", "ex-quantity", bar);
   const chooser = element("select", "ex-output", outputs.length > 1 ? bar : null);
@@ -223,6 +221,10 @@ function render({ model, el }) {
       card.hidden = !`${control.title} ${control.name}`.toLowerCase().includes(wanted);
     }
   };
+  // Otherwise JupyterLab takes keys for its own shortcuts. It must be set on what has the focus.
+  for (const node of root.querySelectorAll("input, select, button")) {
+    node.dataset.lmSuppressShortcuts = "true";
+  }
   chooser.onchange = () => ask({ output: chooser.selectedIndex });
   reset.onclick = () => ask({ reset: true });
   draw();
