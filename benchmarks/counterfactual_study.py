@@ -1,6 +1,6 @@
 """What counterfactuals cost, against the exact optimum and DiCE, and how long they take.
 
-    python benchmarks/counterfactual_study.py [optimum] [dice] [engines] [widget]
+    python benchmarks/counterfactual_study.py [optimum] [dice] [widget]
 
 `dice` needs the package dice-ml. Times are processor time, on the credit data.
 """
@@ -13,7 +13,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from workloads import MODELS, in_pipeline, print_table, table, workload
+from workloads import in_pipeline, print_table, table, workload
 
 from explainers import Explainer
 
@@ -120,20 +120,6 @@ def dice():
     print_table(lines)
 
 
-def engines():
-    """The time for three options a row, with each kind of model."""
-    lines = []
-    for kind in MODELS:
-        work = workload("credit", kind)
-        explainer = Explainer(work.model, work.X, work.y, target_class=1, progress=False)
-        rows = declined(work.X, work.predict(work.X))
-        explainer.predict_counterfactual(rows[:1])
-        took, result = timed(lambda e=explainer, rows=rows: e.predict_counterfactual(rows))
-        engine = result.info[explainer.label].engine
-        lines.append({"model": kind, "engine": engine, "ms a row": f"{1000 * took / N_ROWS:.0f}"})
-    print_table(lines)
-
-
 def widget():
     """The kernel's time from a change of one control to the view, with up to 14 curves."""
     lines = []
@@ -156,6 +142,6 @@ def widget():
 
 
 if __name__ == "__main__":
-    for part in (optimum, dice, engines, widget):
+    for part in (optimum, dice, widget):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

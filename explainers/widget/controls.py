@@ -46,7 +46,7 @@ class Control:
             self.stops = _slider_stops(axis, float(axis.positions(row)[0]))
             picks = np.unique(np.linspace(0, len(self.stops) - 1, _CURVE_POINTS).round())
             self.grid = list(axis.labels_at(self.stops[picks.astype(int)]))
-        labels = axis.labels_at(self.stops) if len(self.stops) else []
+        labels = list(axis.labels_at(self.stops)) if len(self.stops) else []
         self._texts = [exact_text(label) for label in labels]
         self._places = {_key(label): float(at) for at, label in enumerate(labels)}
 
@@ -110,7 +110,8 @@ def _slider_stops(axis: Axis, own: float) -> Floats:
     inside = positions[(positions >= low) & (positions <= high)]
     is_whole = bool((positions == positions.round()).all())
     if (axis.kind == "date" and not is_whole) or (len(inside) <= _BINS // 2 and not is_whole):
-        return inside[np.unique(np.linspace(0, len(inside) - 1, MAX_STOPS).round().astype(int))]
+        picks = np.linspace(0, len(inside) - 1, MAX_STOPS).round().astype(int)
+        return np.asarray(inside[np.unique(picks)])
     step = max(round_step((high - low) / (MAX_STOPS / 2.5)), float(is_whole))
     multiples = np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step
     return np.unique([low, high, *(float(f"{x:.15g}") for x in multiples)]).clip(low, high)
