@@ -339,6 +339,12 @@ def test_a_missing_value_is_filled_for_the_cost_of_a_level_and_none_is_made_miss
     assert explainer.predict_counterfactual(X.iloc[5], to=-1).result.empty
 
 
+def test_an_infinite_value_is_replaced_for_the_cost_of_a_level():
+    X = pd.DataFrame({"x": [np.inf, *range(21)]})
+    result = Explainer(lambda rows: rows["x"].clip(0, 30), X).predict_counterfactual(X[:1], to=4)
+    assert result.result[["new_value", "cost"]].values.tolist() == [[4, 1]]
+
+
 def test_support_marks_a_value_that_such_rows_never_have():
     X = normal_table(600, "abc")
     X["b"] = X["a"] + 0.1 * X["b"]

@@ -30,7 +30,9 @@ class Limit:
         is_allowed = (positions >= self.low) & (positions <= self.high)
         if self.levels is not None:
             is_allowed &= np.isin(positions, self.levels)
-        return is_allowed & ~((positions - own) * self.direction < 0)
+        if self.direction:
+            is_allowed &= ~(positions < own if self.direction > 0 else positions > own)
+        return is_allowed
 
 
 FREE, FIXED = Limit(), Limit(levels=np.empty(0))
