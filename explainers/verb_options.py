@@ -65,6 +65,16 @@ class LocalSurrogateOptions(_VariableOptions, total=False):
     max_rounds: int
 
 
+class CounterfactualOptions(SampleOptions, total=False):
+    """The fields of `Counterfactual`."""
+
+    to: Any
+    fixed: Iterable[Hashable]
+    bounds: Mapping[Any, Any] | None
+    n: int
+    support: bool
+
+
 class GridOptions(_VariableOptions, total=False):
     """The fields that every profile has."""
 

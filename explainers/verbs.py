@@ -1,9 +1,11 @@
 """The methods that one explainer and a comparison of several have alike."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import copy
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeVar, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, cast, overload
 
 import explainers.results as results
 import explainers.strategies as strategies
@@ -15,6 +17,10 @@ from explainers.data.option_docs import with_entries
 from explainers.report import Request, write_full_report
 from explainers.results import Result
 from explainers.results.plot_options import PlotOptions
+from explainers.widget import Session
+
+if TYPE_CHECKING:
+    from explainers.widget.notebook import Explorer
 
 _Verb = TypeVar("_Verb", bound=Callable[..., Any])
 
@@ -193,6 +199,26 @@ class Verbs:
         """
         return self._run("predict_profile", type, options, observations)
 
+    @_lists_options
+    def predict_counterfactual(
+        self, observations: Any, **options: Unpack[typed.CounterfactualOptions]
+    ) -> results.CounterfactualResult:
+        """Find the cheapest changes that make the model predict another class, or a given value.
+
+        This describes the model, and promises no real outcome.
+
+        Parameters
+        ----------
+        observations : dict, Series, array or table
+
+        Examples
+        --------
+        >>> explainer.predict_counterfactual(X.iloc[0], to=180).result["variable"].tolist()
+        ['s1', 's5', 'bmi']
+        """
+        result = self._run("predict_counterfactual", "counterfactual", options, observations)
+        return cast(results.CounterfactualResult, result)
+
     @overload
     def model_parts(
         self,
@@ -316,6 +342,43 @@ class Verbs:
         """
         given = {"protected": protected, **options}
         return cast(results.FairnessResult, self._run("model_fairness", "fairness", given))
+
+    def explore(
+        self,
+        observation: Any,
+        *,
+        variables: Iterable[Hashable] | None = None,
+        names: Mapping[Any, str] | None = None,
+        digits: int = 3,
+        max_vars: int | None = None,
+    ) -> "Explorer":
+        """Return a notebook widget with a control for each input of one observation.
+
+        The prediction, its break-down and the what-if curves follow each change, and implausible
+        values are marked. It needs the extra ``explainers[widgets]``.
+
+        Parameters
+        ----------
+        observation : dict, Series, array or table of one row
+        variables : list, optional
+            The inputs that get a control, in order. By default all, by the size of their step.
+        names, digits, max_vars
+            As in `Result.plot`.
+
+        Examples
+        --------
+        >>> view = explainer.explore(X.iloc[0], variables=["bmi", "bp"])
+        >>> view.assign({"bmi": 25})
+        >>> view.row["bmi"].tolist()
+        [25.0]
+        """
+        from explainers.widget.notebook import Explorer
+
+        style = {"names": names or {}, "digits": digits, "max_vars": max_vars}
+        # A bar for each slow update would pile up under the widget.
+        quiet = copy.copy(self)
+        quiet._models = [replace(model, progress=False) for model in self._models]
+        return Explorer(Session(quiet, quiet._models, observation, variables, style))
 
     def report(
         self,

@@ -47,6 +47,7 @@ def every_result():
         "accumulated": two.model_profile("accumulated", groups="gift", **few),
         "conditional": one.model_profile("conditional", grid={"price": [1, 2.5]}),
         "ceteris_paribus": one.predict_profile(row, **few),
+        "counterfactual": two.predict_counterfactual(data.iloc[6:8], to=20, fixed="placed"),
         "apc": two.model_profile("apc"),
         "apc_curve": one.model_profile("apc_curve", **few),
         "permutation": two.model_parts(),

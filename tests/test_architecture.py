@@ -10,6 +10,7 @@ LAYERS = [
     "explainer",
     "verbs",
     "verb_options",
+    "widget",
     "report",
     "strategies",
     "core",

@@ -117,7 +117,7 @@ def test_help_describes_every_option():
         explainers.cross_validated,
         Result.versus,
         *STRATEGIES,
-        *(getattr(Explainer, verb) for verb in (*VERBS, "report")),
+        *(getattr(Explainer, verb) for verb in (*VERBS, "report", "explore")),
     ],
     ids=lambda documented: documented.__name__,
 )

@@ -6,6 +6,7 @@ from explainers.results.attributions import (
     ShapleyInteractionsResult,
     ShapleyResult,
 )
+from explainers.results.counterfactuals import CounterfactualResult
 from explainers.results.diagnostics import DiagnosticsResult
 from explainers.results.fairness import FairnessResult
 from explainers.results.importance import HierarchyResult, ImportanceResult, InteractionsResult
@@ -24,6 +25,7 @@ __all__ = [
     "APCCurveResult",
     "APCResult",
     "BreakDownResult",
+    "CounterfactualResult",
     "DiagnosticsResult",
     "DisagreementResult",
     "FairnessResult",

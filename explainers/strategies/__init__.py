@@ -7,6 +7,7 @@ from explainers.strategies.apc.curve import ComparisonCurve
 from explainers.strategies.attribution.break_down import BreakDown
 from explainers.strategies.attribution.interaction_break_down import InteractionBreakDown
 from explainers.strategies.attribution.shapley import Shapley, ShapleyInteractions
+from explainers.strategies.counterfactual.strategy import Counterfactual
 from explainers.strategies.importance.conditional import ConditionalImportance
 from explainers.strategies.importance.hierarchy import HierarchicalImportance
 from explainers.strategies.importance.interaction_strength import InteractionStrength
@@ -32,6 +33,7 @@ __all__ = [
     "ComparisonCurve",
     "ConditionalDependence",
     "ConditionalImportance",
+    "Counterfactual",
     "Diagnostics",
     "Disagreement",
     "Fairness",

@@ -83,7 +83,7 @@ def sum_small_steps(table: pd.DataFrame, style: Style) -> pd.DataFrame:
     return pd.concat(pieces, ignore_index=True)
 
 
-def _waterfall_rows(table: pd.DataFrame, style: Style) -> pd.DataFrame:
+def waterfall_rows(table: pd.DataFrame, style: Style) -> pd.DataFrame:
     """Return a row for the average, each bar and the prediction, with the ``total`` after it.
 
     Each run of small steps is folded where it stands. Moved to the end, it would shift the later
@@ -124,7 +124,7 @@ def _objects(cells: Sequence[object]) -> pd.Series:
 
 def waterfall_panels(table: pd.DataFrame, style: Style) -> list[Panel]:
     """Draw a waterfall for each model and output, all on one scale."""
-    table, panels = _waterfall_rows(table, style), []
+    table, panels = waterfall_rows(table, style), []
     texts, is_step = np.empty(len(table), dtype=object), table["change"].notna().to_numpy()
     for _, rows in marks.split_by(table, ["output"]):
         quantity, steps, ends = (
