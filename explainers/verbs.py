@@ -388,6 +388,9 @@ class Verbs:
         protected: Any = None,
         privileged: Any = None,
         variables: Sequence[Hashable] | None = None,
+        to: Any = None,
+        fixed: Sequence[Hashable] = (),
+        bounds: Mapping[Any, Any] | None = None,
         **options: Unpack[PlotOptions],
     ) -> Path:
         """Write one offline page for a reader: findings in plain sentences, then the evidence.
@@ -402,6 +405,9 @@ class Verbs:
             As in `model_fairness`. With ``protected``, the report has a section on fairness.
         variables : list, optional
             Keep to these, which on wide data is much faster.
+        to, fixed, bounds : optional
+            As in `predict_counterfactual`, for what it would take to change each observation's
+            prediction. A regression needs ``to``. Protected columns are always fixed.
         **options
             ``title``, and plot options such as ``names`` and ``template``.
 
@@ -414,7 +420,8 @@ class Verbs:
         >>> explainer.report("report.html", X.iloc[:2], variables=["bmi", "bp"]).name
         'report.html'
         """
-        request = Request(observations, protected, privileged, variables, dict(options))
+        changes = {"to": to, "fixed": fixed, "bounds": bounds}
+        request = Request(observations, protected, privileged, variables, changes, dict(options))
         return write_full_report(self, self._models, path, request)
 
     def _run(

@@ -90,7 +90,7 @@ class TestAPlantedTruth:
         assert float(facts["Actual price"]) == pytest.approx(data.price[9])
         assert facts["fine: predicted price"] == f"{fine(data)[9]:.3g}"
         assert (facts["place"], float(facts["age"])) == (data.place[9], pytest.approx(data.age[9]))
-        steps, curves = page.tables(view)
+        steps, _, curves = page.tables(view)
         assert set(steps["observation"]) == set(curves["observation"]) == {9}
 
     def test_no_sentence_is_said_twice_outside_the_views(self, planted):
@@ -102,6 +102,26 @@ class TestAPlantedTruth:
         sentences = re.split(r"(?<=\.)\s+", " ".join([*texts, *page.findings.values()]))
         assert len(sentences) > 30
         assert [x for x in set(sentences) if sentences.count(x) > 1] == []
+
+
+def test_an_observation_has_its_reasons_and_options_that_spare_what_is_protected(tmp_path):
+    data = normal_table(300, ["income", "debt"]).assign(sex=np.tile(["f", "m"], 150))
+
+    def approval(d):
+        return expit(d.income - 0.5 * d.debt + 9 * (d.sex == "m") - 1)
+
+    lender = Explainer(approval, data, approval(data) > 0.5)
+    row = {"income": -1.0, "debt": 0.0, "sex": "f"}
+    page = report_of(lender, tmp_path, row, protected="sex", bounds={"debt": "increase"})
+    (view,) = page.views("observations").values()
+    _, reasons, _, options = page.tables(view)
+    assert [text.split(" (")[0] for text in reasons.iloc[:2, 1]] == ["sex = f", "income = -1"]
+    assert list(options["variable"]) == ["income"]
+    assert re.search(
+        r"For the model to predict .*, change income from -1 to 1(\.0\d*)?,", view.text
+    )
+    with pytest.raises(ValueError, match="Did you mean 'income'"):
+        lender.report(tmp_path / "other.html", row, fixed=["incme"])
 
 
 def test_a_planted_interaction_and_a_u_shape_are_named(tmp_path):

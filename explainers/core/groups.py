@@ -27,7 +27,7 @@ def read_groups(given: Any, role: str, models: Sequence[BoundModel]) -> list[Gro
         peers.setdefault(model.rows_key, []).append(model.dataset)
     firsts = [datasets[0] for datasets in peers.values()]
     weights = np.concatenate([dataset.weights for dataset in firsts])
-    names = _column_names(given, [model.dataset for model in models], role)
+    names = column_names(given, [model.dataset for model in models], role)
     if names is not None:
         axes = [_axis_of(name, list(peers.values()), weights, role) for name in names]
     elif len(firsts) == 1:
@@ -42,7 +42,7 @@ def read_groups(given: Any, role: str, models: Sequence[BoundModel]) -> list[Gro
     return [by_key[model.rows_key] for model in models]
 
 
-def _column_names(given: Any, datasets: Sequence[Dataset], role: str) -> list[str] | None:
+def column_names(given: Any, datasets: Sequence[Dataset], role: str) -> list[str] | None:
     """Return the columns that are named, or None for a value per row."""
     known = list(dict.fromkeys(n for data in datasets for n in (*data.table, *data.axes.names)))
     if not pd.api.types.is_list_like(given) or (isinstance(given, tuple) and str(given) in known):

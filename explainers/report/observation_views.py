@@ -11,6 +11,11 @@ from explainers.data.observations import Observations, read_observations
 from explainers.plots import MAX_OBSERVATIONS
 from explainers.plots.html.document import Block, Choice, Facts, Notes, Section, Text, View
 from explainers.plots.layout.formatting import value_text
+from explainers.report.decision_views import (
+    counterfactual_blocks,
+    counterfactuals,
+    reasons_exhibits,
+)
 from explainers.report.evidence import GRID_POINTS, MAX_DETAILED, Evidence
 from explainers.report.outcomes import outcomes_at, outcomes_of
 from explainers.results.shown import ShownResult
@@ -82,6 +87,7 @@ def observations_section(evidence: Evidence, cases: Cases) -> Section:
     if variables := [x for x in evidence.inputs if any(x in names for names in leading)]:
         options = {"variables": variables, "grid_points": GRID_POINTS, "support": support}
         curves = evidence.shown(source.predict_profile(cases.given, **options))
+    takes, remarks = counterfactuals(evidence, cases.given)
     views = []
     for at, name in enumerate(cases.rows[0].ids):
         values = _values(evidence, cases, at)
@@ -94,14 +100,17 @@ def observations_section(evidence: Evidence, cases: Cases) -> Section:
             Text(sentence, "finding"),
             Facts(values, summary=f"Its {len(values)} values" * (len(values) > _MAX_OPEN_VALUES)),
             replace(exhibit, notes=[*exhibit.notes, caveat]),
+            *reasons_exhibits(own),
         ]
         if curves and leading[at]:
             own = curves.where("observation", name).where("variable", *leading[at])
             blocks.append(replace(own.exhibit_in_view("What if?"), guide=_WHAT_IF))
+        if takes:
+            blocks += counterfactual_blocks(takes.where("observation", name), evidence.leader)
         outcome = "" if cases.outcomes[at] is None else value_text(cases.outcomes[at])
         keywords = " ".join([outcome, *(value for _, value in values)])
         views.append(View(value_text(name), blocks, f"observation-{at + 1}", keywords))
-    notes = Notes([*parts.notes, *(curves.notes if curves else ())])
+    notes = Notes([*parts.notes, *(curves.notes if curves else ()), *remarks])
     blocks = [Choice("observation", views), notes]
     return Section("Why this prediction?", blocks, "observations", "Single predictions")
 

@@ -24,6 +24,7 @@ class Request(NamedTuple):
     protected: Any
     privileged: Any
     variables: Sequence[Hashable] | None
+    changes: Mapping[str, Any]  #: the options of ``predict_counterfactual``
     options: Mapping[str, Any]
 
 

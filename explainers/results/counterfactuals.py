@@ -99,15 +99,20 @@ class CounterfactualResult(Result):
 
 def _paragraph(outcome: pd.DataFrame, changes: pd.DataFrame, style: Style) -> str:
     first = next(outcome.itertuples())
-    goal = goal_text(first.goal, first.to, style)
-    sentences = [
+    return (
         f"For observation {value_text(first.observation)}, {first.label} puts the "
-        f"{style.quantity(outcome)} at {style.number(first.prediction)}."
-    ]
+        f"{style.quantity(outcome)} at {style.number(first.prediction)}. "
+    ) + options_text(outcome, changes, style, "it")
+
+
+def options_text(outcome: pd.DataFrame, changes: pd.DataFrame, style: Style, model: str) -> str:
+    """Spell out the options of one observation in one model, which the text calls ``model``."""
+    first = next(outcome.itertuples())
+    goal, sentences = goal_text(first.goal, first.to, style), []
     if first.status == "already met":
-        sentences.append(f"No change is needed for it to predict {goal}.")
+        sentences.append(f"No change is needed for {model} to predict {goal}.")
     elif changes.empty:
-        sentences.append(f"No allowed changes were found that make it predict {goal}.")
+        sentences.append(f"No allowed changes were found that make {model} predict {goal}.")
     for key, steps in marks.split_by(changes, ["option"]):
         parts = [
             "{} from {} to {}".format(style.name(step.variable), *from_and_to(step, style))
@@ -117,7 +122,7 @@ def _paragraph(outcome: pd.DataFrame, changes: pd.DataFrame, style: Style) -> st
         listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
         is_same = steps["output"].iloc[0] == first.output
         quantity = "giving" if is_same else f"giving a {style.quantity(steps)} of"
-        opening = f"For it to predict {goal}, change" if key["option"] == 1 else "Or change"
+        opening = f"For {model} to predict {goal}, change" if key["option"] == 1 else "Or change"
         reached = style.number(steps["new_prediction"].iloc[0])
         sentences.append(f"{opening} {listed}, {quantity} {reached}.")
     return " ".join(sentences)

@@ -70,7 +70,9 @@ class Inputs:
         """Return a column on a scale for distances: a number's rank, or a level's own place."""
         if name not in self.numbers:
             levels = np.unique(self.positions[name])
-            return Term.of("other", lambda x: 1.0 * np.searchsorted(levels, x), Term.column(name))
+            return Term.of(
+                "other", lambda x: np.array(np.searchsorted(levels, x), float), Term.column(name)
+            )
         number = self.numbers[name]
         at = number.order[np.linspace(0, self.rows.size - 1, 33).astype(int)]
         knots, first = np.unique(self.rows[number.value][at], return_index=True)
