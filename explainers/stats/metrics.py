@@ -32,12 +32,15 @@ class Metric(NamedTuple):
         Whether it takes the predicted classes, as 0 and 1, in place of the predictions.
     bounds : (float, float)
         The least and the greatest value that it can take.
+    parameter : float, optional
+        The quantile, power or dispersion that its definition takes from the model.
     """
 
     compute: Scorer
     direction: int = -1
     on_classes: bool = False
     bounds: tuple[float, float] = _POSITIVE
+    parameter: float | None = None
 
 
 class Measured(NamedTuple):
@@ -68,14 +71,20 @@ def _mean_of(losses: Callable[[Floats, Floats], Floats]) -> Scorer:
     return lambda observed, predicted, weights: ratio(losses(observed, predicted), 1, weights)
 
 
-def _explained(losses: Callable[[Floats, Floats], Floats]) -> Metric:
+def _explained(
+    losses: Callable[[Floats, Floats], Floats], power: float = 0, exposure: Floats | float = 1
+) -> Metric:
+    """Return the share of the loss that a model removes from that of the best constant rate."""
+
     def compute(observed: Floats, predicted: Floats, weights: Floats) -> Score:
-        if np.ptp(observed) == 0:
+        rates = observed / exposure
+        if np.ptp(rates) == 0:
             return scores.undefined(weights)
-        mean = np.full(len(observed), np.average(observed, weights=weights))
+        rate = np.average(rates, weights=weights * exposure ** (2 - power))
+        mean = np.full(len(observed), rate * exposure)
         return scores.explained(losses(observed, predicted), losses(observed, mean), weights)
 
-    return Metric(compute, 1, bounds=_AT_MOST_ONE)
+    return Metric(compute, 1, bounds=_AT_MOST_ONE, parameter=power)
 
 
 def _squares(observed: Floats, predicted: Floats) -> Floats:
@@ -131,10 +140,13 @@ def are_rates(observed: Floats) -> bool:
     return bool(((observed > 0) & (observed < 1)).any())
 
 
-def _of_family(family: Family) -> dict[str, Metric]:
+def _of_family(family: Family, exposure: Floats | float) -> dict[str, Metric]:
     name = "negative_binomial" if family.alpha else _FAMILY_NAMES.get(family.power, "tweedie")
     losses = partial(scores.deviances, family=family)
-    return {f"{name}_deviance": Metric(_mean_of(losses)), "d2": _explained(losses)}
+    return {
+        f"{name}_deviance": Metric(_mean_of(losses), parameter=family.alpha or family.power),
+        "d2": _explained(losses, family.power, exposure),
+    }
 
 
 def metrics_for(
@@ -146,16 +158,18 @@ def metrics_for(
     if kind == "proportion" or (kind == "probability" and are_rates(observed)):
         return _VALUE | _LIKELIHOOD | gini
     if kind == "quantile":
-        losses = partial(scores.pinball_losses, level=target.quantile(position))
+        level = target.quantile(position)
+        pinball = Metric(_mean_of(partial(scores.pinball_losses, level=level)), parameter=level)
         is_below = _mean_of(lambda observed, predicted: 1.0 * (observed <= predicted))
-        coverage = Metric(is_below, 0, bounds=_SHARE)
-        return {"pinball_loss": Metric(_mean_of(losses)), "coverage": coverage} | _VALUE
-    own = {} if target.family is None else _of_family(target.family)
+        coverage = Metric(is_below, 0, bounds=_SHARE, parameter=level)
+        return {"pinball_loss": pinball, "coverage": coverage} | _VALUE
+    own = {} if target.family is None else _of_family(target.family, exposure)
+    poisson = _of_family(Family(), exposure)
     by_kind = {
         "probability": _AUC | _LIKELIHOOD | CLASS_METRICS | _RANKING,
         "score": _AUC | _RANKING,
         # For counts, d2 is always that of the Poisson deviance.
-        "count": _of_family(Family()) | _VALUE | own | _of_family(Family()) | gini,
+        "count": poisson | _VALUE | own | poisson | gini,
         "ranking": {"spearman": Metric(scores.spearman, 1, bounds=_SIGNED)},
         "hazard": {},
     }
@@ -169,6 +183,7 @@ def joint_metrics(target: Target) -> dict[str, Metric]:
 
 def better_direction(name: str) -> int:
     """Return 1 if a higher value of the named metric is better, -1 if a lower one is, else 0."""
+    name = name.partition(" (")[0]
     if name.endswith(("_deviance", "_loss")):
         return -1
     known = _VALUE | _AUC | _LIKELIHOOD | CLASS_METRICS | _RANKING | RATES

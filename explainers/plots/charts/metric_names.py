@@ -1,5 +1,7 @@
 """What a reader calls each metric, and which one sums a model up."""
 
+import re
+
 import pandas as pd
 
 _NAMES = {
@@ -12,7 +14,7 @@ _NAMES = {
     "spearman": "Spearman correlation",
     "tpr": "true positive rate",
     "fpr": "false positive rate",
-    "calibration": "observed over predicted",
+    "calibration": "observed/predicted ratio",
     "poisson_deviance": "Poisson deviance",
     "tweedie_deviance": "Tweedie deviance",
     "inverse_gaussian_deviance": "inverse Gaussian deviance",
@@ -21,12 +23,15 @@ _NAMES = {
 
 def metric_name(name: str) -> str:
     """Spell out a metric, or a loss such as "1 - auc"."""
-    start, _, metric = name.rpartition(" - ")
-    return f"{start} - " * bool(start) + _NAMES.get(metric, metric.replace("_", " "))
+    return re.sub(r"\w+", lambda word: _NAMES.get(word[0], word[0].replace("_", " ")), name)
 
 
 def headline(table: pd.DataFrame) -> pd.DataFrame:
-    """Keep the rows of the metric that sums a model up: the first, and of all classes if any."""
+    """Keep the rows of the metric that sums a model up: the first that all models have.
+
+    Where there is one of all classes together, it is that.
+    """
     of_all = table[table["output"].astype(str) == "all classes"]
     table = of_all if len(of_all) else table
-    return table[table["metric"] == table["metric"].iloc[0]]
+    n_models = table.groupby("metric", sort=False)["label"].nunique()
+    return table[table["metric"] == n_models.idxmax()]

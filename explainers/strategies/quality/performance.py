@@ -1,5 +1,6 @@
 """How well a model predicts ``y``."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, ClassVar
 
@@ -47,11 +48,21 @@ class Performance(IntervalStrategy):
 
     n_rows: PositiveInt | None = 100_000
 
+    def compute_together(self, jobs: Sequence[Job]) -> Result:
+        ambiguous = _defined_differently(jobs)
+        return PerformanceResult.concat([self._scored(j, ambiguous) for j in progress.each(jobs)])
+
     def compute(self, job: Job) -> Result:
+        return self.compute_together([job])
+
+    def _scored(self, job: Job, ambiguous: set[str]) -> Result:
         job, observed = with_observed(job)
         target, exposure, weights = job.model.predictor.target, exposure_of(job), job.sample.weights
         by_output = [
-            metrics_for(target, at, y, exposure)
+            {
+                f"{name} ({metric.parameter:g})" if name in ambiguous else name: metric
+                for name, metric in metrics_for(target, at, y, exposure).items()
+            }
             for at, y in zip(target.chosen, observed.T, strict=True)
         ]
         if not by_output[0]:
@@ -90,11 +101,22 @@ class Performance(IntervalStrategy):
         classes: Floats,
     ) -> pd.DataFrame:
         sample, values = job.sample, []
-        for compute, _, on_classes, bounds in metrics.values():
+        for compute, _, on_classes, bounds, _ in metrics.values():
             score = compute(observed, classes if on_classes else predicted, sample.weights)
             values.append(measured(score, bounds, sample, self.level))
         columns = {"metric": list(metrics), **_numbers(values)}
         return output_table(job, output, columns | {"n": round(sample.draw.counts.sum())})
+
+
+def _defined_differently(jobs: Sequence[Job]) -> set[str]:
+    """Name the metrics that compared models define differently, as for two quantiles."""
+    parameters: defaultdict[tuple[str, Hashable], set[float | None]] = defaultdict(set)
+    for job in jobs:
+        target = job.model.predictor.target
+        for output, at in zip(job.outputs, target.chosen, strict=True):
+            for name, metric in metrics_for(target, at, np.zeros(1)).items():
+                parameters[name, output].add(metric.parameter)
+    return {name for (name, _), found in parameters.items() if len(found) > 1}
 
 
 def _numbers(values: Sequence[Measured]) -> dict[str, Any]:
