@@ -163,5 +163,5 @@ def test_groups_are_strata_with_regions_of_their_own():
     assert result.regions[["stratum", "rule"]].to_numpy().tolist() == [
         *(["east", "x3 <= 0"], ["east", "x3 > 0"], ["west", "all rows"])
     ]
-    assert "In f in the group east, x1 interacts with x3" in result.describe()
+    assert "In f, in the group east, x1 interacts with x3" in result.describe()
     assert "west, no regions" in str(result.plot().layout)

@@ -1,6 +1,6 @@
 """Reading the options ``groups`` and ``protected``: columns of the data, or a value per row."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from explainers.core.bound_model import BoundModel
 from explainers.data.arrays import Floats, Ints, Objects, objects, weighted_quantiles
 from explainers.data.axes import FEW_VALUES, Axes, Axis
 from explainers.data.dataset import Dataset, read_per_row
-from explainers.data.grouping import SEPARATOR, Grouping
+from explainers.data.grouping import NAME_SEPARATOR, SEPARATOR, Grouping
 from explainers.data.names import position_of, resolve
 from explainers.data.schema import Schema
 from explainers.engines.replacements import join
@@ -35,7 +35,7 @@ def read_groups(given: Any, role: str, models: Sequence[BoundModel]) -> list[Gro
         axes = Axes(Schema(frame), weights).chosen()
     else:
         raise ValueError(f"These models have rows of their own, so {role} must name a column.")
-    name = " and ".join(axis.name for axis in axes)
+    name = NAME_SEPARATOR.join(axis.name for axis in axes)
     labels, codes = _crossed([_cut(axis) for axis in axes], weights > 0, f"{role}={name!r}")
     parts = np.split(codes, np.cumsum([len(dataset) for dataset in firsts])[:-1])
     by_key = {key: Grouping(name, labels, part) for key, part in zip(peers, parts, strict=True)}
@@ -62,10 +62,15 @@ def column_names(given: Any, datasets: Sequence[Dataset], role: str) -> list[str
 def _read_values(given: Any, role: str, dataset: Dataset) -> pd.DataFrame:
     index = dataset.index if dataset.container.kind == "pandas" else None
     # A comparison or a cross-validation may have kept only some of the user's rows.
-    has_more = isinstance(given, pd.Series | pd.DataFrame) and len(given) > len(dataset)
-    if has_more and given.index.is_unique and dataset.index.isin(given.index).all():
-        given = given.loc[dataset.index]
-    frame = read_per_row(given, role, len(dataset), index)
+    positions, n_given = dataset.kept or (np.arange(len(dataset)), len(dataset))
+    if not isinstance(given, pd.Series | pd.DataFrame) or index is None:
+        is_for_all = isinstance(given, Sized) and len(given) == n_given
+    else:
+        is_for_all = False
+        if len(given) > len(index) and given.index.is_unique and index.isin(given.index).all():
+            given = given.loc[index]
+    frame = read_per_row(given, role, n_given if is_for_all else len(dataset), index)
+    frame = frame.take(positions).reset_index(drop=True) if is_for_all else frame
     unnamed = ["group"] if frame.shape[1] == 1 else [f"group {i}" for i in range(frame.shape[1])]
     is_named = all(isinstance(name, str) for name in frame) and frame.columns.is_unique
     return frame if is_named else frame.set_axis(unnamed, axis=1)
@@ -154,7 +159,7 @@ def _distinct_texts(labels: Objects) -> list[str]:
         texts = [
             np.format_float_positional(x, digits, trim="-", fractional=bool(abs(x) >= 1000))
             if isinstance(x, float)
-            else str(x)
+            else value_text(x)
             for x in labels
         ]
         if len(set(texts)) == len(texts):

@@ -7,9 +7,9 @@ from typing import Any
 
 from explainers.core.bound_model import BoundModel
 from explainers.core.groups import read_groups
-from explainers.core.job import jobs_for
+from explainers.core.job import Job, jobs_for
 from explainers.core.strategy import GroupedStrategy, Strategy
-from explainers.data.grouping import Grouping
+from explainers.data.grouping import MIN_ROWS_TO_TEST, Grouping
 from explainers.data.observations import Observations
 from explainers.data.sample import Sample
 from explainers.engines import Engine, NonFiniteEncodedRows, parallel, progress
@@ -52,6 +52,8 @@ def run(
         jobs = jobs_for(strategy.type, options, models, engines, rows, groupings)
         for job in jobs:
             job.notes.extend(notes)
+        if small := _small_groups(jobs):
+            jobs[0].options["small_groups"] = small
         if isinstance(strategy, GroupedStrategy):
             return strategy.compute_by_group(jobs).finished()
         return strategy.compute_together(jobs).finished()
@@ -62,6 +64,18 @@ def run(
             return compute(models)
         # Only the black box sees the raw rows, and so can show which of them failed.
         return compute([replace(model, wanted_engine="black_box") for model in models])
+
+
+def _small_groups(jobs: Sequence[Job]) -> list[Any]:
+    """Return the labels of the groups that `Result.versus` should not test."""
+    labels = (
+        label
+        for job in jobs
+        if "groups" in job.groupings
+        for label, rows in job.groups()
+        if job.sample.draw.counts[rows].sum() < MIN_ROWS_TO_TEST
+    )
+    return list(dict.fromkeys(labels))
 
 
 def _engine(

@@ -44,6 +44,8 @@ class Dataset:
         Whether ``groups`` were found from the data, and not declared.
     folds : ndarray of shape (n_rows,), optional
         In cross-validation, the fold that held each row out.
+    kept : (ndarray of shape (n_rows,), int), optional
+        If only some of the user's rows are kept, their positions, and how many there were.
     is_snapshot : bool
         Whether ``table`` is a private copy, so that what is derived from it may be cached.
     """
@@ -60,6 +62,7 @@ class Dataset:
     codes: tuple[str, ...] = ()
     folds: Ints | None = None
     has_auto_groups: bool = False
+    kept: tuple[Ints, int] | None = None
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -125,8 +128,10 @@ class Dataset:
         """Keep only the given rows."""
         if np.array_equal(positions, np.arange(len(self))):
             return self
+        given, n_given = self.kept or (np.arange(len(self)), len(self))
         return replace(
             self,
+            kept=(given[positions], n_given),
             table=self.table.take(positions).reset_index(drop=True),
             index=self.index[positions],
             y=None if self.y is None else self.y.take(positions).reset_index(drop=True),

@@ -10,6 +10,10 @@ from explainers.data.arrays import Ints
 
 #: Joins the levels of crossed columns in a group's label.
 SEPARATOR = ", "
+#: Joins the names of crossed columns.
+NAME_SEPARATOR = " and "
+#: With fewer rows, the spread among them says too little about the error of their mean.
+MIN_ROWS_TO_TEST = 10
 
 
 @dataclass(unsafe_hash=True)

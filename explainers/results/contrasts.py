@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from explainers.data.arrays import Floats, Ints, objects
-from explainers.data.grouping import SEPARATOR
+from explainers.data.arrays import Bools, Floats, Ints, objects
+from explainers.data.grouping import MIN_ROWS_TO_TEST, SEPARATOR
 from explainers.data.names import listing, position_of, resolve, unknown
 from explainers.plots.layout.formatting import value_text
 from explainers.results.info import Info
@@ -23,6 +23,9 @@ _HOW_TO_GET = {
     "value": "values along an input. Ask for a profile",
 }
 
+#: By column, how far each row's own interval reaches below and above it, with shape (n_rows, 2).
+Margins: TypeAlias = Mapping[str, Floats]
+
 
 class Question(NamedTuple):
     """The arguments of `Result.versus`."""
@@ -33,11 +36,19 @@ class Question(NamedTuple):
     column: str | None
 
 
+def margins_of(table: pd.DataFrame, column: str, lower: str, upper: str) -> Margins:
+    """Return the margins of a column from the ends of its intervals, if the table has them."""
+    if lower not in table:
+        return {}
+    return {column: table[[lower, upper]].sub(table[column], axis=0).abs().to_numpy(dtype=float)}
+
+
 def compared(
     tables: Mapping[str, pd.DataFrame],
     info: Mapping[str, Info],
     default_column: str | None,
     question: Question,
+    margins: Margins,
 ) -> tuple[pd.DataFrame, dict[str, Info]]:
     """Return the table and the records of a `VersusResult`."""
     table = tables["result"].reset_index(drop=True)
@@ -51,18 +62,34 @@ def compared(
     column = resolve(question.column or default_column, numbers, "column")
     rows, bases = _matched(table, keys, over, question.reference)
     values = table[column].to_numpy(dtype=float)
-    replicates = tables.get(REPLICATES, table[[]])
-    level = next(iter(info.values())).options.get("level", 0.95)
-    tested = _tested(values, replicates, column, rows, bases, question.ratio, level)
+    options = next(iter(info.values())).options
+    level, is_small = options.get("level", 0.95), _has_few_rows(table, options)
+    has_errors, factor = factor_of(tables.get(REPLICATES, table[[]]), column)
+    errors = _Errors(has_errors, factor, None if over == "label" else margins.get(column))
+    tested = _tested(values, errors, rows, bases, question.ratio, level)
+    # A result's own intervals allow for few rows, and replicates do not.
+    is_small = is_small & (errors.margins is None)
+    is_untested = (is_small[rows] | is_small[bases]) & ~np.isnan(tested["p_value"])
+    for name in ("std_error", "lower", "upper", "p_value"):
+        tested[name][is_untested] = np.nan
     result = table[keys].take(rows).reset_index(drop=True)
     result.insert(1, "type", "versus")
     result["reference"] = table[over].take(bases).array
     result = result.assign(**tested)
-    notes = _notes(table, result, over, np.isnan(values[rows] + values[bases]), len(set(bases)))
+    if "share" in table and "value" in keys:
+        shares = table["share"].to_numpy(dtype=float)
+        result["share"] = np.minimum(shares[rows], shares[rows if over == "value" else bases])
+    is_unknown = np.isnan(values[rows] + values[bases])
+    notes = _notes(table, result, over, is_unknown, is_untested, len(set(bases)))
     if "variable" in result:
-        result = result[~np.isnan(values[rows] + values[bases])].reset_index(drop=True)
+        result = result[~is_unknown].reset_index(drop=True)
     about: dict[str, Any] = {"over": over, "ratio": bool(question.ratio), "column": column}
     about |= {"of": ", ".join(table["type"].unique()), "level": level}
+    about["varying"] = [name for name in keys if table[name].map(repr).nunique() > 1]
+    if "apc" in table:
+        # The transitions by other than one unit, whose ``apc`` is not the change that they make.
+        is_other = table["overlap"].isna() & ~np.isclose(table["apc"], table["impact"], atol=0)
+        about["other_steps"] = table["unit"][is_other & table["apc"].notna()].unique().tolist()
     axes = tables.get("axes", pd.DataFrame(columns=["variable", "kind"]))
     about["kinds"] = dict(zip(axes["variable"], axes["kind"], strict=True))
     ordered = [name for name, kind in about["kinds"].items() if kind == "ordered"]
@@ -75,6 +102,15 @@ def compared(
         )
         for label, own in info.items()
     }
+
+
+def _has_few_rows(table: pd.DataFrame, options: Mapping[str, Any]) -> Bools:
+    """Tell which estimates rest on too few rows for their errors to be trusted."""
+    if "n" in table:
+        return np.asarray(table["n"] < MIN_ROWS_TO_TEST)
+    if "small_groups" not in options or options.get("intervals") == "fit":
+        return np.zeros(len(table), dtype=bool)
+    return np.asarray(table.get("stratum", table["group"]).isin(options["small_groups"]))
 
 
 def _matched(table: pd.DataFrame, keys: list[str], over: str, given: Any) -> tuple[Ints, Ints]:
@@ -128,14 +164,16 @@ def _grid_position(given: Any, points: list[Any], variable: str) -> int:
     )
 
 
+class _Errors(NamedTuple):
+    """What is known about the errors of a column's estimates."""
+
+    are_known: Bools
+    factor: Floats  #: the dot products of its rows are the covariances
+    margins: Floats | None  #: as in `Margins`, if the two sides rest on separate rows
+
+
 def _tested(
-    values: Floats,
-    replicates: pd.DataFrame,
-    column: str,
-    rows: Ints,
-    bases: Ints,
-    ratio: bool,
-    level: float,
+    values: Floats, errors: _Errors, rows: Ints, bases: Ints, ratio: bool, level: float
 ) -> dict[str, Floats]:
     """Return the columns from ``estimate`` to ``p_value``."""
     first, second = values[rows], values[bases]
@@ -143,22 +181,39 @@ def _tested(
         # A ratio is a difference of logs, so it has an interval only if its sides share a sign.
         change = np.log(first / second) if ratio else first - second
         change[~np.isfinite(change)] = np.nan
-        has_errors, factor = factor_of(replicates, column)
-        factor = factor / values[:, None] if ratio else factor
+        factor = errors.factor / values[:, None] if ratio else errors.factor
         error = np.linalg.norm(factor[rows] - factor[bases], axis=1)
-        error[~(has_errors[rows] & has_errors[bases])] = np.nan
+        error[~(errors.are_known[rows] & errors.are_known[bases])] = np.nan
+        below = above = half_width(level) * error
+        if errors.margins is not None:
+            # Newcombe's interval, from those of the two sides. It holds where a rate is zero.
+            margins = _on_log_scale(errors.margins, values) if ratio else errors.margins
+            below, above = np.hypot(margins[rows], margins[bases, ::-1]).T
         size = 1 if ratio else np.maximum(np.abs(first), np.abs(second))
-        z = change / np.maximum(np.hypot(error, _ROUNDING * size), np.finfo(float).tiny)
-        lower, upper = (change + side * half_width(level) * error for side in (-1, 1))
-        estimate = np.where(second == 0, np.nan, first / second) if ratio else change
+        rounding = np.maximum(half_width(level) * _ROUNDING * size, np.finfo(float).tiny)
+        below, above = np.hypot(below, rounding), np.hypot(above, rounding)
+        z = half_width(level) * change / np.where(change > 0, below, above)
+        estimate, lower, upper = change, change - below, change + above
         if ratio:
+            estimate = np.where(second == 0, np.nan, first / second)
             error, lower, upper = error * np.exp(change), np.exp(lower), np.exp(upper)
     interval = {"std_error": error, "lower": lower, "upper": upper}
     return {"estimate": estimate, **interval, "p_value": two_sided_p(z)}
 
 
+def _on_log_scale(margins: Floats, values: Floats) -> Floats:
+    """Return the margins of the logs of the values' sizes; infinite where one reaches zero."""
+    shares = np.where(values[:, None] < 0, margins[:, ::-1], margins) / np.abs(values[:, None])
+    return np.asarray(np.abs(np.log1p(np.maximum(shares * [-1, 1], -1))))
+
+
 def _notes(
-    table: pd.DataFrame, result: pd.DataFrame, over: str, is_unknown: Any, n_references: int
+    table: pd.DataFrame,
+    result: pd.DataFrame,
+    over: str,
+    is_unknown: Bools,
+    is_untested: Bools,
+    n_references: int,
 ) -> list[str]:
     notes = []
     if "variable" in result and is_unknown.any():
@@ -166,6 +221,8 @@ def _notes(
         notes.append(f"Left out for {names}: rows that have no such estimate on both sides.")
     if len(result) + n_references < len(table):
         notes.append(f"Rows that have no counterpart with another {over} are left out.")
-    if result["std_error"].isna().all():
+    if is_untested.any():
+        notes.append(f"Chance is not judged where a side has fewer than {MIN_ROWS_TO_TEST} rows.")
+    elif result["p_value"].isna().all():
         notes.append("This quantity has no intervals, so chance is not judged.")
     return notes

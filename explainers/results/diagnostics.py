@@ -1,10 +1,14 @@
 """Observed against predicted values, along columns of the data."""
 
+import numpy as np
+
 from explainers.plots import Chart, Style
 from explainers.plots.charts.profiles import ProfileDesign, profile_chart
 from explainers.plots.charts.ratios import actual_over_expected_chart
-from explainers.results.findings.quality import diagnostics_findings
+from explainers.results.contrasts import Margins
+from explainers.results.findings.quality import diagnostics_findings, residual_errors
 from explainers.results.profiles import ProfileResult
+from explainers.stats.uncertainty import half_width
 
 
 class DiagnosticsResult(ProfileResult):
@@ -26,6 +30,13 @@ class DiagnosticsResult(ProfileResult):
             return actual_over_expected_chart(self._tables, style)
         design = ProfileDesign("Observed and predicted", shows_observed_means=True)
         return profile_chart(self._tables, style, design)
+
+    def _margins(self) -> Margins:
+        table = self._tables["result"]
+        # Where no event happened, a bin's own rows show no spread, but the model implies one.
+        margins = np.column_stack([half_width(self._level) * residual_errors(table)] * 2)
+        expected = table[["estimate"]].where(table["estimate"] > 0, axis=0).to_numpy()
+        return {"residual": margins, "actual_over_expected": margins / expected}
 
     def findings(self, style: Style) -> list[str]:
         return diagnostics_findings(self._tables["result"], self._level, style)

@@ -4,6 +4,7 @@ import pandas as pd
 
 from explainers.plots import Chart, Style
 from explainers.plots.charts.fairness import fairness_chart
+from explainers.results.contrasts import Margins, margins_of
 from explainers.results.findings.quality import fairness_findings
 from explainers.results.result import Result
 
@@ -11,8 +12,9 @@ from explainers.results.result import Result
 class FairnessResult(Result):
     """A row per ``group`` and ``metric``, with its ``ratio`` to the privileged group.
 
-    ``lower``, ``upper`` and ``verdict`` belong to the ratio, and ``n`` counts the rows that the
-    metric is a rate or a mean of. A mean residual has no ratio; compare it with `versus`.
+    ``lower``, ``upper`` and ``verdict`` belong to the ratio. The group's own ``value`` has the
+    interval from ``value_lower`` to ``value_upper``, and ``n`` counts the rows that it is a rate
+    or a mean of. A mean residual has no ratio; compare it with `versus`.
     """
 
     family = "fairness"
@@ -30,6 +32,9 @@ class FairnessResult(Result):
         if len(asked) > 1:
             raise ValueError("Cannot overlay fairness with different privileged groups or bands.")
         return fairness_chart(self._tables, self._options, style)
+
+    def _margins(self) -> Margins:
+        return margins_of(self._tables["result"], "value", "value_lower", "value_upper")
 
     def findings(self, style: Style) -> list[str]:
         return fairness_findings(self._tables["result"], self._options, style)

@@ -4,8 +4,10 @@ from typing import Any
 
 import pandas as pd
 
+from explainers.data.grouping import MIN_ROWS_TO_TEST
 from explainers.plots import Chart, Style
 from explainers.plots.charts.performance import performance_chart
+from explainers.results.contrasts import Margins, margins_of
 from explainers.results.findings.quality import performance_findings
 from explainers.results.result import Result
 
@@ -44,6 +46,14 @@ class PerformanceResult(Result):
             return self.versus(over, reference).result
 
         return performance_findings(self._tables["result"], versus, self._level, style)
+
+    def _margins(self) -> Margins:
+        table = self._tables["result"]
+        if "n" not in table:
+            return {}
+        return margins_of(
+            table.where(table["n"] >= MIN_ROWS_TO_TEST, axis=0), "value", "lower", "upper"
+        )
 
     def page_table(self) -> pd.DataFrame:
         """Return a row per model, output and group, with a column per metric."""

@@ -64,11 +64,11 @@ class RegionsResult(RuleResult):
     def findings(self, style: Style) -> list[str]:
         sentences = []
         for key, regions in marks.split_by(self._tables["regions"], ["label", "stratum"]):
-            model = key["label"] + in_group(key.get("stratum"))
+            model = key["label"] + "," * ("stratum" in key) + in_group(key.get("stratum"))
             split = regions[regions["rule"] != ALL_ROWS]
             if split.empty:
                 names = list(map(style.name, regions["variable"]))
-                inputs = " or ".join(names) if len(names) <= 3 else "any input"
+                inputs = in_words(names, joint="or") if len(names) <= 3 else "any input"
                 sentences.append(
                     f"In {model}, no region was found in which {inputs} acts notably differently."
                 )

@@ -12,7 +12,7 @@ from explainers.data.files import require_writable
 from explainers.data.names import distinct, listing
 from explainers.data.option_docs import option_entries, with_entries
 from explainers.plots import Chart, ResultSummary, Section, Style
-from explainers.results.contrasts import Question, compared
+from explainers.results.contrasts import Margins, Question, compared
 from explainers.results.differences import ranked_differences
 from explainers.results.images import write_image
 from explainers.results.info import Info
@@ -317,8 +317,14 @@ class Result:
         [56.0]
         """
         question = Question(over, reference, ratio, column)
-        table, info = compared(self._tables, self._info, self.estimate_column, question)
+        table, info = compared(
+            self._tables, self._info, self.estimate_column, question, self._margins()
+        )
         return cast("VersusResult", RESULT_CLASSES["VersusResult"]({"result": table}, info))
+
+    def _margins(self) -> Margins:
+        """Give the rows' own intervals, where groups and values rest on separate rows."""
+        return {}
 
     def differences(self) -> pd.DataFrame:
         """Rank the variables on which the compared models disagree most.

@@ -15,7 +15,7 @@ from explainers.plots.layout.panels import Panel
 from explainers.plots.layout.style import Style
 
 _SERIES = ("label", *marks.GROUPS, "output", "observation")
-_COLUMN_NAMES = {"apc": "effect", "impact": "effect", "h_unnormalized": "interaction strength"}
+_COLUMN_NAMES = {"apc": "effect", "h_unnormalized": "interaction strength"}
 #: Quantities per unit of an input, which therefore need an axis for each input.
 _PER_UNIT = ("apc", "apc_absolute")
 _DETAILS = {"p-value": "p_value"}
@@ -29,6 +29,14 @@ def compared_quantity(rows: pd.DataFrame, about: Mapping[str, Any], style: Style
     if column == "estimate":
         return "change per unit" if about["of"] == "apc_curve" else style.axis_title(rows)
     return str(_COLUMN_NAMES.get(column, column.replace("_", " ")))
+
+
+def unit_text(unit: str, about: Mapping[str, Any]) -> str:
+    """Say in brackets which change of an input a compared APC is for, if there is one."""
+    is_per_unit = about["column"] in _PER_UNIT
+    if is_per_unit and unit in about.get("other_steps", ()):
+        return f" (per unit, over {unit})"
+    return f" ({unit})" if unit and (is_per_unit or not unit.startswith("per ")) else ""
 
 
 def side_name(side: object, about: Mapping[str, Any], style: Style) -> str:
@@ -119,12 +127,14 @@ def _in_rows(
     table: pd.DataFrame, about: Mapping[str, Any], series: marks.Series, style: Style
 ) -> list[Panel]:
     """Give ratios and quantities in one unit one panel, and the others a panel each."""
-    names = table[about["over"]].map(value_text)
+    names = table[about["over"]].map(lambda side: side_name(side, about, style))
     if "metric" in table:
         subjects = table["metric"].map(metric_name)
     elif "variable" in table:
         units = table.get("unit", pd.Series("", table.index))
-        subjects = table["variable"].map(style.name) + units.map(lambda unit: unit and f" ({unit})")
+        subjects = table["variable"].map(style.name) + units.map(
+            lambda unit: unit_text(unit, about)
+        )
     else:
         subjects = table.get("rule", names)
     has_own_units = _has_own_units(table, about)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from pydantic import Field, PositiveInt, PrivateAttr
 
+from explainers.data.grouping import NAME_SEPARATOR, SEPARATOR
 from explainers.data.names import resolve
 from explainers.data.options import Options
 from explainers.plots.layout import formatting
@@ -133,8 +134,16 @@ class Style(Options):
     def group_name(self, group: object, column: Hashable | None = None) -> str:
         """Name a group of ``column``, or of ``groups``. A bare "yes" also gets its column."""
         text, column = formatting.value_text(group), column or self._about.groups
-        is_bare = column is not None and _BARE.fullmatch(text)
-        return f"{self.name(str(column))} = {text}" if is_bare else text
+        if column is None:
+            return text
+        columns, levels = str(column).split(NAME_SEPARATOR), text.split(SEPARATOR)
+        if len(columns) != len(levels):
+            columns, levels = [str(column)], [text]
+        shown = (level if level.strip() else f'"{level}"' for level in levels)
+        return SEPARATOR.join(
+            f"{self.name(name)} = {level}" if _BARE.fullmatch(level) else level
+            for name, level in zip(columns, shown, strict=True)
+        )
 
     @property
     def display_names(self) -> dict[str, str]:

@@ -84,9 +84,11 @@ def _apc_clause(row: Any, tables: Mapping[str, pd.DataFrame], level: float, styl
     if not row.has_sign or abs(row.impact) < row.impact_absolute / 2:
         return f"moves both ways with {name}, typically by {style.number(row.impact_absolute)}"
     is_per_unit = row.unit.startswith("per ")
+    # Only a transition, which has no overlap, makes every row change. Among neighbors, the impact
+    # of two levels also averages over the pairs that have the same one.
     value, *ends = (
         (row.apc, row.lower, row.upper)
-        if is_per_unit
+        if is_per_unit or not np.isnan(row.overlap)
         else (row.impact, row.impact_lower, row.impact_upper)
     )
     how = f"{row.unit} of {name}" if is_per_unit else f"as {name} changes by {row.unit}"

@@ -31,6 +31,8 @@ def _ranking(rows: pd.DataFrame, level: float, style: Style, names_output: bool)
     is_sure, is_conditional = surely_helps(rows, level), (rows["type"] == "conditional").all()
     sure = rows[is_sure].sort_values("importance", ascending=False)
     given = "given the other inputs, " * bool(is_conditional)
+    if rows["baseline_loss"].isna().all():
+        return f"the loss ({metric_name(rows['loss'].iloc[0])}) is not defined on these rows."
     if sure.empty:
         return f"{given}no input helps the predictions beyond chance."
     top, names = sure.iloc[0], list(sure["name"])

@@ -43,6 +43,7 @@ def performance_findings(
     named = style.group_name if over == "group" else str
     others = marks.varying(table, [column for column in ("group", "output") if column != over])
     for key, rows in marks.split_by(table, others)[:MAX_CASES]:
+        undefined = rows[over][rows["value"].isna()]
         rows = rows.dropna(subset="value").sort_values(
             "value", ascending=direction < 0, kind="stable"
         )
@@ -69,6 +70,8 @@ def performance_findings(
                 rows[["label", "output", "metric", *rows.columns.intersection(["group"])]]
             )
             text += _lead(gaps, over, direction, level, style)
+        if len(undefined):
+            text += f" It is not defined for {in_words(map(named, undefined))}."
         findings.append(sentence(where, text))
     return findings + the_rest(table, others)
 
@@ -77,6 +80,8 @@ def _lead(gaps: pd.DataFrame, over: str, direction: int, level: float, style: St
     """Say whom the best one surely beats. As it was picked, all pairs count as looks."""
     named = style.group_name if over == "group" else str
     gaps = gaps.assign(size=gaps["estimate"].abs()).sort_values("size")
+    if not gaps["size"].any():
+        return ""
     is_sure, best = (
         gaps["p_value"] < (1 - level) / comb(len(gaps) + 1, 2),
         named(gaps["reference"].iloc[0]),
@@ -95,17 +100,21 @@ def _lead(gaps: pd.DataFrame, over: str, direction: int, level: float, style: St
     return text
 
 
+def residual_errors(bins: pd.DataFrame) -> pd.Series:
+    """Return the errors by which the residuals of diagnostics can be judged as if normal."""
+    expected, observed, errors = bins["estimate"], bins["observed"], bins["std_error"]
+    if (observed < 0).any() or (expected <= 0).any():
+        return errors
+    are_shares = max(expected.max(), observed.max()) <= 1
+    for mean, seen in [(expected, observed), (1 - expected, 1 - observed)][: 1 + are_shares]:
+        # Rare events are skewed, and nearly normal only on the scale of square roots.
+        errors = np.fmax(errors, bins["std_error"] * (1 + np.sqrt(seen / mean)) / 2)
+    return errors
+
+
 def biased_bins(rows: pd.DataFrame, level: float, n_looks: int) -> pd.DataFrame:
     """Return each input's bin in which one model is most surely off, where any is."""
-    z = (rows["residual"] / rows["std_error"].where(rows["std_error"] > 0)).abs()
-    expected, observed = rows["estimate"], rows["observed"]
-    sides = [(expected, observed)] if (observed >= 0).all() and (expected > 0).all() else []
-    sides += [(1 - expected, 1 - observed)] * bool(
-        sides and max(expected.max(), observed.max()) <= 1
-    )
-    for mean, seen in sides:
-        # Rare events are skewed, and nearly normal only on the scale of square roots.
-        z = np.fmin(z, z * 2 * np.sqrt(mean) / (np.sqrt(mean) + np.sqrt(seen)))
+    z = rows["residual"].abs() / residual_errors(rows).where(rows["std_error"] > 0)
     is_off = (z > threshold(level, n_looks)) & (rows.get("n", np.inf) >= _ENOUGH_ROWS)
     return rows.assign(z=z)[is_off].sort_values("z", ascending=False).drop_duplicates("variable")
 
@@ -135,39 +144,38 @@ def diagnostics_findings(table: pd.DataFrame, level: float, style: Style) -> lis
 def fairness_findings(table: pd.DataFrame, options: Mapping[str, Any], style: Style) -> list[str]:
     """Name the ratios that are surely outside the band, and count those that are undecided."""
     privileged, epsilon, level = (options[name] for name in ("privileged", "epsilon", "level"))
-    base = style.group_name(privileged, options["protected"])
-    table, findings = (
-        table[(table["group"] != privileged) & (table["metric"] != "mean_residual")],
-        [],
-    )
-    band, columns = (
-        f"the band from {epsilon:g} to {1 / epsilon:.3g}",
+    base, columns = (
+        style.group_name(privileged, options["protected"]),
         ("label", "stratum", "output"),
     )
+    table = table[(table["group"] != privileged) & (table["metric"] != "mean_residual")]
+    band, findings = f"the band from {epsilon:g} to {1 / epsilon:.3g}", []
+
+    def clause(row: Any) -> str:
+        subject = (
+            f"the {metric_name(row.metric)} for {style.group_name(row.group, options['protected'])}"
+        )
+        if np.isnan(row.ratio):
+            return f"{subject} is {style.number(row.value)}, against 0 for {base}"
+        ends = interval(row.lower, row.upper, level, style)
+        return f"{subject} is {style.number(row.ratio)} times that for {base}{ends}"
+
     for where, rows in cases(table, style, columns):
         outside, n_open = rows[rows["verdict"] == "outside"], (rows["verdict"] == "undecided").sum()
         distance = np.fmax(outside["lower"] * epsilon, epsilon / outside["upper"])
-        parts = [
-            f"the {metric_name(row.metric)} for "
-            f"{style.group_name(row.group, options['protected'])} is "
-            + (
-                f"{style.number(row.ratio)} times that for "
-                if row.ratio == row.ratio
-                else f"{style.number(row.value)} against none for "
+        worst = outside.loc[distance.sort_values(ascending=False).index[:FEW]]
+        if len(outside):
+            text = (
+                f"{len(outside)} of {len(rows)} ratios {'lies' if len(outside) == 1 else 'lie'} "
+                f"outside {band}: {'; '.join(map(clause, worst.itertuples()))}."
             )
-            + base
-            + interval(row.lower, row.upper, level, style)
-            for row in outside.loc[distance.sort_values(ascending=False).index[:FEW]].itertuples()
-        ]
-        of = f" for the {style.quantity(rows)}" * (table["output"].nunique() > 1)
-        text = f"all {len(rows)} ratios to {base}{of} lie within {band}."
-        if parts:
-            count = (
-                f"{len(outside)} of {len(rows)} ratios{of} {'lies' if len(outside) == 1 else 'lie'}"
-            )
-            text = f"{count} outside {band}: {'; '.join(parts)}."
         elif n_open:
-            text = f"no ratio to {base}{of} is shown to lie outside {band}."
-        text += f" For {n_open} of the {len(rows)}, there are too few rows to tell." * bool(n_open)
+            text = f"no ratio to {base} is shown to lie outside {band}."
+        else:
+            text = f"every ratio to {base} lies within {band}."
+        if n_open:
+            text += f" The data cannot decide {n_open} of the {len(rows)}."
+        if table["output"].nunique() > 1:
+            text = f"for the {style.quantity(rows)}, {text}"
         findings.append(sentence(where, text))
     return findings + the_rest(table, columns)

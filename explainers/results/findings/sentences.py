@@ -17,11 +17,15 @@ MAX_CASES = 6
 FEW = 3
 
 
-def in_words(items: Iterable[str], most: int = 6) -> str:
-    """Join items as a sentence does: "a, b and c"."""
+def in_words(items: Iterable[str], most: int = 6, joint: str = "and") -> str:
+    """Join items as a sentence does: "a, b and c", or with semicolons if they hold commas."""
     texts = list(items)
     texts = [*texts[:most], f"{len(texts) - most} more"] if len(texts) > most + 1 else texts
-    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+    if len(texts) < 3:
+        return f" {joint} ".join(texts)
+    if any(", " in text for text in texts):
+        return f"{'; '.join(texts[:-1])}; {joint} {texts[-1]}"
+    return f"{', '.join(texts[:-1])} {joint} {texts[-1]}"
 
 
 def interval(lower: float, upper: float, level: float, style: Style) -> str:
@@ -35,6 +39,8 @@ def interval(lower: float, upper: float, level: float, style: Style) -> str:
 
 def rounded_value(value: Any, style: Style) -> str:
     """Show a value as it is, but round a grid point or a bin's centre that has many decimals."""
+    if isinstance(value, tuple):
+        return f"({', '.join(rounded_value(part, style) for part in value)})"
     is_long = isinstance(value, float) and value % 1 > 0 and len(value_text(value)) > 6
     return style.number(value) if is_long else value_text(value)
 
@@ -44,12 +50,12 @@ def threshold(level: float, n_looks: int) -> float:
     return half_width(1 - (1 - level) / max(n_looks, 1))
 
 
-def setting(key: dict[str, Any], style: Style) -> str:
+def setting(key: dict[str, Any], style: Style, protected: str | None = None) -> str:
     """Say which model and rows a sentence is about: " in forest, where sex is male"."""
     parts = [f"in {key['label']}"] if "label" in key else []
     parts += [f"for observation {value_text(key['observation'])}"] if "observation" in key else []
-    group = key.get("stratum", key.get("group"))
-    parts += [] if group is None else [f"in the group {style.group_name(group)}"]
+    for name, column in (("stratum", None), ("group", protected)):
+        parts += [f"in the group {style.group_name(key[name], column)}"] if name in key else []
     return ", ".join(parts)
 
 

@@ -7,11 +7,16 @@ import numpy as np
 import pandas as pd
 
 from explainers.plots import Style
-from explainers.plots.charts import marks
 from explainers.plots.charts.metric_names import headline
-from explainers.plots.charts.versus import compared_quantity, side_name
-from explainers.plots.layout.formatting import value_text
-from explainers.results.findings.sentences import FEW, MAX_CASES, interval, sentence, setting
+from explainers.plots.charts.versus import compared_quantity, side_name, unit_text
+from explainers.results.findings.sentences import (
+    FEW,
+    MAX_CASES,
+    interval,
+    rounded_value,
+    sentence,
+    setting,
+)
 from explainers.stats.metrics import better_direction
 
 
@@ -21,65 +26,86 @@ def versus_findings(table: pd.DataFrame, about: Mapping[str, Any], style: Style)
     # Many metrics say much the same, so models and groups are judged by the main one.
     table = (headline(table) if is_performance else table).dropna(subset="estimate")
     if table.empty:
-        return ["There is nothing to compare."]
-    table = table.assign(is_sure=table["p_value"] < alpha / len(table))
-    with np.errstate(divide="ignore"):
-        sizes = np.log(table["estimate"].abs()) if about["ratio"] else table["estimate"]
-    ranked = table.assign(size=-sizes.abs()).sort_values(["p_value", "size"], kind="stable")
-    if "value" in table:
-        ranked = ranked.sort_values(["is_sure", "size"], ascending=[False, True]).drop_duplicates(
-            "variable"
-        )
-    has_tests, n_sure = table["p_value"].notna().any(), int(table["is_sure"].sum())
+        return ["There is nothing to compare: the reference, or all others, have no such estimate."]
+    n_tests = int(table["p_value"].notna().sum())
+    table = table.assign(is_sure=table["p_value"] < alpha / max(n_tests, 1))
     if len(table) <= (MAX_CASES if is_performance else 1):
-        return [_sentence(row, table, about, style) for _, row in table.iterrows()]
-    shown = ranked[ranked["is_sure"]] if has_tests else ranked
-    findings = [_sentence(row, table, about, style) for _, row in shown.head(FEW).iterrows()]
-    if not has_tests:
+        return [
+            _difference(table.loc[[at]], about, style) + _verdict(row, n_tests, about, style)
+            for at, row in table.iterrows()
+        ]
+    shown = _clearest(table[table["is_sure"]] if n_tests else table, about).index[:FEW]
+    findings = [_difference(table.loc[[at]], about, style) for at in shown]
+    if not n_tests:
         return [*findings, "These are the largest. Without intervals, chance is not judged."]
-    verb = "is" if n_sure <= 1 else "are"
-    count = f"Of {len(table):,} comparisons, {n_sure or 'none'} {verb}"
-    return [f"{count} beyond chance, allowing for their number.", *findings]
+    n_sure = int(table["is_sure"].sum())
+    count = f"Of {n_tests:,} comparisons, {n_sure or 'none'} {'is' if n_sure <= 1 else 'are'}"
+    if n_tests == 1:
+        count = f"Only one comparison has an interval, and it is{' not' * (not n_sure)}"
+    lead = f"{count} beyond chance{', allowing for their number' * (n_tests > 1)}."
+    if n_sure > len(findings):
+        lead += f" The clearest {'follows' if len(findings) == 1 else 'follow'}."
+    return [lead, *findings]
 
 
-def _sentence(row: pd.Series, table: pd.DataFrame, about: Mapping[str, Any], style: Style) -> str:
-    over, estimate, ends = about["over"], row["estimate"], (row["lower"], row["upper"])
-    what = compared_quantity(table.loc[[row.name]], about, style)
-    if "variable" in row:
-        name = style.name(row["variable"])
-        what += (
-            f" of {name}" + f" ({row.get('unit')})" * bool(row.get("unit"))
-            if "value" not in row
-            else ""
-        )
-        what += (
-            f" at {name} = {value_text(row['value'])}" if "value" in row and over != "value" else ""
-        )
-    sides = [side_name(row[column], about, style) for column in (over, "reference")]
-    own, other = (
-        (f"at {name} = {sides[0]}", f"at {sides[1]}")
-        if over == "value"
-        else (f"for {x}" for x in sides)
-    )
+def _clearest(table: pd.DataFrame, about: Mapping[str, Any]) -> pd.DataFrame:
+    """Rank the rows. Of a curve, keep the largest difference among the points that have data."""
+    with np.errstate(divide="ignore"):
+        sizes = (np.log(table["estimate"].abs()) if about["ratio"] else table["estimate"]).abs()
+    if "value" not in table:
+        return table.assign(size=-sizes).sort_values(["p_value", "size"], kind="stable")
+    sizes = sizes * np.sqrt(table.get("share", 1))
+    return table.assign(size=-sizes).sort_values("size", kind="stable").drop_duplicates("variable")
+
+
+def _difference(one: pd.DataFrame, about: Mapping[str, Any], style: Style) -> str:
+    """Say what the only row of a table compares, and by how much its sides differ."""
+    row, over = one.iloc[0], about["over"]
+    estimate, ends = row["estimate"], (row["lower"], row["upper"])
+    own, other = (f"for {side_name(row[side], about, style)}" for side in (over, "reference"))
+    if over == "value":
+        own = f"at {style.name(row['variable'])} = {rounded_value(row['value'], style)}"
+        other = f"at {rounded_value(row['reference'], style)}"
     if about["ratio"]:
         change = f"{style.number(estimate)} times as high {own} as {other}"
     else:
         ends = ends if estimate >= 0 else (-ends[1], -ends[0])
         way = "higher" if estimate >= 0 else "lower"
         change = f"{style.number(abs(estimate))} {way} {own} than {other}"
-    text = f"the {what} is {change}{interval(*ends, about['level'], style)}."
-    if row["p_value"] == row["p_value"]:
-        text += " That is more than chance" if row["is_sure"] else " That may be chance"
-        direction = better_direction(row["metric"]) if about["of"] == "performance" else 0
-        winner = sides[bool(direction * (estimate - about["ratio"]) < 0)]
-        text += (
-            f", so {winner} {'is better' if over == 'label' else 'is predicted better'}."
-            if direction and row["is_sure"]
-            else "."
+    if estimate == about["ratio"]:
+        change = f"the same {own} as {other}"
+    text = f"the {_subject(one, about, style)} is {change}{interval(*ends, about['level'], style)}."
+    varying = about.get("varying", [])
+    names_output = about["column"] == "estimate" and about["of"] != "apc_curve"
+    if "output" in varying and not names_output and row["output"] != "all classes":
+        text = f"for the {style.quantity(one)}, {text}"
+    key = {name: row[name] for name in varying if name != over}
+    return sentence(setting(key, style, about.get("protected")), text)
+
+
+def _subject(one: pd.DataFrame, about: Mapping[str, Any], style: Style) -> str:
+    """Name the quantity, with its input and the place along it."""
+    row, what = one.iloc[0], compared_quantity(one, about, style)
+    if "variable" not in row or about["over"] == "value":
+        return what
+    name = style.name(row["variable"])
+    if "value" in row:
+        return f"{what} at {name} = {rounded_value(row['value'], style)}"
+    return f"{what} of {name}{unit_text(row.get('unit', ''), about)}"
+
+
+def _verdict(row: pd.Series, n_tests: int, about: Mapping[str, Any], style: Style) -> str:
+    """Say whether a difference is beyond chance and, for a metric, which side it favours."""
+    if np.isnan(row["p_value"]):
+        return ""
+    if not row["is_sure"]:
+        looks_sure = row["p_value"] < 1 - about["level"]
+        return (
+            f" That may be chance{f', as it is one of {n_tests} comparisons' * bool(looks_sure)}."
         )
-    others = [
-        name
-        for name in marks.varying(table, ["label", "group", "stratum", "observation"])
-        if name != over
-    ]
-    return sentence(setting({name: row[name] for name in others}, style), text)
+    direction = better_direction(row["metric"]) if about["of"] == "performance" else 0
+    if not direction:
+        return " That is more than chance."
+    side = about["over"] if direction * (row["estimate"] - about["ratio"]) > 0 else "reference"
+    verb = "is better" if about["over"] == "label" else "is predicted better"
+    return f" That is more than chance, so {side_name(row[side], about, style)} {verb}."

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from explainers.engines import Assignment, progress
 from explainers.plots.layout.formatting import number, value_text
 
 _STEP = re.compile(r"[+-](\d+\.?\d*|\.\d+)(e[+-]?\d+)?|sd|iqr")
+#: Over a longer span, the time of day at its ends is not worth showing.
+_MANY_DAYS = 30
 _FORMS = 'two different values, a step such as "+1", "sd" or "iqr", or a list of these'
 
 
@@ -70,8 +73,11 @@ def _fixed(job: Job, axis: Axis, ends: Sequence[Any], name: str = "") -> Transit
     length = 1.0 if axis.kind == "unordered" else np.diff(axis.positions(frame))[0]
     labels, rows = axis.labels(frame).tolist(), np.arange(len(job.sample))
     if name:
-        labels = [number(x, 4) if isinstance(x, float) else value_text(x) for x in labels]
-    unit = f"{name}: " * bool(name) + " → ".join(map(str, labels))
+        labels = [number(x, 4) if isinstance(x, float) else x for x in labels]
+    if name and axis.kind == "date" and length > _MANY_DAYS:
+        labels = [x.date() if isinstance(x, datetime) else x for x in labels]
+    texts = (value_text(x) if isinstance(x, datetime) else str(x) for x in labels)
+    unit = f"{name}: " * bool(name) + " → ".join(texts)
     return Transition(axis, unit, length, frame, rows, 0 * rows, 0 * rows + 1)
 
 

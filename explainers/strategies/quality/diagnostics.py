@@ -86,11 +86,13 @@ class Diagnostics(GridStrategy, IntervalStrategy):
             if target.kind != "quantile":
                 estimates |= bins.totals(observed, predicted, exposure)
             records.append(estimates)
-            if self.groups is None:
+            if self.groups is None and not job.model.has_own_rows:
                 labels.append(_centres(grid, positions, sample.weights))
             else:
-                # Groups are compared bin by bin, so their bins must have the same places.
-                labels.append(_centres(grid, *grid.axis.distribution[:2]))
+                # Other rows are compared bin by bin, so their bins must have the same places.
+                axis = job.variables.shared_axis(grid.axis)
+                shared = grid if grid.axis.has_levels else Grid.of(axis, grid.frame)
+                labels.append(_centres(shared, *shared.axis.distribution[:2]))
         numbers = {
             name: Estimate.stacked([record[name] for record in records], 1)
             for name in (records[0] if records else ("estimate", "share", "n"))
@@ -134,7 +136,7 @@ def _centres(grid: Grid, positions: Floats, weights: Floats) -> Objects:
     mass, total = (
         np.bincount(cells[inside], (weights * x)[inside], len(grid)) for x in (1, positions)
     )
-    return grid.axis.labels_at(total / np.where(mass > 0, mass, np.nan))
+    return grid.axis.labels_at(np.divide(total, mass, out=grid.positions.copy(), where=mass > 0))
 
 
 class _Bins:

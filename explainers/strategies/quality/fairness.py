@@ -132,6 +132,8 @@ class Fairness(IntervalStrategy):
             "group": pd.Series(objects(group for group, _, _ in cells)).infer_objects(),
             "metric": [name for _, name, _ in cells],
             "value": Estimate.stacked([own.estimate for *_, own in cells], 1),
+            "value_lower": [own.lower for *_, own in cells],
+            "value_upper": [own.upper for *_, own in cells],
             "n": [round(own.n) for *_, own in cells],
             **dict(zip(("ratio", "lower", "upper"), ratios.T, strict=True)),
             "verdict": [verdict(lower, upper, self.epsilon) for _, lower, upper in ratios],
