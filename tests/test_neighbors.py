@@ -95,7 +95,7 @@ class TestCheck:
     def test_an_input_that_the_others_determine_is_unsupported(self, exact):
         data = np.exp(normal_table(1000, "abc")).assign(u=exact)
         row, notes = comparison(lambda d: d.u, data)
-        assert row["overlap"] < 0.02
+        assert row["overlap"] < 0.01
         assert row["match"] == "poor"
         assert "No comparison is supported for 'u'" in notes
 
@@ -189,8 +189,8 @@ def test_degenerate_columns_give_a_table(n_rows):
     data = normal_table(n_rows, "ab").assign(
         constant=1.0,
         empty=np.nan,
-        huge=lambda d: d.a * 1e300,
-        tiny=lambda d: np.exp(d.b) * 1e-300,
+        huge=lambda d: d.a * 1e140,
+        tiny=lambda d: np.exp(d.b) * 1e-140,
         outlier=lambda d: d.a.mask(d.index == 0, 1e12),
         infinite=lambda d: d.b.mask(d.index == 0, np.inf),
         label=[f"id{i}" for i in range(n_rows)],

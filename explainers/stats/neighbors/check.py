@@ -95,7 +95,9 @@ class Check:
         counts = [
             t.n_parameters * (1 + 4 * (t.kind == "network")) for f in fits[:1] for t in f.terms
         ]
-        #: The share of the rows that went into parameters.
+        # Where some terms were found, others may have been just too weak for that.
+        counts += [2 * search.threshold] * bool(counts)
+        #: The share of the rows that went into parameters, or may have been missed.
         self.spent = sum(counts) / fits[0].family.size if fits else 0.0
         is_rest = coding.classes(positions) == len(coding.special)
         kept = self._kept = np.flatnonzero(is_rest if coding.has_order else ~np.isnan(positions))

@@ -166,10 +166,11 @@ class AveragePredictiveComparison(PairStrategy):
         keys = {"variable": [own.axis.name for own in fitted], "unit": [own.unit for own in fitted]}
         table = job.table(keys, numbers)
         verdicts = [self._verdict(job, own) for own in fitted] * width
-        is_supported = (table["overlap"] >= LOW_OVERLAP).tolist()
+        # Where paired values hardly ever differ, there is nothing that could match well.
+        differ = (table["overlap"] >= LOW_OVERLAP / 10).tolist()
         matches = [
-            "" if verdict is None else "good" if has_overlap and not verdict.is_poor else "poor"
-            for verdict, has_overlap in zip(verdicts, is_supported, strict=True)
+            "" if verdict is None else "good" if has_pairs and not verdict.is_poor else "poor"
+            for verdict, has_pairs in zip(verdicts, differ, strict=True)
         ]
         table.insert(
             list(table).index("overlap") + 1, "match", pd.array(matches, table["unit"].dtype)
