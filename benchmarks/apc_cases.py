@@ -23,7 +23,10 @@ class Case(NamedTuple):
     def truth(self):
         """Apply the definition itself to a million pairs."""
         rng = np.random.default_rng(0)
-        first = self.table(rng, 1_000_000)
+        return self.comparisons(rng, self.table(rng, 1_000_000))
+
+    def comparisons(self, rng, first):
+        """Return apc and impact, with each row's second value drawn from p(u | v) itself."""
         second = first.assign(u=self.draw_u(rng, first))
         change = np.asarray(self.model(second) - self.model(first))
         if first.u.dtype.kind not in "biuf":

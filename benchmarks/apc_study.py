@@ -2,6 +2,7 @@
 
 python benchmarks/apc_study.py [case ...]   errors, coverage and matches by case
 python benchmarks/apc_study.py unseen       the same on the cases that nothing was tuned on
+python benchmarks/apc_study.py floor        the errors that remain with exact draws from p(u | v)
 python benchmarks/apc_study.py paper        the errors of the paper's weights
 python benchmarks/apc_study.py speed        time on wide tables, against fitting a forest
 python benchmarks/apc_study.py coverage     how often intervals for a fitted model hold the truth
@@ -25,11 +26,15 @@ from explainers import Explainer
 N_SEEDS = 40
 
 
+def data_sets(name, case, n_seeds):
+    for seed in range(n_seeds):
+        yield case.table(np.random.default_rng([crc32(name.encode()), seed]), case.n_rows)
+
+
 def estimates(name, case, n_seeds, **options):
     """Return the row for u of each simulated data set."""
     rows = []
-    for seed in range(n_seeds):
-        data = case.table(np.random.default_rng([crc32(name.encode()), seed]), case.n_rows)
+    for data in data_sets(name, case, n_seeds):
         explainer = Explainer(case.model, data, progress=False)
         rows.append(explainer.model_profile("apc", variables="u", **options).result)
     return pd.concat(rows)
@@ -57,6 +62,17 @@ def accuracy(cases, n_seeds=N_SEEDS, **options):
         poor = found["match"].eq("poor").mean()
         rows.append({"case": name, **errors, **covered, "poor": f"{poor:.0%}"})
         print(*rows[-1].values(), file=sys.stderr)
+    print_table(rows)
+
+
+def floor(names=("spread", "skewed", "skewed ratio")):
+    rows = []
+    for name in names:
+        case, rng = CASES[name], np.random.default_rng(1)
+        repeated = (data.loc[data.index.repeat(12)] for data in data_sets(name, case, N_SEEDS))
+        found = np.array([case.comparisons(rng, data) for data in repeated])
+        errors = np.sqrt(np.mean((found / case.truth() - 1) ** 2, axis=0))
+        rows.append({"case": name, "`apc`": percent(errors[0]), "`impact`": percent(errors[1])})
     print_table(rows)
 
 
@@ -132,6 +148,7 @@ if __name__ == "__main__":
     studies = {
         "unseen": lambda: accuracy(UNSEEN),
         "paper": lambda: accuracy(dict(list(CASES.items())[:6]), 3, neighbors="mahalanobis"),
+        "floor": floor,
         "speed": speed,
         "coverage": coverage,
     }
