@@ -118,6 +118,12 @@ class TestCheck:
         table = Explainer(lambda d: d.a, data, weights=weights).model_profile("apc").result
         assert set(table["match"]) == {"good"}
 
+    def test_an_oversampled_flag_that_depends_on_nothing_is_offered_to_all_rows_alike(self):
+        data = normal_table(100_000, "ab").assign(u=np.arange(100_000) % 2000 == 0)
+        row, _ = comparison(lambda d: d.u * d.a, data)
+        # Half of the pairs start from the 50 flagged rows, and the other half from all rows.
+        assert row["std_error"] == pytest.approx(data.a[data.u].std() / np.sqrt(50) / 2, rel=0.4)
+
     def test_transitions_and_the_papers_weights_are_not_checked(self):
         explainer = Explainer(lambda d: d.u, normal_table(50, "uv"))
         for options in ({"transition": {"u": (0, 1)}}, {"neighbors": "mahalanobis"}):

@@ -18,7 +18,7 @@ from explainers.stats.regression.search import Search
 LOW_OVERLAP = 0.1
 #: Pairs are poor if the other inputs predict this share of the variance between partners.
 POOR_SHARE = 0.06
-_SURE = 3.0
+_SURE, _NEGLIGIBLE = 3.0, 0.01
 #: About this much of what a fit absorbs is the same for near rows.
 _SMOOTH = 0.7
 _MIN_ROWS, _CHECKED_LEVELS = 20, 60
@@ -41,8 +41,8 @@ class Leftover(NamedTuple):
 
     @property
     def is_real(self) -> bool:
-        """Whether the share is more than chance."""
-        return self.share > _SURE * self.std_error
+        """Whether the share is more than chance, and than a rare class gives by itself."""
+        return self.share > max(_SURE * self.std_error, _NEGLIGIBLE)
 
     @property
     def is_poor(self) -> bool:
