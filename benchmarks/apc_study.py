@@ -105,7 +105,7 @@ def speed():
     print_table(rows)
 
 
-def coverage(repeats=400):
+def coverage(repeats=100):
     def model(d):
         return expit(-0.5 + d.u - 0.8 * d.v0 + 0.5 * d.v1)
 
