@@ -119,7 +119,7 @@ def test_oversampled_rows_are_partners_about_as_often_as_the_data_has_them():
     draw = Draw.certain(np.arange(600), 1 / chances)._replace(chances=chances)
     sample = Sample.of(pd.DataFrame(index=range(600)), draw)
     for _ in range(60):
-        leaves = Leaves(rng.integers(50, size=(24, 600)), rng.random((24, 600)) < 0.5)
+        leaves = Leaves(rng.integers(50, size=(4, 600)) + 50 * np.arange(4)[:, None])
         pairs = leaves.pairs(sample, np.ones(600, dtype=bool), rng)
         shares.append(np.average(is_rare[pairs.partners], weights=pairs.weights))
     # 450 rows stand for themselves, and 150 for ten each. A plain ratio is 5% too high.

@@ -71,7 +71,7 @@ class Inputs:
         if name not in self.numbers:
             levels = np.unique(self.positions[name])
             return Term.of(
-                "other", lambda x: np.array(np.searchsorted(levels, x), float), Term.column(name)
+                "other", lambda x: np.asarray(np.searchsorted(levels, x), float), Term.column(name)
             )
         number = self.numbers[name]
         at = number.order[np.linspace(0, self.rows.size - 1, 33).astype(int)]
