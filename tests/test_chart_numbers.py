@@ -71,7 +71,7 @@ def test_apc_has_a_row_per_unit_and_marks_a_poor_match_like_low_overlap(linear_a
     assert sum(row.startswith("age (") for row in rows) == 2
     for trace in bars(figure):
         pale = {rows[round(y)] for y in trace.y[trace.marker.opacity < 1]}
-        assert pale == {"income not supported", "share not supported"}
+        assert pale == {"income poorly matched", "share not supported"}
     assert any("poor match" in text for text in hovers(figure))
 
 

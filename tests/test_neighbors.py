@@ -181,13 +181,6 @@ class TestNewRows:
         found = neighbors_of(data, "u").plausible(new.astype(data.dtypes))
         np.testing.assert_array_equal(found.reshape(3, 4), np.eye(3, 4))
 
-    def test_pooled_shares_are_the_chances_of_the_cells(self):
-        data = normal_table(2000, "uv").assign(u=lambda d: d.v + d.u)
-        neighbors, cells = neighbors_of(data, "u"), 1 * (data.u > 0).to_numpy()
-        shares = neighbors.pooled_shares(neighbors.sample, cells, 2)
-        normal_cdf = expit(1.702 * data.v.to_numpy())
-        assert np.abs(shares - np.column_stack([1 - normal_cdf, normal_cdf])).mean() < 0.05
-
 
 @pytest.mark.parametrize("n_rows", [1, 2, 7, 60])
 def test_degenerate_columns_give_a_table(n_rows):

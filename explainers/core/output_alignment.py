@@ -31,7 +31,10 @@ def _target_like(leader: BoundModel, model: BoundModel) -> Target:
         )
     scales = [(m.predictor.scale, m.predictor.quantity) for m in (leader, model)]
     if scales[0] != scales[1]:
-        raise ValueError(f"{both} are on different scales: {scales[0]} against {scales[1]}.")
+        raise ValueError(
+            f"{both} are on different scales: {scales[0]} against {scales[1]}. Give both the same "
+            "scale=, or calibrate a classifier that gives only scores."
+        )
     positions = [position_of(name, target.names) for name in wanted.names]
     if target.are_classes and None not in (by_y := _classes_by_y(leader, model)):
         # The rows are more reliable than the labels: one model's 1 may be the other's 0.

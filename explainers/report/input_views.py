@@ -35,7 +35,9 @@ def inputs_section(evidence: Evidence) -> Iterator[Section]:
     accumulated = _by_variable([evidence.accumulated])
     diagnostics = _by_variable([evidence.diagnostics])
     if evidence.style.share_y:
-        _share_range([x.chart for x in (*curves.values(), *accumulated.values()) if x.chart])
+        # Accumulated effects can leave the range of a probability, and would squeeze the others.
+        for kind in (curves, accumulated):
+            _share_range([x.chart for x in kind.values() if x.chart])
     views = []
     for name in filter(curves.__contains__, evidence.inputs):
         blocks = _blocks(evidence, name, curves[name], accumulated.get(name), diagnostics.get(name))

@@ -51,7 +51,10 @@ def _accuracy(evidence: Evidence) -> Iterator[Finding]:
         text += f" Not clearly better than guessing: {in_words(map(str, guessing))}."
     explained = known[(known["metric"] == "r2") & (known["label"] == evidence.leader)]
     if len(explained) == 1 and evidence.leader not in guessing:
-        share = np.floor(100 * explained["value"].iloc[0])
+        # Only a perfect fit should read as 100%.
+        share = min(
+            100 * explained["value"].iloc[0], 100 if explained["value"].iloc[0] == 1 else 99
+        )
         clause = f"the predictions account for {share:.0f}% of the variance of the outcome."
         text += f" {sentence(in_model(evidence, evidence.leader), clause)}"
     yield Finding("Accuracy", text, [Link("Scores", "accuracy")])

@@ -19,7 +19,7 @@ _HOW_TO_READ = [
     "otherwise similar row. It is small for an input that seldom differs.",
     "Which way: the average change for the step that is named. Whiskers are confidence intervals.",
 ]
-_DOUBT = "Pale bars are not supported by the data: it has too few similar rows to compare."
+_DOUBT = "Do not rely on pale bars: the data has too few rows that are alike enough to compare."
 _SLOPES = ("per unit", "per day", "per level")
 _ENDS = ("", "_lower", "_upper")
 
@@ -124,8 +124,9 @@ def _with_doubts(table: pd.DataFrame) -> pd.DataFrame:
         table["overlap"] < LOW_OVERLAP, "low overlap", np.where(is_poor, "poor match", "")
     )
     trusted = set(table["row"].to_numpy()[doubt == ""])
+    labels = np.where(doubt == "poor match", "poorly matched", "not supported")
     names = [
-        name if row in trusted else f"{name}\nnot supported"
-        for name, row in zip(table["name"].tolist(), table["row"].tolist(), strict=True)
+        name if row in trusted else f"{name}\n{label}"
+        for name, row, label in zip(table["name"].tolist(), table["row"], labels, strict=True)
     ]
     return table.assign(doubt=doubt, name=names)

@@ -102,17 +102,6 @@ class Neighbors:
         """Tell which points are plausible for each of the sample's rows, as (n_rows, n_points)."""
         return self._judge(self.matching.scores, self.matching.ids, points[None], is_missing)
 
-    def pooled_shares(self, sample: Sample, cells: Ints, n_cells: int) -> Floats:
-        """Return the share of each row's neighbors in each cell, as (n_rows, n_cells).
-
-        ``cells`` gives the cell of each row's value, and equal values must share one.
-        """
-        values, holders = np.unique(self.positions, return_index=True)
-        changes = np.flatnonzero(np.diff(cells[holders], prepend=-1))
-        below = self._shares(self.matching.scores, self.matching.ids, values[None, changes])[0]
-        runs = np.diff(below, append=1, axis=1)
-        return np.asarray(runs @ (cells[holders[changes], None] == np.arange(n_cells)))
-
     def _judge(
         self, scores: Scores, ids: Ints, asked: Floats, is_missing: Bools, rare: float = _RARE
     ) -> Bools:

@@ -13,7 +13,7 @@ from pydantic import Field, PositiveInt
 
 from explainers.core.intervals import IntervalStrategy
 from explainers.core.job import Job
-from explainers.core.scoring import ALL_CLASSES, with_observed
+from explainers.core.scoring import ALL_CLASSES, exposure_of, with_observed
 from explainers.data.arrays import Floats, slices
 from explainers.data.options import Names
 from explainers.engines import Assignment, Engine, progress
@@ -141,7 +141,7 @@ class ShuffleStrategy(IntervalStrategy):
             return [loss_for(self.loss, joint_metrics(target), target, observed, weights)]
         losses = []
         for position, y in zip(target.chosen, observed.T, strict=True):
-            known = metrics_for(target, position, y)
+            known = metrics_for(target, position, y, exposure_of(job))
             if not known and not callable(self.loss):
                 raise unscorable(target, job.model.label)
             known = known | (CLASS_METRICS if target.kind.endswith("score") else {})
