@@ -25,6 +25,10 @@ from explainers import Explainer
 
 N_SEEDS = 40
 
+#: The cases whose coverage came out lowest, and so are run on more data sets.
+LOWEST = ["spread", "skewed ratio", "triple product", "credit", "often zero", "body mass"]
+LOWEST += ["correlated products", "heavy noise", "levels in credit"]
+
 
 def data_sets(name, case, n_seeds):
     for seed in range(n_seeds):
@@ -148,6 +152,7 @@ if __name__ == "__main__":
     studies = {
         "unseen": lambda: accuracy(UNSEEN),
         "paper": lambda: accuracy(dict(list(CASES.items())[:6]), 3, neighbors="mahalanobis"),
+        "recheck": lambda: accuracy({name: (CASES | UNSEEN)[name] for name in LOWEST}, 200),
         "floor": floor,
         "speed": speed,
         "coverage": coverage,

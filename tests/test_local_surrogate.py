@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from explainers import Explainer, compare, load
+from explainers.results.shown import ShownResult
 
 START = pd.Timestamp("2024-01-01", tz="Europe/Paris")
 COLOURS = {"red": 0.0, "green": 1.5, "blue": -1.0}
@@ -157,7 +158,7 @@ def test_results_do_not_depend_on_column_order_other_observations_or_how_counts_
     first = Explainer(model, data, weights=counts).predict_surrogate(data.iloc[[1]])
     repeated = data.loc[data.index.repeat(counts)].iloc[:, ::-1]
     second = Explainer(model, repeated).predict_surrogate(data[:2])
-    assert_same_numbers(first, second._where("observation", 1))
+    assert_same_numbers(first, ShownResult(second, {}).where("observation", 1).result)
 
 
 def test_slopes_sum_to_zero_over_classes_and_compared_models_keep_their_own():
@@ -165,7 +166,8 @@ def test_slopes_sum_to_zero_over_classes_and_compared_models_keep_their_own():
     one, two = (Explainer(mixed_model(seed, 3), data, label=str(seed)) for seed in (0, 1))
     result = compare(one, two).predict_surrogate(data.iloc[0])
     assert result.result.groupby(["label", "variable"])["slope"].sum().abs().max() < 1e-9
-    assert_same_numbers(result._where("label", "1"), two.predict_surrogate(data.iloc[0]))
+    own = ShownResult(result, {}).where("label", "1").result
+    assert_same_numbers(own, two.predict_surrogate(data.iloc[0]))
     assert set(result.differences()["variable"]) == set(data)
     assert sum(trace.type == "bar" for trace in result.plot().data) == 2 * 3
 

@@ -34,6 +34,7 @@ def explainer():
 def call_of(strategy, given):
     rows = "X.iloc[0], " * strategy.method.startswith("predict")
     rows += "'sex'" * ("protected" in strategy.model_fields)
+    rows += "to=180" * ("to" in strategy.model_fields)
     has_types = "type" in typing.get_type_hints(getattr(Explainer, strategy.method))
     source = "compare(explainer, explainer)" if strategy.type == "disagreement" else "explainer"
     return f"{source}.{strategy.method}({rows}{given * has_types})"

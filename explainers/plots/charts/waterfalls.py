@@ -184,7 +184,7 @@ def _violin_rows(result: pd.DataFrame, style: Style) -> pd.DataFrame:
         )
         # Each violin includes the steps before it, so only the last steps can be merged.
         if len(steps) > n_shown + 1:
-            names[-1] = _others(steps["members"].iloc[n_shown:].map(len).sum())
+            names[-1] = _others(steps["members"].iloc[n_shown:].tolist())
         shown = dict.fromkeys([*range(n_shown + 1), len(steps)])
         support = [np.nan, *_support(steps)]
         records += [(*key.values(), at, names[at], means[at], support[at]) for at in shown]
