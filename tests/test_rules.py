@@ -463,3 +463,16 @@ def test_slices_of_a_cross_validation_use_each_folds_held_out_rows():
         "age > 70"
     ]
     assert "u" in set(folds.model_surrogate().conditions["variable"])
+
+
+def test_a_class_that_is_rare_in_a_slice_is_not_called_a_bias_for_being_absent():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"hard": np.arange(200) % 2 == 0})
+
+    def chances(rows):
+        odds = np.where(rows[["hard"]], [0.498, 0.498, 0.004], [0.004, 0.004, 0.992])
+        return pd.DataFrame(odds, columns=["x", "y", "z"])
+
+    y = np.where(data.hard, rng.choice(["x", "y"], 200), "z")
+    table = Explainer(chances, data, y).model_diagnostics("slices").result
+    assert list(table["cause"]) == ["hard cases"]

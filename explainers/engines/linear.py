@@ -123,11 +123,11 @@ class LinearEngine(EncodedEngine):
 
     def __init__(self, terms: SplitTerms, schema: Schema, sample: Sample) -> None:
         super().__init__(terms.encoder, schema, sample)
-        self._terms = terms
+        self.terms = terms
 
     @cached_property
     def _row_parts(self) -> Floats:
-        return self._terms.row_parts(self.matrix)
+        return self.terms.row_parts(self.matrix)
 
     @cached_property
     def _mean_row_parts(self) -> Floats:
@@ -137,16 +137,16 @@ class LinearEngine(EncodedEngine):
         self, parts: Floats, replacements: EncodedReplacements, picks: Ints, masks: Bools
     ) -> Floats:
         with np.errstate(invalid="ignore"):
-            margins = self._terms.margins(parts, replacements.matrix[picks], masks)
+            margins = self.terms.margins(parts, replacements.matrix[picks], masks)
             return self.encoder.to_outputs(margins)
 
     def predict(self) -> Floats:
-        return self._terms.predict(self.matrix)
+        return self.terms.predict(self.matrix)
 
     def predict_altered(self, replacements: EncodedReplacements, altered: Altered) -> Floats:
-        chunks = slices(len(altered.rows), _CHUNK_CELLS // len(self._terms.coefficients))
+        chunks = slices(len(altered.rows), _CHUNK_CELLS // len(self.terms.coefficients))
         encoded = (self.build(replacements, altered.take(chunk)) for chunk in chunks)
-        return np.concatenate([self._terms.predict(rows) for rows in encoded])
+        return np.concatenate([self.terms.predict(rows) for rows in encoded])
 
     def predict_cases(self, replacements: EncodedReplacements, picks: Ints, masks: Bools) -> Floats:
         return self._outputs(self._row_parts, replacements, picks, masks)
@@ -157,7 +157,7 @@ class LinearEngine(EncodedEngine):
         if not self.predictor.is_additive:
             return super().predict_means(replacements, picks, masks, keep)
         parts = np.vstack([self._mean_row_parts, self._row_parts[keep]])
-        chunks = slices(len(picks), _CHUNK_CELLS // len(self._terms.coefficients))
+        chunks = slices(len(picks), _CHUNK_CELLS // len(self.terms.coefficients))
         by_chunk = [self._outputs(parts, replacements, picks[c], masks[c]) for c in chunks]
         outputs = np.concatenate(by_chunk)
         return Swept(outputs[:, 0], outputs[:, 1:])
@@ -166,5 +166,5 @@ class LinearEngine(EncodedEngine):
         if not self.predictor.is_additive:
             return None
         encoded, owners = self.prepared(observations).matrix, self.schema.owners
-        margins = self._terms.shapley(weights.T @ self._row_parts, encoded, owners, pairs)
+        margins = self.terms.shapley(weights.T @ self._row_parts, encoded, owners, pairs)
         return np.moveaxis(self.encoder.to_output_changes(margins), 0, -1)

@@ -164,7 +164,7 @@ class LinearVariants(EncodedVariants):
         super().__init__(engine, axes)
         form = engine.predictor.adapter.form()
         assert isinstance(form, LinearTerms)
-        self._terms, self._form = engine._terms, form
+        self._terms, self._form = engine.terms, form
 
     @property
     def is_linear(self) -> bool:
@@ -203,7 +203,7 @@ class TreeVariants(EncodedVariants):
     def thresholds(self, at: int) -> list[Floats] | None:
         from explainers.engines.trees.forest import ZERO
 
-        conditions, found = self._trees._forest.layout[1], []
+        conditions, found = self._trees.forest.layout[1], []
         if (self.columns[at] >= self._encoder.n_model_columns).any():
             return None  # An offset acts smoothly.
         for column in self.columns[at]:
@@ -215,10 +215,10 @@ class TreeVariants(EncodedVariants):
         return found
 
     def _evaluate(self, encoded: Floats) -> Predicted:
-        if self._trees._should_call_model(len(encoded)):
+        if self._trees.should_call_model(len(encoded)):
             return super()._evaluate(encoded)
-        chunks = slices(len(encoded), self._trees._forest.block_rows)
-        return Predicted(np.concatenate([self._trees._predict_encoded(encoded[c]) for c in chunks]))
+        chunks = slices(len(encoded), self._trees.forest.block_rows)
+        return Predicted(np.concatenate([self._trees.predict_encoded(encoded[c]) for c in chunks]))
 
 
 def variants_for(name: str, engine: Engine, predictor: Predictor, axes: Sequence[Axis]) -> Variants:

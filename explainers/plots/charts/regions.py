@@ -48,7 +48,9 @@ def regions_chart(
             notes += [_OUTLIERS if "most extreme" in note else note for note in chart.notes]
     panels.sort(key=lambda panel: panel.alone)
     subject = marks.subject(table, style)
-    return Chart(_TITLE, subject, {"": panels}, style, 2, list(dict.fromkeys(notes)))
+    # With three models or classes, a line of panels is then about one variable.
+    across = 3 if len(panels) == 3 * len(shown) else 2
+    return Chart(_TITLE, subject, {"": panels}, style, across, list(dict.fromkeys(notes)))
 
 
 def _add_key(panel: Panel, rules: list[str], colors: list[str]) -> None:

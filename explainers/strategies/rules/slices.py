@@ -171,6 +171,10 @@ def _measured(leaf: Leaf, held_out: Half, scored: _Scored, alpha: float) -> dict
         bias = rows.mean((residuals <= 0) - scored.quantile)
         level = np.array([scored.quantile])
         observed = predicted + weighted_quantiles(residuals[rows.rows, 0], rows.weights, level)
+    if expected is not None:
+        # Where an event is rare the rows may hold none, and so show too little variance.
+        implied = rows.mean(scored.predicted * (1 - scored.predicted)).value / max(bias.size, 1)
+        bias = bias._replace(variance=np.fmax(bias.variance, implied))
     beyond = np.abs(bias.value) - bias.margin(alpha / len(scored.names))
     worst, cause = int(beyond.argmax()), "bias" if beyond.max() > 0 else "spread"
     lower, upper = loss_interval(loss, rest, alpha)
