@@ -116,10 +116,11 @@ class PairSums:
         if estimate.deviations is None or not share or not self.mass.all():
             return estimate
         # Where a few rows make up the variance, it is itself unsure. This is about the ratio of
-        # Student's 97.5% quantile to the normal one, at Satterthwaite's degrees of freedom.
+        # Student's 97.5% quantile to the normal one, with each row as one degree of freedom
+        # in proportion to its share (Satterthwaite).
         squares = np.square(self._by_cluster[..., :-1] - self.ratio * self._by_cluster[..., -1:])
         shares = squares / np.maximum(squares.sum(axis=0), np.finfo(float).tiny)
-        inverse_freedom = np.square(shares).sum(axis=0) / 2
+        inverse_freedom = np.square(shares).sum(axis=0)
         variance = estimate.row_variance * np.square(
             1 + inverse_freedom * (1.2 + 2 * inverse_freedom)
         )
