@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from examples import expit, mixed_model, mixed_table, normal_table
 from report_text import Page
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, PoissonRegressor
+from sklearn.metrics import r2_score
 from sklearn.model_selection import cross_validate
 
 from explainers import Explainer, compare, cross_validated
@@ -124,6 +125,70 @@ def test_an_observation_has_its_reasons_and_options_that_spare_what_is_protected
         lender.report(tmp_path / "other.html", row, fixed=["incme"])
 
 
+@pytest.fixture(scope="module")
+def applicants():
+    data = normal_table(200, ["income"]).assign(male=np.tile([0, 1], 100))
+    data["town"] = np.repeat(["Secret", "Private"], 100)
+    return data, expit(data.income + 5 * data.male - 3) > 0.5
+
+
+def lender_of(applicants, model=lambda d: expit(d.income + 5 * d.male - 1), **options):
+    return Explainer(model, *applicants, **options)
+
+
+@pytest.mark.parametrize("form", ["array", "recoded", "grouped"])
+def test_a_protected_input_stays_fixed_in_whatever_form_it_is_given(applicants, form, tmp_path):
+    male = applicants[0].male
+    protected = {"array": male.to_numpy(), "recoded": male.map({0: "f", 1: "m"}).rename("sex")}
+    groups = {"who": ["male", "town"]} if form == "grouped" else None
+    lender, row = (
+        lender_of(applicants, variable_groups=groups),
+        applicants[0][:1].assign(income=-1.0),
+    )
+    page = Page(lender.report(tmp_path / "report.html", row, protected=protected.get(form, "male")))
+    assert list(page.tables(page.ids["observations"])[-1]["variable"]) == ["income"]
+    assert "No change to male was tried." in page.reading
+
+
+@pytest.mark.parametrize("variables", [None, ["income", "male"]])
+def test_a_model_that_fails_in_the_search_loses_the_report_only_if_asked(
+    applicants, variables, tmp_path, monkeypatch
+):
+    def fail(*_, **__):
+        raise KeyError("Secret")
+
+    monkeypatch.setattr(Explainer, "predict_counterfactual", fail)
+    path = lender_of(applicants).report(tmp_path / "a.html", variables=variables)
+    assert "What it would take was not computed." in Page(path).reading
+    assert ("it said: 'Secret'" in Page(path).closing) == (variables is None)
+    assert ("Secret" in path.read_text(encoding="utf-8")) == (variables is None)
+    with pytest.raises(KeyError):
+        lender_of(applicants).report(tmp_path / "b.html", variables=variables, to=True)
+
+
+def test_options_that_would_show_or_change_what_is_held_back_are_refused(applicants, tmp_path):
+    lender, path = lender_of(applicants), tmp_path / "report.html"
+    grouped = lender_of(applicants, variable_groups={"who": ["male", "town"]})
+    with pytest.raises(ValueError, match="'male' is inside the variable group 'who'"):
+        compare({"a": grouped, "b": lender}).report(path, variables=["male"])
+    with pytest.raises(ValueError, match="would show the values of 'town'"):
+        lender.report(path, variables=["income"], color_by="town")
+    with pytest.raises(ValueError, match="'male' is protected, so it stays fixed"):
+        lender.report(path, protected="male", bounds={"male": "increase"})
+    with pytest.raises(ValueError, match="'income' is not among the variables"):
+        lender.report(path, variables=["male"], bounds={"income": "increase"})
+
+
+def test_a_model_that_beats_guessing_but_for_one_far_miss_explains_no_negative_share(tmp_path):
+    data = normal_table(1500, ["x"]).clip(-2, 2)
+    y = np.random.default_rng(0).poisson(np.exp(data.x))
+    fit = PoissonRegressor(alpha=0).fit(data, y)
+    data.loc[0, "x"] = np.log(130)
+    assert r2_score(y, fit.predict(data)) < 0
+    findings = report_of(Explainer(fit, data, y), tmp_path).findings
+    assert "account for none of the variance" in findings["Accuracy"]
+
+
 def test_a_planted_interaction_and_a_u_shape_are_named(tmp_path):
     data = normal_table(600, ["dose", "age"]).assign(smokes=np.arange(600) % 2 == 0)
 
@@ -170,7 +235,7 @@ class TestSources:
         parts = {"train": slice(100), "test": slice(100, None)}
         sides = {name: Explainer(self.fit, self.data[at], self.y[at]) for name, at in parts.items()}
         page = report_of(compare(sides, rows="own"), tmp_path)
-        assert "rests on 100 and 50 rows" in page.reading
+        assert "rests on 100 rows for train and 50 rows for test" in page.reading
         assert "Disagreement" not in page.findings
         actual = page.views("observations")["100"].pairs()["Actual cost"].text
         assert float(actual) == pytest.approx(self.y[100])

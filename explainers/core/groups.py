@@ -31,7 +31,7 @@ def read_groups(given: Any, role: str, models: Sequence[BoundModel]) -> list[Gro
     if names is not None:
         axes = [_axis_of(name, list(peers.values()), weights, role) for name in names]
     elif len(firsts) == 1:
-        frame = _read_values(given, role, firsts[0])
+        frame = read_values(given, role, firsts[0])
         axes = Axes(Schema(frame), weights).chosen()
     else:
         raise ValueError(f"These models have rows of their own, so {role} must name a column.")
@@ -59,7 +59,8 @@ def column_names(given: Any, datasets: Sequence[Dataset], role: str) -> list[str
     return list(dict.fromkeys(resolve(name, known, f"{role} column") for name in given))
 
 
-def _read_values(given: Any, role: str, dataset: Dataset) -> pd.DataFrame:
+def read_values(given: Any, role: str, dataset: Dataset) -> pd.DataFrame:
+    """Return values that were given per row, for the rows that a data set has kept."""
     index = dataset.index if dataset.container.kind == "pandas" else None
     # A comparison or a cross-validation may have kept only some of the user's rows.
     positions, n_given = dataset.kept or (np.arange(len(dataset)), len(dataset))

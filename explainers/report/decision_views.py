@@ -4,13 +4,14 @@ from typing import Any
 
 import pandas as pd
 
-from explainers.core.groups import column_names
 from explainers.data.options import as_tuple
 from explainers.plots.html.document import Block, Exhibit, Table, Text
 from explainers.plots.html.remarks import FOR_PROGRAMMERS
 from explainers.plots.layout.formatting import conditions
 from explainers.report.evidence import MAX_DETAILED, Evidence
+from explainers.report.fixed_inputs import hidden_inputs, protected_inputs
 from explainers.results.counterfactuals import options_text
+from explainers.results.findings.sentences import in_words
 from explainers.results.reasons import ranked_reasons
 from explainers.results.shown import ShownResult
 
@@ -35,33 +36,26 @@ def reasons_exhibits(steps: ShownResult) -> list[Block]:
 
 
 def counterfactuals(evidence: Evidence, given: Any) -> tuple[ShownResult | None, list[str]]:
-    """Return each observation's options, or else a note on why there are none."""
+    """Return each observation's options with notes on their limits, or why there are none."""
     asked, predictor = evidence.request.changes, evidence.models[0].predictor
-    is_asked = asked["to"] is not None or asked["bounds"] or len(as_tuple(asked["fixed"]))
-    if not is_asked and not predictor.target.are_classes:
+    if not evidence.request.asks_for_changes and not predictor.target.are_classes:
         advice = "pass to= to see what it would take to reach a value."
         return None, [f"{FOR_PROGRAMMERS}{advice}"]
-    fixed = [*as_tuple(asked["fixed"]), *_unchangeable(evidence)]
+    protected, hidden = protected_inputs(evidence), hidden_inputs(evidence)
+    fixed = [*as_tuple(asked["fixed"]), *protected, *hidden]
     options = {**asked, "fixed": fixed, "support": len(evidence.ranked) <= MAX_DETAILED}
     try:
-        return evidence.shown(evidence.source.predict_counterfactual(given, **options)), []
-    except ValueError as error:
-        if is_asked:
+        result = evidence.source.predict_counterfactual(given, **options)
+    # The search gives the model rows that nothing else does, and a model may raise anything.
+    except Exception as error:
+        if evidence.request.asks_for_changes:
             raise
-        return None, [f"What it would take was not computed. {FOR_PROGRAMMERS}it said: {error}"]
-
-
-def _unchangeable(evidence: Evidence) -> list[str]:
-    """Name the inputs that are protected, or that the report is not to show."""
-    datasets, protected = [model.dataset for model in evidence.models], evidence.request.protected
-    named = [] if protected is None else column_names(protected, datasets, "protected")
-    if named is None:
-        # Values for each row may still be a column of the data, and then carry its name.
-        named = list(map(str, pd.DataFrame(protected).columns))
-    names = dict.fromkeys(name for data in datasets for name in data.axes.names)
-    columns = dict.fromkeys(name for data in datasets for name in data.inputs)
-    hidden = [] if evidence.columns is None else [c for c in columns if c not in evidence.columns]
-    return [*(name for name in named if name in names), *hidden]
+        return None, [f"What it would take was not computed. {evidence.reason(error)}"]
+    notes = ["Only changes to the inputs that this report covers were tried."] * bool(hidden)
+    kept = dict.fromkeys([*(evidence.resolved(x) for x in as_tuple(asked["fixed"])), *protected])
+    if names := [evidence.style.name(name) for name in kept if name not in hidden]:
+        notes.append(f"No change to {in_words(names, joint='or')} was tried.")
+    return evidence.shown(result), notes
 
 
 def counterfactual_blocks(options: ShownResult, leader: str) -> list[Block]:

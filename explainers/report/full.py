@@ -13,6 +13,7 @@ from explainers.plots import write_page
 from explainers.plots.html.document import Block, Notes, Text
 from explainers.report import model_sections
 from explainers.report.evidence import MAX_DETAILED, MAX_VIEWS, Evidence
+from explainers.report.fixed_inputs import check_bounds
 from explainers.report.input_views import inputs_section
 from explainers.report.observation_views import observations_section, read_cases
 from explainers.report.scope import Request
@@ -44,12 +45,22 @@ def write_full_report(
     # What the user may have got wrong comes before the long work.
     evidence.style.resolved_template()
     cases, _, _ = read_cases(evidence), evidence.variables, evidence.fairness
+    check_bounds(evidence)
+    _check_color(evidence)
     sections = [section for build in _SECTIONS for section in build(evidence)]
     sections += [observations_section(evidence, cases)] if cases else []
     findings = summary(evidence)
     lead: list[Block] = [Text(_subject(evidence)), Notes([*source._notes, *_limits(evidence)])]
     title = evidence.style.title or "Model report"
     return write_page(path, title, sections, lead, findings, evidence.style.template)
+
+
+def _check_color(evidence: Evidence) -> None:
+    """Refuse to colour curves by an input whose values the page is not to hold."""
+    if (given := evidence.style.color_by) is None or (shown := evidence.columns) is None:
+        return
+    if (name := evidence.resolved(given)) not in [*shown, *evidence.variables]:
+        raise ValueError(f"color_by would show the values of {name!r}. Add it to variables.")
 
 
 def _predicted(evidence: Evidence) -> str:
@@ -85,10 +96,13 @@ def _subject(evidence: Evidence) -> str:
     if len(labels) == 1:
         models = f"The model {labels[0]} predicts" if labels != ["model"] else "The model predicts"
     sizes = [f"{len(model.dataset):,}" for model in evidence.models]
-    rows = f"{in_words(sizes) if evidence.has_own_rows else sizes[0]} rows"
+    rows = f"{sizes[0]} rows"
+    if evidence.has_own_rows:
+        counts = (f"{size} rows for {label}" for size, label in zip(sizes, labels, strict=True))
+        rows = in_words(counts)
     if first.folds:
         rows += f", each predicted by the one of {len(first.folds)} fits that did not see it"
-    elif first.dataset.weights.min() < first.dataset.weights.max():
+    elif any(m.dataset.weights.min() < m.dataset.weights.max() for m in evidence.models):
         rows += ", with weights"
     return f"{models} {what} from {inputs}. This report rests on {rows}."
 

@@ -44,10 +44,11 @@ def read_cases(evidence: Evidence) -> Cases | None:
     """Check the observations before any work is done. A cross-validation can explain none."""
     given, datasets = evidence.request.observations, [m.dataset for m in evidence.models]
     if any(model.folds for model in evidence.models):
-        if given is not None:
+        if given is not None or evidence.request.asks_for_changes:
             raise ValueError(
                 "A cross-validation has a model for each fold, and no single prediction to "
-                "explain. Leave out the observations, or report on the model that you will use."
+                "explain. Leave out the observations, to, fixed and bounds, or report on the model "
+                "that you will use."
             )
         evidence.left_out.append("No single prediction is explained: each fold has its own model.")
         return None

@@ -8,6 +8,8 @@ import pandas as pd
 
 from explainers.core.bound_model import BoundModel
 from explainers.core.variables import Variables
+from explainers.data.names import resolve
+from explainers.data.options import as_tuple
 from explainers.plots import Style, colors_for
 from explainers.plots.html.remarks import FOR_PROGRAMMERS
 from explainers.results import Result
@@ -26,6 +28,12 @@ class Request(NamedTuple):
     variables: Sequence[Hashable] | None
     changes: Mapping[str, Any]  #: the options of ``predict_counterfactual``
     options: Mapping[str, Any]
+
+    @property
+    def asks_for_changes(self) -> bool:
+        """Whether any option of the counterfactuals was given."""
+        to, fixed, bounds = (self.changes[name] for name in ("to", "fixed", "bounds"))
+        return to is not None or bool(bounds) or len(as_tuple(fixed)) > 0
 
 
 class Scope:
@@ -58,8 +66,19 @@ class Scope:
         try:
             return self.shown(compute())
         except ValueError as error:
-            self.left_out.append(f"{what} could not be computed. {FOR_PROGRAMMERS}it said: {error}")
+            self.left_out.append(f"{what} could not be computed. {self.reason(error)}")
             return None
+
+    def reason(self, error: Exception) -> str:
+        """Pass on an error's message, unless it could quote a value that is not to be shown."""
+        if self.request.variables is not None:
+            return f"{FOR_PROGRAMMERS}a report without variables= says why."
+        return f"{FOR_PROGRAMMERS}it said: {error}"
+
+    def resolved(self, given: Hashable) -> str:
+        """Return the name of a variable or column of any model."""
+        known = (name for model in self.models for name in model.dataset.axes.names)
+        return resolve(given, list(dict.fromkeys(known)))
 
     @cached_property
     def variables(self) -> list[str]:
@@ -68,7 +87,15 @@ class Scope:
         given = given if given is None or pd.api.types.is_list_like(given) else [given]
         given = None if given is None else list(given)
         names = (name for data in datasets for name in Variables(data, datasets).names(given))
-        return list(dict.fromkeys(names))
+        variables = list(dict.fromkeys(names))
+        # A group is shown with all of its values, so no column can be had without the others.
+        for group, own in (item for data in datasets for item in data.schema.variables.items()):
+            if group not in variables and (inside := [x for x in own.columns if x in variables]):
+                raise ValueError(
+                    f"{inside[0]!r} is inside the variable group {group!r}. Name the group too, "
+                    "or in its place."
+                )
+        return variables
 
     def axes(self, variables: Sequence[str]) -> list[str]:
         """Name the inputs that some variables are varied along. An id has no curve."""

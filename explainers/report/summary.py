@@ -56,6 +56,8 @@ def _accuracy(evidence: Evidence) -> Iterator[Finding]:
             100 * explained["value"].iloc[0], 100 if explained["value"].iloc[0] == 1 else 99
         )
         clause = f"the predictions account for {share:.0f}% of the variance of the outcome."
+        if share < 0.5:
+            clause = "the predictions account for none of the variance of the outcome."
         text += f" {sentence(in_model(evidence, evidence.leader), clause)}"
     yield Finding("Accuracy", text, [Link("Scores", "accuracy")])
 
