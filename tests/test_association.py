@@ -199,5 +199,5 @@ def test_a_hierarchy_of_noise_claims_nothing():
     text = Explainer(model, data, "y").model_parts("hierarchy").describe()
     assert text.split("\n\n") == [
         "No input helps the predictions beyond chance.",
-        "No two inputs are strongly associated.",
+        "Of the entries listed, no two are strongly associated.",
     ]

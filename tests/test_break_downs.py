@@ -232,7 +232,7 @@ def test_a_description_names_the_output_and_the_largest_steps():
         lambda d: 10 * d.age - 4 * (d.town == "b"), data, pd.Series([1, 5], name="cost")
     )
     assert explainer.predict_parts({"age": 3, "town": "b"}).describe() == (
-        "For observation 0, model puts the predicted cost at 26, against an average of 8. "
+        "For observation 0, the model puts the predicted cost at 26, against an average of 8. "
         "It is raised most by age = 3 (+20). It is lowered most by town = b (-2)."
     )
 

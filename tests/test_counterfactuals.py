@@ -15,7 +15,7 @@ from examples import credit, expit, mixed_model, mixed_table, normal_table, pipe
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -436,3 +436,16 @@ def test_a_model_of_numbers_needs_one_output_and_a_value():
         Explainer(lambda rows: 5 * rows["a"], X).predict_counterfactual(X.iloc[0])
     with pytest.raises(ValueError, match="target_class="):
         Explainer(lambda rows: 5 * rows, X).predict_counterfactual(X.iloc[0], to=1)
+
+
+def test_an_exposure_changes_only_if_it_is_given_bounds():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"age": rng.normal(size=200), "years": rng.uniform(0.1, 10, 200)})
+    fit = PoissonRegressor(alpha=0).fit(data[["age"]], np.exp(0.5 * data.age))
+    explainer, row = Explainer(fit, data, exposure="years"), {"age": 0.0, "years": 1.0}
+    (change,) = explainer.predict_counterfactual(row, to=2.0).result.itertuples()
+    assert (change.variable, change.new_value) == ("age", pytest.approx(np.log(4), abs=0.01))
+    longer = explainer.predict_counterfactual(row, to=2.0, bounds={"years": "increase"})
+    assert longer.changes() == {"years": pytest.approx(2, abs=0.01)}
+    with pytest.raises(ValueError, match="options of its own"):
+        longer.versus("label")

@@ -317,3 +317,10 @@ def test_a_result_keeps_covariances_and_nothing_about_single_rows():
     models = compare([Explainer(lambda d, u=u: expit(d[u]), data, data.a > 0) for u in "ab"])
     cells = models.model_performance().table("_replicates").iloc[:, 1]
     assert set(cells.map(len)) == {1, 2}
+
+
+def test_curves_that_agree_everywhere_have_no_largest_difference():
+    data = pd.DataFrame({"x": np.arange(20.0), "z": np.arange(20.0) % 3})
+    twins = compare({label: Explainer(lambda d: d.x + d.z, data) for label in "ab"})
+    assert "none shows a difference" in twins.predict_profile(data[:1]).versus("label").describe()
+    assert set(twins.model_profile("regions").versus("label").result["estimate"]) == {0}

@@ -12,6 +12,7 @@ from explainers.plots.charts.dependence import dependence_chart
 from explainers.plots.charts.pair_matrix import pair_matrix_chart
 from explainers.plots.layout.formatting import conditions
 from explainers.results.dependence import SURE_OF_PAIR, dependence_dots
+from explainers.results.findings.sentences import model_name
 from explainers.results.findings.support import step_support_sentences
 from explainers.results.reasons import is_own_row, is_real, ranked_reasons
 from explainers.results.result import Result
@@ -105,7 +106,8 @@ def paragraph_for_each(
 def _paragraph(observation: object, label: str, steps: pd.DataFrame, style: Style) -> str:
     first = steps.iloc[0]
     sentences = [
-        f"For observation {observation}, {label} puts the {style.quantity(steps)} at "
+        f"For observation {observation}, {model_name(label)} puts the "
+        f"{style.quantity(steps)} at "
         f"{style.number(first.prediction)}, against an average of {style.number(first.baseline)}."
     ]
     size = steps["contribution"].abs()

@@ -1,7 +1,7 @@
 """The result that says what it would take to change a prediction."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NoReturn
 
 import pandas as pd
 
@@ -10,6 +10,7 @@ from explainers.plots import Chart, Style
 from explainers.plots.charts import marks
 from explainers.plots.charts.counterfactuals import counterfactual_chart, from_and_to, goal_text
 from explainers.plots.layout.formatting import value_text
+from explainers.results.findings.sentences import model_name
 from explainers.results.result import Result
 
 _MAX_DESCRIBED = 10
@@ -63,6 +64,13 @@ class CounterfactualResult(Result):
             )
         return dict(zip(cells["column"], map(plain, cells["new_value"]), strict=True))
 
+    def versus(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Refuse, since one model's options have no counterparts among another's."""
+        raise ValueError(
+            "Each model has options of its own, so versus() has no rows to pair. Its .plot() and "
+            "the column 'cost' set the models side by side."
+        )
+
     def chart(self, style: Style) -> Chart:
         return counterfactual_chart(self._tables["result"], self._tables["outcomes"], style)
 
@@ -100,7 +108,7 @@ class CounterfactualResult(Result):
 def _paragraph(outcome: pd.DataFrame, changes: pd.DataFrame, style: Style) -> str:
     first = next(outcome.itertuples())
     return (
-        f"For observation {value_text(first.observation)}, {first.label} puts the "
+        f"For observation {value_text(first.observation)}, {model_name(str(first.label))} puts the "
         f"{style.quantity(outcome)} at {style.number(first.prediction)}. "
     ) + options_text(outcome, changes, style, "it")
 

@@ -8,6 +8,7 @@ from explainers.plots import Chart, Style
 from explainers.plots.charts.local_surrogate import local_surrogate_chart, step_of
 from explainers.plots.layout.formatting import value_text
 from explainers.results.attributions import paragraph_for_each
+from explainers.results.findings.sentences import model_name
 from explainers.results.result import Result
 
 #: From this R² a line is a good summary, and below the second it is a poor one.
@@ -48,7 +49,8 @@ class LocalSurrogateResult(Result):
 def _paragraph(observation: object, label: str, rows: pd.DataFrame, style: Style) -> str:
     first, size = rows.iloc[0], rows["effect"].abs()
     start = (
-        f"For observation {observation}, {label} puts the {style.quantity(rows)} at "
+        f"For observation {observation}, {model_name(label)} puts the "
+        f"{style.quantity(rows)} at "
         f"{style.number(first.prediction)}."
     )
     noise = 1e-9 * abs(first.prediction) + _SURE * rows["std_error"] * rows["step"]

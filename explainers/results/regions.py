@@ -10,7 +10,7 @@ from explainers.plots import Chart, Style
 from explainers.plots.charts import marks
 from explainers.plots.charts.regions import regions_chart
 from explainers.plots.charts.rules import percent
-from explainers.results.findings.sentences import in_words, rounded_value
+from explainers.results.findings.sentences import in_words, model_name, rounded_value
 from explainers.results.info import Info
 from explainers.results.result import Result
 from explainers.results.rules import RuleResult, in_group
@@ -34,6 +34,7 @@ class RegionsResult(RuleResult):
         "Each line shows how the prediction changes with one input, among the rows of one region. "
         "Lines of different shapes show an interaction with the inputs that the regions name."
     )
+    estimate_column = "estimate"
     _rule_column = "group"
 
     @classmethod
@@ -64,7 +65,9 @@ class RegionsResult(RuleResult):
     def findings(self, style: Style) -> list[str]:
         sentences = []
         for key, regions in marks.split_by(self._tables["regions"], ["label", "stratum"]):
-            model = key["label"] + "," * ("stratum" in key) + in_group(key.get("stratum"))
+            model = (
+                model_name(key["label"]) + "," * ("stratum" in key) + in_group(key.get("stratum"))
+            )
             split = regions[regions["rule"] != ALL_ROWS]
             if split.empty:
                 names = list(map(style.name, regions["variable"]))

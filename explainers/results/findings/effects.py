@@ -67,14 +67,14 @@ def apc_findings(tables: Mapping[str, pd.DataFrame], level: float, style: Style)
         findings.append(sentence(where, text if parts else "no input has an effect beyond chance."))
     if len(unsupported := table["variable"][table["overlap"] < LOW_OVERLAP].unique()):
         findings.append(
-            f"The effect of {in_words(map(style.name, unsupported))} cannot be told from that of "
-            "the other inputs, which leave almost no variation."
+            f"The effect{'s' * (len(unsupported) > 1)} of {in_words(map(style.name, unsupported))} "
+            "cannot be told from that of the other inputs, which leave almost no variation."
         )
     is_poor = table["match"].eq("poor") if "match" in table else False
     if len(poor := table["variable"][(table["overlap"] >= LOW_OVERLAP) & is_poor].unique()):
         findings.append(
-            f"The effect of {in_words(map(style.name, poor))} may be biased: the compared rows "
-            "are not similar enough."
+            f"The effect{'s' * (len(poor) > 1)} of {in_words(map(style.name, poor))} may be "
+            "biased: the compared rows are not similar enough."
         )
     return findings + the_rest(table)
 

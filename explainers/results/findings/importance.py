@@ -81,5 +81,6 @@ def hierarchy_findings(table: pd.DataFrame, level: float, style: Style) -> list[
             )
         return " ".join(parts)
 
-    lone = ["No two inputs are strongly associated."] * all(len(members) == 1 for members in cut)
+    # A variable group is one entry here, however strongly its own columns are associated.
+    lone = ["Of the entries listed, no two are strongly associated."] * (max(map(len, cut)) == 1)
     return _by_case(table, style, say) + lone

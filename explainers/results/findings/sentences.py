@@ -50,6 +50,11 @@ def threshold(level: float, n_looks: int) -> float:
     return half_width(1 - (1 - level) / max(n_looks, 1))
 
 
+def model_name(label: str) -> str:
+    """Name a model within a sentence. One without a name has the label "model"."""
+    return "the model" if label == "model" else label
+
+
 def setting(key: dict[str, Any], style: Style, protected: str | None = None) -> str:
     """Say which model and rows a sentence is about: " in forest, where sex is male"."""
     parts = [f"in {key['label']}"] if "label" in key else []

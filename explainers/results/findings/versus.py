@@ -34,10 +34,14 @@ def versus_findings(table: pd.DataFrame, about: Mapping[str, Any], style: Style)
             _difference(table.loc[[at]], about, style) + _verdict(row, n_tests, about, style)
             for at, row in table.iterrows()
         ]
-    shown = _clearest(table[table["is_sure"]] if n_tests else table, about).index[:FEW]
+    differs = table["estimate"] != about["ratio"]
+    if not n_tests and not differs.any():
+        return [f"Of {len(table):,} comparisons, none shows a difference."]
+    shown = _clearest(table[table["is_sure"] if n_tests else differs], about).index[:FEW]
     findings = [_difference(table.loc[[at]], about, style) for at in shown]
     if not n_tests:
-        return [*findings, "These are the largest. Without intervals, chance is not judged."]
+        largest = "This is" if len(findings) == 1 else "These are"
+        return [*findings, f"{largest} the largest. Without intervals, chance is not judged."]
     n_sure = int(table["is_sure"].sum())
     count = f"Of {n_tests:,} comparisons, {n_sure or 'none'} {'is' if n_sure <= 1 else 'are'}"
     if n_tests == 1:

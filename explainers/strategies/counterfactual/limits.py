@@ -52,7 +52,8 @@ def read_limits(
         if limits.get(columns, FIXED) is not FIXED:
             raise ValueError(f"{name!r} is both fixed and given bounds. Leave out one of them.")
         limits |= {(column,): FIXED for column in columns}
-    return limits
+    # Being observed for less time lowers an expected count, but is no way to lower a risk.
+    return {(column,): FIXED for column in job.model.predictor.offsets.columns} | limits
 
 
 def _read(axis: Axis, allowed: Any) -> Limit:

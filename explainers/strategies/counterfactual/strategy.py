@@ -40,7 +40,8 @@ class Counterfactual(Strategy):
         The class to be predicted, or the value for the prediction to rise or fall to. By default
         the predicted class is to change, by the explainer's cutoff or else the model's own rule.
     fixed : list
-        The variables, or columns of a group, that must stay as they are.
+        The variables, or columns of a group, that must stay as they are. So does an exposure or
+        offset, unless it has bounds.
     bounds : dict, optional
         The new values allowed, by variable: ``(low, high)`` with None for an open end,
         ``"increase"``, ``"decrease"``, or a list of levels.
