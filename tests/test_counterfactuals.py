@@ -449,3 +449,9 @@ def test_an_exposure_changes_only_if_it_is_given_bounds():
     assert longer.changes() == {"years": pytest.approx(2, abs=0.01)}
     with pytest.raises(ValueError, match="options of its own"):
         longer.versus("label")
+
+
+def test_a_margin_that_barely_crosses_zero_is_not_written_as_a_tiny_number():
+    data = normal_table(100, ["x"])
+    explainer = Explainer(LogisticRegression().fit(data, data.x > 0), data, scale="link")
+    assert "giving just above 0." in explainer.predict_counterfactual({"x": -1.0}).describe()

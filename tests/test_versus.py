@@ -324,3 +324,12 @@ def test_curves_that_agree_everywhere_have_no_largest_difference():
     twins = compare({label: Explainer(lambda d: d.x + d.z, data) for label in "ab"})
     assert "none shows a difference" in twins.predict_profile(data[:1]).versus("label").describe()
     assert set(twins.model_profile("regions").versus("label").result["estimate"]) == {0}
+
+
+def test_regions_are_named_by_their_rules_and_groups_by_their_column():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=400), "z": rng.choice(["a", "b"], 400)})
+    explainer = Explainer(lambda d: d.x * (d.z == "a"), data.assign(old=np.arange(400) % 2))
+    regions = explainer.model_profile("regions", variables="x", groups="old")
+    assert "In the model, in the group old = 0, x interacts with z" in regions.describe()
+    assert "where z is b than where z is a" in regions.versus("group", "z is a").describe()

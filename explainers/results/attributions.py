@@ -204,12 +204,12 @@ def _on_pairs(label: str, table: pd.DataFrame, style: Style) -> str:
     size = table["contribution"].abs()
     real = size[is_pair & is_real(table, SURE_OF_PAIR)]
     if not len(real):
-        return f"For {where}, no pair of variables is found to act together in {label}."
+        return f"For {where}, no pair of variables is found to act together in {model_name(label)}."
     members = real.groupby(table["members"]).sum().idxmax()
     typical = size[[step == members for step in table["members"]]].mean()
     return (
         f"For {where}, pairs of variables make up {size[is_pair].sum() / size.sum():.0%} of the "
-        f"contributions in {label}, by size. The strongest is "
+        f"contributions in {model_name(label)}, by size. The strongest is "
         f"{' with '.join(map(style.name, members))}, which moves the {style.axis_title(table)} by "
         f"{style.number(typical)}{' on average' * (len(table) > table['members'].nunique())}."
     )

@@ -8,7 +8,12 @@ import pandas as pd
 from explainers.data.names import listing, plain
 from explainers.plots import Chart, Style
 from explainers.plots.charts import marks
-from explainers.plots.charts.counterfactuals import counterfactual_chart, from_and_to, goal_text
+from explainers.plots.charts.counterfactuals import (
+    counterfactual_chart,
+    from_and_to,
+    goal_text,
+    reached_text,
+)
 from explainers.plots.layout.formatting import value_text
 from explainers.results.findings.sentences import model_name
 from explainers.results.result import Result
@@ -131,6 +136,6 @@ def options_text(outcome: pd.DataFrame, changes: pd.DataFrame, style: Style, mod
         is_same = steps["output"].iloc[0] == first.output
         quantity = "giving" if is_same else f"giving a {style.quantity(steps)} of"
         opening = f"For {model} to predict {goal}, change" if key["option"] == 1 else "Or change"
-        reached = style.number(steps["new_prediction"].iloc[0])
+        reached = reached_text(next(steps.itertuples()), style)
         sentences.append(f"{opening} {listed}, {quantity} {reached}.")
     return " ".join(sentences)

@@ -66,7 +66,9 @@ class RegionsResult(RuleResult):
         sentences = []
         for key, regions in marks.split_by(self._tables["regions"], ["label", "stratum"]):
             model = (
-                model_name(key["label"]) + "," * ("stratum" in key) + in_group(key.get("stratum"))
+                model_name(key["label"])
+                + "," * ("stratum" in key)
+                + in_group(key.get("stratum"), style)
             )
             split = regions[regions["rule"] != ALL_ROWS]
             if split.empty:

@@ -12,8 +12,7 @@ from explainers.data.names import listing, plain, unknown
 from explainers.plots import Chart, Style
 from explainers.plots.charts import marks
 from explainers.plots.charts.rules import disagreement_chart, percent, surrogate_chart
-from explainers.plots.layout.formatting import value_text
-from explainers.results.findings.sentences import FEW, MAX_CASES, in_words, the_rest
+from explainers.results.findings.sentences import FEW, MAX_CASES, in_words, model_name, the_rest
 from explainers.results.result import Result
 from explainers.stats.rules.conditions import Condition, Rule, selected
 from explainers.stats.rules.wording import clauses
@@ -131,9 +130,9 @@ class RuleResult(Result):
         return self._tables["result"].drop(columns="query")
 
 
-def in_group(group: Any) -> str:
+def in_group(group: Any, style: Style) -> str:
     """Place a sentence within one of the user's groups, if there are any."""
-    return "" if group is None else f" in the group {value_text(group)}"
+    return "" if group is None else f" in the group {style.group_name(group)}"
 
 
 def rows_text(row: Any) -> str:
@@ -156,7 +155,8 @@ class SurrogateResult(RuleResult):
     def findings(self, style: Style) -> list[str]:
         sentences = []
         for key, leaves in marks.split_by(self._about, ["label", "group", "output"])[:MAX_CASES]:
-            what = f"{key['label']}'s {style.quantity(leaves)}{in_group(key.get('group'))}"
+            what = f"{model_name(key['label'])}'s {style.quantity(leaves)}"
+            what += in_group(key.get("group"), style)
             fidelity = leaves["fidelity"].iloc[0]
             if len(leaves) == 1 or not fidelity > 0:
                 sentences.append(f"No short rule describes {what}.")
@@ -200,7 +200,7 @@ class DisagreementResult(RuleResult):
             size = style.number(overall["rms_difference"].max())
             most = "up to " * (len(overall) > 2)
             start = (
-                f"The {quantity}{in_group(key.get('group'))} typically differs by "
+                f"The {quantity}{in_group(key.get('group'), style)} typically differs by "
                 f"{most}{size} between {models} (root mean square)."
             )
             if rows.empty:

@@ -37,7 +37,7 @@ class SlicesResult(RuleResult):
         for key, overall, slices in cases[:MAX_CASES]:
             whose = f"{key['label']}'s {overall['metric'].iloc[0]}"
             whose += f" for {style.output_name(key['output'])}" * (n_outputs > 1) + in_group(
-                key.get("group")
+                key.get("group"), style
             )
             if slices.empty:
                 sentences.append(f"No slice was found in which {whose} is surely above the rest's.")

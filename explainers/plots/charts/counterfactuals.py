@@ -13,8 +13,17 @@ from explainers.plots.layout.formatting import hover, value_text
 from explainers.plots.layout.panels import Panel
 from explainers.plots.layout.style import FAINT, NEUTRAL, Style
 
+_HAIR = 1e-4
 _ARROW = "\N{RIGHTWARDS ARROW}"
 _EMPTY = {"none found": "no option found", "already met": "no change needed"}
+
+
+def reached_text(step: Any, style: Style) -> str:
+    """Write an option's prediction. A margin that has just crossed zero has no useful digits."""
+    old, new = step.prediction, step.new_prediction
+    if old * new < 0 and abs(new) < _HAIR * abs(old):
+        return f"just {'above' if new > 0 else 'below'} 0"
+    return style.number(new)
 
 
 def goal_text(goal: str, to: Any, style: Style) -> str:
@@ -88,7 +97,7 @@ def _rows(outcome: Any, changes: pd.DataFrame, style: Style) -> tuple[str, list[
     for key, option in marks.split_by(changes, ["option"]):
         steps, name, start = list(option.itertuples()), f"Option {key['option']}", 0.0
         first = steps[0]
-        moved = f"{style.number(first.prediction)} {_ARROW} {style.number(first.new_prediction)}"
+        moved = f"{style.number(first.prediction)} {_ARROW} {reached_text(first, style)}"
         text = hover(name, f"{style.quantity(option)}: {moved}", ("cost", first.cost))
         remark = f"{style.output_name(first.output)}: " * (first.output != outcome.output) + moved
         rows.append(_Row(name, 0, first.cost, True, False, remark, text))

@@ -16,6 +16,7 @@ from explainers.results.findings.sentences import (
     cases,
     in_words,
     interval,
+    model_name,
     rounded_value,
     sentence,
     setting,
@@ -40,7 +41,7 @@ def performance_findings(
         better_direction(table["metric"].iloc[0]),
     )
     over = "label" if table["label"].nunique() > 1 or "group" not in table else "group"
-    named = style.group_name if over == "group" else str
+    named = style.group_name if over == "group" else model_name
     others = marks.varying(table, [column for column in ("group", "output") if column != over])
     for key, rows in marks.split_by(table, others)[:MAX_CASES]:
         undefined = rows[over][rows["value"].isna()]
@@ -78,7 +79,7 @@ def performance_findings(
 
 def _lead(gaps: pd.DataFrame, over: str, direction: int, level: float, style: Style) -> str:
     """Say whom the best one surely beats. As it was picked, all pairs count as looks."""
-    named = style.group_name if over == "group" else str
+    named = style.group_name if over == "group" else model_name
     gaps = gaps.assign(size=gaps["estimate"].abs()).sort_values("size")
     if not gaps["size"].any():
         return ""

@@ -18,6 +18,7 @@ from explainers.results.findings.sentences import (
     setting,
 )
 from explainers.stats.metrics import better_direction
+from explainers.stats.rules.wording import ALL_ROWS
 
 
 def versus_findings(table: pd.DataFrame, about: Mapping[str, Any], style: Style) -> list[str]:
@@ -67,6 +68,9 @@ def _difference(one: pd.DataFrame, about: Mapping[str, Any], style: Style) -> st
     row, over = one.iloc[0], about["over"]
     estimate, ends = row["estimate"], (row["lower"], row["upper"])
     own, other = (f"for {side_name(row[side], about, style)}" for side in (over, "reference"))
+    is_regional = about["of"] == "regions"
+    if is_regional and over == "group":
+        own, other = (f"where {row[side]}" for side in (over, "reference"))
     if over == "value":
         own = f"at {style.name(row['variable'])} = {rounded_value(row['value'], style)}"
         other = f"at {rounded_value(row['reference'], style)}"
@@ -84,6 +88,8 @@ def _difference(one: pd.DataFrame, about: Mapping[str, Any], style: Style) -> st
     if "output" in varying and not names_output and row["output"] != "all classes":
         text = f"for the {style.quantity(one)}, {text}"
     key = {name: row[name] for name in varying if name != over}
+    if is_regional and (rule := key.pop("group", ALL_ROWS)) != ALL_ROWS:
+        text = f"where {rule}, {text}"
     return sentence(setting(key, style, about.get("protected")), text)
 
 
