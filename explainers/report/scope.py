@@ -92,8 +92,7 @@ class Scope:
         for group, own in (item for data in datasets for item in data.schema.variables.items()):
             if group not in variables and (inside := [x for x in own.columns if x in variables]):
                 raise ValueError(
-                    f"{inside[0]!r} is inside the variable group {group!r}. Name the group too, "
-                    "or in its place."
+                    f"{inside[0]!r} is inside the variable group {group!r}. Name the group."
                 )
         return variables
 
