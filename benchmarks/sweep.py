@@ -28,6 +28,16 @@ def calls(observations, **options):
         "interactions": lambda e: e.model_parts("interactions"),
         "performance": lambda e: e.model_performance(),
         "diagnostics": lambda e: e.model_diagnostics(),
+        "fairness": lambda e: e.model_fairness("Marital"),
+        "performance by group, versus": lambda e: e.model_performance(groups="Job").versus("group"),
+        "slices": lambda e: e.model_diagnostics("slices"),
+        "surrogate": lambda e: e.model_surrogate(),
+        "regions": lambda e: e.model_profile("regions", **options),
+        "conditional importance": lambda e: e.model_parts("conditional", **options),
+        "hierarchy": lambda e: e.model_parts("hierarchy", **options),
+        "shap_interactions": lambda e: e.predict_parts(observations[:1], "shap_interactions"),
+        "local surrogate": lambda e: e.predict_surrogate(observations),
+        "counterfactual": lambda e: e.predict_counterfactual(observations),
     }
 
 

@@ -83,7 +83,15 @@ def two_models_of_three_classes():
 
     models = compare({"forest": explainer(1), "logistic": explainer(2)})
     surface = models.model_profile(variables=[("size", "colour")], grid_points=5)
-    return standard_plots(models, data) | {"surface": (surface, {})}
+    scores = models.model_performance()
+    return standard_plots(models, data) | {
+        "surface": (surface, {}),
+        "metrics": (scores, {"kind": "metrics"}),
+        "confusion": (scores, {"kind": "confusion"}),
+        "versus": (scores.versus("label"), {}),
+        "fairness": (models.model_fairness("flag"), {}),
+        "options": (models.predict_counterfactual(data.iloc[0], support=False), {}),
+    }
 
 
 def long_names():

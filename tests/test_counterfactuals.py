@@ -408,7 +408,7 @@ def test_the_sentence_and_the_plot_round_a_new_value_so_that_it_suffices():
     explainer = Explainer(lambda rows: 3 * rows["x"], X, label="f")
     up, down = (explainer.predict_counterfactual({"x": 0.5}, to=to, **QUICK) for to in (10, -10))
     assert "at least 10, change Size from 0.5 to 3.34, giving 10." in up.describe({"x": "Size"})
-    assert down.plot().layout.yaxis.ticktext == ("Option 1", "x: 0.5 \N{RIGHTWARDS ARROW} -3.34")
+    assert down.plot().layout.yaxis.ticktext[1:] == ("x: 0.5 \N{RIGHTWARDS ARROW} -3.34",)
 
 
 @pytest.mark.parametrize(

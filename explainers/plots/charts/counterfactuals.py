@@ -130,8 +130,8 @@ def _panel(title: str, rows: list[_Row], label: str, longest: float, style: Styl
     traces += [
         costs | {"textfont": {"size": 11, "weight": "bold"}},
         marks.number_column(steps.index, list(map(style.number, steps["length"]))),
-        marks.value_labels(options["length"], options.index, options["remark"].tolist()),
     ]
-    widest = max(map(len, options["remark"]), default=0)
-    x = {"range": [0, longest * min(2, 1.1 + 0.03 * widest)]}
-    return Panel(title, traces, "cost of the changes", x=x, rows=list(table["name"]), alone=True)
+    # Predictions are not costs, so they stand in the labels and not on the axis.
+    names = [row.name + f"\n({row.remark})" * bool(row.remark) for row in rows]
+    x = {"range": [0, 1.05 * longest]}
+    return Panel(title, traces, "cost of the changes", x=x, rows=names, alone=True)

@@ -70,7 +70,10 @@ def slices_chart(cases: Sequence[Case], style: Style) -> Chart:
         _titles([c[0] for c in cases], style), cases, strict=True
     ):
         color, y, total = style.color(key["label"]), np.arange(len(slices)), overall.iloc[0]
-        rows, loss = [*_row_labels(slices), ALL_ROWS], slices["loss"].to_numpy()
+        causes, loss = slices["cause"], slices["loss"].to_numpy()
+        if "class" in slices and slices["class"].notna().all():
+            causes = causes + slices["class"].map(style.output_name).map(" ({})".format)
+        rows = [*map("{}\n{}".format, _row_labels(slices), causes), ALL_ROWS]
         lower, upper = slices["lower"].to_numpy(), np.minimum(slices["upper"].to_numpy(), 3 * loss)
         texts = _hovers(slices, "loss", "lower", "upper", "rest_loss")
         bars = marks.bars(y, loss, 0.5, color, hovertext=texts)
@@ -105,16 +108,12 @@ def _means_panel(slices: pd.DataFrame, rows: list[str], color: str, style: Style
     y, texts = np.arange(len(slices)), _hovers(slices, "predicted", "observed")
     means = slices[["predicted", "observed"]].to_numpy()
     has_classes = "class" in slices and slices["class"].notna().all()
-    causes = slices["cause"] + (
-        slices["class"].map(style.output_name).map(" ({})".format) if has_classes else ""
-    )
     traces = [
         _spans(*means.T),
         _dots(means[:, 0], y, {"color": color, "size": 9}, texts, "predicted"),
         _dots(means[:, 1], y, _OBSERVED, texts, "observed"),
-        marks.value_labels(means.max(axis=1), y, [f" {cause}" for cause in causes]),
     ]
-    x = {"range": marks.padded(means, 0.12, min(0.11 * causes.map(len).max(), 2.5))}
+    x = {"range": marks.padded(means, 0.12, 0.12)}
     title = "probability of the class in brackets" if has_classes else style.quantity(slices)
     return Panel("", traces, title, x=x, rows=rows)
 
