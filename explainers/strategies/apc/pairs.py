@@ -14,7 +14,7 @@ from explainers.data.cells import sorted_positions
 from explainers.data.names import listing
 from explainers.data.random_streams import sample_rows
 from explainers.data.sample import Clusters
-from explainers.engines import Assignment, parallel, progress
+from explainers.engines import Assignment, progress
 from explainers.stats.neighbors import Pairs, mahalanobis_pairs
 from explainers.stats.sampler import Request
 from explainers.stats.uncertainty import N_CLUSTERS, Estimate
@@ -133,15 +133,13 @@ class PairStrategy(IntervalStrategy):
         if not axes:
             return
         if self.neighbors == "forest":
-            forests = job.forests
-
-            def paired(axis: Axis) -> Pairs:
-                present = np.isfinite(axis.positions(job.sample.frame))
-                return forests.grow(axis).pairs(job.sample, present, job.rng("pairs", axis.name))
-
-            # A few inputs at a time, so that the pairs of a large sample are never all in memory.
-            for first in range(0, len(axes), 16):
-                yield from enumerate(parallel.on_threads(paired, axes[first : first + 16]), first)
+            # One input at a time: threads only slow down the many small steps of a fit.
+            for number, axis in enumerate(axes):
+                present, rng = (
+                    np.isfinite(axis.positions(job.sample.frame)),
+                    job.rng("pairs", axis.name),
+                )
+                yield number, job.forests.grow(axis).pairs(job.sample, present, rng)
             return
         limit = MAX_NEAREST_ROWS if self.n_neighbors else MAX_ALL_PAIRS_ROWS
         if n_rows > limit:

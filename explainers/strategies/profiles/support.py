@@ -7,7 +7,7 @@ import numpy as np
 from explainers.core.job import Job
 from explainers.data.arrays import Floats, Ints
 from explainers.data.grids import Grid, Surface
-from explainers.engines import parallel, progress
+from explainers.engines import progress
 
 #: This many rows estimate a share well enough, and more would take too much memory.
 _MAX_ROWS = 20_000
@@ -26,12 +26,11 @@ def support_of(job: Job, grids: Sequence[Grid], groups: Sequence[Ints]) -> list[
     job = job.within(rows)
     members = np.array([np.isin(rows, group) for group in groups]) * job.sample.weights
     members /= np.maximum(members.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-    forests = job.forests  # Built here, or each thread would build its own.
 
     def shares(grid: Grid) -> list[Floats]:
         if isinstance(grid, Surface):
             return [np.full(len(grid), np.nan)] * len(groups)
-        plausible = forests.grow(grid.axis).plausible_points(grid.positions, grid.is_missing)
+        plausible = job.forests.grow(grid.axis).plausible_points(grid.positions, grid.is_missing)
         return list(np.minimum(members @ plausible, 1))
 
-    return list(progress.each(parallel.on_threads(shares, grids), [1] * len(grids)))
+    return [shares(grid) for grid in progress.each(grids)]
