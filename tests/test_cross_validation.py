@@ -57,7 +57,9 @@ def test_every_estimate_comes_from_held_out_predictions(model):
 
 def test_every_method_about_the_model_works_on_compared_cross_validations():
     y = np.where(Y > 0, "up", "down")
-    models = compare([folded(LogisticRegression(C=c), y, label=str(c)) for c in (1, 0.01)])
+    models = compare(
+        [folded(LogisticRegression(fit_intercept=c), y, label=str(c)) for c in (True, False)]
+    )
     accuracy = models.model_performance().result.query("metric == 'accuracy'")["value"].iloc[0]
     assert accuracy == pytest.approx(
         np.mean(cross_val_predict(LogisticRegression(), X, y, cv=FOLDS) == y)

@@ -402,7 +402,9 @@ def test_rules_on_real_data_select_their_rows_from_a_csv_file_and_plot_under_hos
 ):
     X, y = credit()
     X = X.rename(columns={"Seniority": "<b>years</b> $x$", "Records": "label"})
-    fits = (linear_model.LogisticRegression(C=strength, max_iter=300) for strength in (1, 0.001))
+    fits = (
+        linear_model.LogisticRegression(class_weight=w, max_iter=300) for w in (None, "balanced")
+    )
     models = compare([Explainer(pipeline(fit, X).fit(X, y), X, y) for fit in fits])
     X.to_csv(tmp_path / "credit.csv")
     again = pd.read_csv(tmp_path / "credit.csv")
