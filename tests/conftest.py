@@ -32,4 +32,4 @@ def reference():
 @pytest.fixture(autouse=True)
 def kernels_always_run(monkeypatch):
     """Without this, small jobs in a fresh install would never reach the tree kernels."""
-    monkeypatch.setattr("explainers.engines.trees.engine.MAX_UNCOMPILED_WORK", 0)
+    monkeypatch.setattr("explainers.engines.trees.loading._work_so_far", float("inf"))

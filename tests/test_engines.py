@@ -220,12 +220,12 @@ def test_a_small_first_job_does_not_wait_for_the_compiler(tmp_path, monkeypatch)
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 from explainers import Explainer
-from explainers.engines.trees.kernels import add_leaves, mark_left
+from explainers.engines.trees.kernels import sum_cases, mark_left
 X = np.random.default_rng(0).normal(size=(200, 4))
 model = RandomForestRegressor(10).fit(X, X[:, 0])
 result = Explainer(model, X).predict_parts(X[0], "break_down_interactions")
 assert np.isclose(result.result["prediction"][0], model.predict(X)[0])
-assert not add_leaves.signatures and not mark_left.signatures
+assert not sum_cases.signatures and not mark_left.signatures
 """
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)

@@ -151,8 +151,8 @@ TREES = """
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
 from explainers import Explainer
-import explainers.engines.trees.engine as engine
-engine.MAX_UNCOMPILED_WORK = 0
+import explainers.engines.trees.loading as loading
+loading.LOADING_WORK = loading.COMPILING_WORK = 0
 X = np.random.default_rng(0).normal(size=(100, 3))
 model = RandomForestRegressor(3, random_state=0).fit(X, X[:, 0] * X[:, 1])
 table = Explainer(model, X, engine="trees").predict_parts(X[0]).result
@@ -186,12 +186,12 @@ def refuse(self):
     raise PermissionError
 caching._CacheLocator.ensure_cache_path = refuse
 """
-        check = "from explainers.engines.trees.kernels import add_leaves as k\n"
+        check = "from explainers.engines.trees.kernels import sum_cases as k\n"
         run(refusal + TREES + check + "assert k.signatures and not k.stats.cache_path", tmp_path)
 
     def test_a_damaged_cache_is_built_again(self, tmp_path):
         run(TREES, tmp_path, NUMBA_CACHE_DIR=str(tmp_path))
-        damaged = [*tmp_path.rglob("*mark_left*.nbi"), *tmp_path.rglob("*add_leaves*.nbc")]
+        damaged = [*tmp_path.rglob("*mark_left*.nbi"), *tmp_path.rglob("*sum_cases*.nbc")]
         for path in damaged:
             path.write_bytes(path.read_bytes()[:30])
         run(TREES, tmp_path, NUMBA_CACHE_DIR=str(tmp_path))

@@ -16,6 +16,8 @@ from explainers.engines.encoded import EncodedEngine, Encoder
 from explainers.engines.engine import Engine
 from explainers.engines.in_parts import BLOCK_ROWS, in_blocks, in_folds
 from explainers.engines.linear import LinearEngine, SplitTerms
+from explainers.engines.trees.engine import TreeEngine
+from explainers.engines.trees.forest import Forest
 from explainers.engines.verification import verify
 from explainers.model import LinearTerms, UnreadableModel
 from explainers.model.predictor import Predictor
@@ -98,10 +100,6 @@ def _structured(encoder: Encoder, schema: Schema) -> tuple[Choice, Callable[[Flo
         terms = SplitTerms(form, encoder)
         build = partial(LinearEngine, terms, schema)
         return Choice("linear", build, cheap_rows=cheap_rows), terms.predict
-    # These import numba, which takes as long as pandas does.
-    from explainers.engines.trees.engine import TreeEngine
-    from explainers.engines.trees.forest import Forest
-
     forest = Forest(form, encoder)
     cheap_rows = min(cheap_rows, _CHEAP_NODE_ROWS // len(form.left))
     block_rows = min(BLOCK_ROWS, forest.block_rows)

@@ -39,6 +39,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def inlined(function: Function) -> Function:
+    """Compile into the kernels that call it, which saves counting references to its arrays."""
+    return cast(Function, njit(inline="always")(function))
+
+
 def _count_ones(typing_context: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, _, args: builder.ctpop(args[0])
 

@@ -11,6 +11,8 @@ from explainers.engines.encoded import Encoder
 from explainers.engines.verification import require_agreement
 from explainers.model import TreeEnsemble
 
+#: Bits in a word of the kernels.
+WORD = 64
 #: The magnitude up to which `TreeEnsemble.zero_is_missing` takes a value for zero.
 ZERO = float(np.float32(1e-35))
 #: The most memory for one table of which rows go left under each condition.
@@ -44,7 +46,6 @@ class Forest:
         self.form = form
         self.encoder = encoder
         self.n_margins = len(form.intercept)
-        self.work_uncompiled = 0
 
     @cached_property
     def layout(self) -> tuple[Nodes, Conditions]:

@@ -1,20 +1,21 @@
-"""Walking trees with sets of rows and sets of cases, each held as bits.
+"""Walking trees with sets of rows and sets of cases, each held as bits."""
 
-Indices are unsigned where it matters: numba then leaves out its check for negative ones.
-"""
-
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from explainers.data.arrays import Floats
-from explainers.engines.trees.bits import count_ones, kernel, lowest_one, prefetch
+from explainers.engines.trees.bits import kernel, lowest_one, prefetch
 from explainers.engines.trees.forest import ZERO, Conditions, Nodes
-
-Words: TypeAlias = NDArray[np.uint64]
-
-NONE, ONE, SIX = np.uint64(0), np.uint64(1), np.uint64(6)
+from explainers.engines.trees.row_sets import (
+    NONE,
+    ONE,
+    Words,
+    all_rows,
+    list_rows,
+    split,
+    total_weight,
+)
 
 
 @kernel
@@ -63,99 +64,91 @@ def mark_left(conditions: Conditions, encoded: Floats, table: Words) -> None:
 
 
 @kernel
-def add_leaves(
+def sum_cases(
     nodes: Nodes,
     trees: tuple[int, int],
     depth: int,
     row_left: Words,
     rows: tuple[int, int],
     weights: Floats,
+    by_row: bool,
     case_left: Words,
     case_uses: Words,
-    all_cases: Any,
-    by_row: bool,
-    steps: Floats,
+    sums: Floats,
 ) -> None:
-    """Add up the leaves that some rows reach in some trees, under up to 64 cases at once.
+    """Fill the zeroed ``sums[margin, case, row]`` with the leaves that rows reach in some trees.
 
-    A state is a node with the rows and cases that arrive there together. At a split, cases that
-    overwrite its feature (``case_uses``) follow their replacement value (``case_left``), and the
-    others follow each row's value. A set of rows is a list of its non-zero 64-bit words, so deep
-    nodes stay cheap.
+    A state is a node with the rows and up to 64 cases that arrive there together. At a split, cases
+    that overwrite its feature (``case_uses``) follow their replacement value (``case_left``), and
+    the others follow each row's value. Both arrays have a row for each 64 cases.
 
-    ``steps[margin, case, row]`` gets the change from the case before, so that a run of cases costs
-    two additions. Unless ``by_row``, there is one row: the sum by ``weights``, or if those are
-    empty the plain sum. ``rows`` starts at a multiple of 64.
+    Unless ``by_row``, there is one row: the sum by ``weights``, or if those are empty the plain
+    sum. ``rows`` starts at a multiple of 64.
     """
     roots, links, values, first_margin = nodes
-    n_words, first_word = (rows[1] - rows[0] + 63) >> 6, np.uint64(rows[0] >> 6)
-    # The root's rows, then for each level those that go left and those that go right.
-    words = np.empty((2 * depth + 1) * n_words, np.uint64)
-    places = np.empty((2 * depth + 1) * n_words, np.uint32)
-    for word in range(n_words):
-        places[word] = word
-        words[word] = ~NONE >> np.uint64(max(0, 64 * word + 64 + rows[0] - rows[1]))
-    stack = np.empty((3 * depth + 4, 5), np.uint64)
-    members = np.empty(64 * n_words, np.uint32)
-    stride, only_counts = np.uint64(n_words), not by_row and not len(weights)
-    for tree in range(trees[0], trees[1]):
-        top = _push(stack, 0, roots[tree], NONE, stride, all_cases, stride)
+    words, places, n_words, members = all_rows(rows[1] - rows[0], depth)
+    stack, first_word = np.empty((3 * depth + 4, 5), np.uint64), np.uint64(rows[0] >> 6)
+    # All cases go through one tree before the next, while its nodes are in the cache.
+    for walk in range(trees[0] * len(case_uses), trees[1] * len(case_uses)):
+        tree, word = divmod(np.uint64(walk), np.uint64(len(case_uses)))
+        first_case, uses, goes_left = word * np.uint64(64), case_uses[word], case_left[word]
+        n_cases = min(np.uint64(sums.shape[1]) - first_case, np.uint64(64))
+        all_cases = ~NONE >> (np.uint64(64) - n_cases)
+        top = _push(stack, 0, roots[tree], NONE, n_words, all_cases, n_words)
         while top:
             top -= 1
             node, start, count = stack[top, 0], stack[top, 1], stack[top, 2]
             cases, free = stack[top, 3], stack[top, 4]
             left, right = links[node, 0], links[node, 1]
             if left < 0:
-                total, n_members = 0.0, NONE
-                for i in range(start, start + count):
-                    bits, base = words[i], np.uint64(places[i]) << SIX
-                    if only_counts:
-                        total += count_ones(bits)
-                        continue
-                    while bits:
-                        members[n_members] = base + lowest_one(bits)
-                        n_members += ONE
-                        bits &= bits - ONE
-                for i in range(n_members if len(weights) else NONE):
-                    total += weights[(first_word << SIX) + members[i]]
-                edges = (cases ^ (cases << ONE)) & all_cases
-                while edges:
-                    case = lowest_one(edges)
-                    edges &= edges - ONE
-                    sign = 2.0 * ((cases >> case) & ONE) - 1.0
-                    for k in range(values.shape[1]):
-                        margin, value = np.uint64(first_margin[tree] + k), sign * values[node, k]
-                        if by_row:
+                n_members = list_rows(words, places, start, count, members) if by_row else NONE
+                total = 0.0 if by_row else total_weight(words, places, start, count, weights)
+                for k in range(values.shape[1]):
+                    margin, value = np.uint64(first_margin[tree] + k), values[node, k]
+                    # A run of cases costs two additions: at its first case, and after its last.
+                    edges = cases ^ (cases << ONE)
+                    while edges:
+                        begin = lowest_one(edges)
+                        edges &= edges - ONE
+                        end = lowest_one(edges)
+                        edges &= edges - ONE
+                        has_end = end < n_cases
+                        begin, end = first_case + begin, first_case + min(end, n_cases - ONE)
+                        if not by_row:
+                            sums[margin, begin, 0] += value * total
+                            sums[margin, end, 0] -= value * total * has_end
+                        elif has_end:
                             for i in range(n_members):
-                                steps[margin, case, members[i]] += value
+                                member = members[i]
+                                sums[margin, begin, member] += value
+                                sums[margin, end, member] -= value
                         else:
-                            steps[margin, case, 0] += value * total
+                            for i in range(n_members):
+                                sums[margin, begin, members[i]] += value
                 continue
             prefetch(links, right)
             prefetch(values, right)
             condition = np.uint64(links[node, 2])
-            replaced = cases & case_uses[np.uint64(links[node, 3])]
-            replaced_left = replaced & case_left[condition] if replaced else NONE
+            replaced = cases & uses[np.uint64(links[node, 3])]
+            replaced_left = replaced & goes_left[condition] if replaced else NONE
             replaced_right, unreplaced = replaced ^ replaced_left, cases ^ replaced
             if not unreplaced:
                 top = _push(stack, top, right, start, count, replaced_right, free)
                 top = _push(stack, top, left, start, count, replaced_left, free)
                 continue
-            lefts, rights, n_left, n_right = free, free + count, NONE, NONE
-            for i in range(start, start + count):
-                place = places[i]
-                going_left = words[i] & row_left[condition, first_word + place]
-                going_right = words[i] ^ going_left
-                words[lefts + n_left], places[lefts + n_left] = going_left, place
-                words[rights + n_right], places[rights + n_right] = going_right, place
-                n_left += np.uint64(going_left != NONE)
-                n_right += np.uint64(going_right != NONE)
-            free = rights + count
+            n_left, n_right = split(
+                words, places, start, count, free, row_left, condition, first_word
+            )
+            lefts, rights, free = free, free + count, free + count + count
             top = _push(stack, top, right, rights, n_right, unreplaced | replaced_right, free)
             if replaced:
                 top = _push(stack, top, right, lefts, n_left, replaced_right, free)
                 top = _push(stack, top, left, rights, n_right, replaced_left, free)
             top = _push(stack, top, left, lefts, n_left, unreplaced | replaced_left, free)
+    for changes in sums:
+        for case in range(len(changes)):
+            for row in range(changes.shape[1] if case & 63 else 0):
+                changes[case, row] += changes[case - 1, row]
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 
 from explainers.data.arrays import Floats, Ints
 from explainers.engines.trees.bits import count_ones, kernel, lowest_one
-from explainers.engines.trees.kernels import NONE, ONE, Words
+from explainers.engines.trees.row_sets import NONE, ONE, Words
 
 
 class PairSums(NamedTuple):

@@ -13,8 +13,8 @@ import numpy as np
 from explainers.data.arrays import Floats, Ints
 from explainers.engines.trees.bits import count_ones, kernel, lowest_one
 from explainers.engines.trees.forest import Nodes
-from explainers.engines.trees.kernels import NONE, ONE, SIX, Words
 from explainers.engines.trees.leaf_pairs import PairSums, add_leaf_pairs
+from explainers.engines.trees.row_sets import NONE, ONE, SIX, Words
 
 _SIXTY_THREE = np.uint64(63)
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)

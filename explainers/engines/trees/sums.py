@@ -9,30 +9,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from explainers.data.arrays import Bools, Floats, Ints, slices
+from explainers.data.arrays import Floats, Ints, slices
 from explainers.engines import parallel, progress
-from explainers.engines.trees.forest import Forest
-from explainers.engines.trees.kernels import Words, add_leaves, mark_left
+from explainers.engines.trees.cases import Cases, going_left
+from explainers.engines.trees.forest import WORD, Forest
+from explainers.engines.trees.kernels import sum_cases
 from explainers.engines.trees.leaf_pairs import PairSums
+from explainers.engines.trees.row_sets import Words
 from explainers.engines.trees.shapley import add_shapley
 from explainers.stats.coalitions import order_chances
 
-#: Bits in a word. The variables on one path must fit in one, as must the cases of a kernel call.
-WORD = 64
 _TREE_GROUPS = 8
 #: Nodes times rows in one task of Shapley values. Ctrl-C works only between tasks.
 _TASK_WORK = 5e7
 #: False under NUMBA_DISABLE_JIT, when all work is left to the model itself.
-CAN_COMPILE = hasattr(add_leaves, "signatures")
-#: Rows times cases in one task of `row_sums`, so that its sums stay in a core's cache.
+CAN_COMPILE = hasattr(sum_cases, "signatures")
+#: Rows times cases in one task of `row_sums`, so that its sums stay in a core's cache; and the
+#: fewest and most rows, since each task walks all the trees.
 _TASK_CELLS = 2**16
+_TASK_ROWS = 1024, 4096
 
 
 def kernels_are_ready() -> bool:
     """Tell whether the kernels can run without being compiled first."""
-    compiled: Any = add_leaves
+    compiled: Any = sum_cases
     folder = compiled.stats.cache_path
-    on_disk = Path(folder).glob("kernels.add_leaves-*.nbi") if folder else ()
+    on_disk = Path(folder).glob("kernels.sum_cases-*.nbi") if folder else ()
     return bool(compiled.signatures) or any(on_disk)
 
 
@@ -45,26 +47,7 @@ class Rows(NamedTuple):
 
 def as_rows(forest: Forest, encoded: Floats) -> Rows:
     """Work out which way each row goes under each condition."""
-    conditions = forest.layout[1]
-    table = np.zeros((len(conditions.threshold), -(-len(encoded) // WORD)), dtype=np.uint64)
-    mark_left(conditions, np.ascontiguousarray(encoded), table)
-    return Rows(table, len(encoded))
-
-
-class _Cases(NamedTuple):
-    left: Words  #: (n_conditions,)
-    uses: Words  #: (n_encoded_columns,)
-    all_cases: np.uint64
-
-
-def _cases(forest: Forest, replacements: Floats, masks: Bools) -> _Cases:
-    bits = np.uint64(1) << np.arange(len(masks), dtype=np.uint64)
-    left = as_rows(forest, replacements if masks.any() else replacements[:0]).left.ravel()
-    return _Cases(left, bits @ masks.astype(np.uint64), np.bitwise_or.reduce(bits))
-
-
-def _words(n_cases: int) -> list[slice]:
-    return [slice(first, min(first + WORD, n_cases)) for first in range(0, n_cases, WORD)]
+    return Rows(going_left(forest, encoded), len(encoded))
 
 
 def _tree_groups(forest: Forest, count: int, most_nodes: float) -> list[tuple[int, int]]:
@@ -78,46 +61,40 @@ def _run_tasks(run: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]
     return progress.each(parallel.on_threads(run, tasks), [1] * len(tasks))
 
 
-def mean_sums(
-    forest: Forest, rows: Rows, weights: Floats, replacements: Floats, masks: Bools
-) -> Floats:
+def mean_sums(forest: Forest, rows: Rows, weights: Floats, cases: Cases) -> Floats:
     """Return the weighted mean of the trees' sum under each case, as (n_cases, n_margins)."""
-    nodes, depth, words = forest.layout[0], forest.depth, _words(len(masks))
+    nodes, depth = forest.layout[0], forest.depth
     is_uniform = weights.min() == weights.max()
-    groups = _tree_groups(forest, -(-_TREE_GROUPS // len(words)), 50 * _TASK_WORK / rows.size)
+    row_weights, work = weights[:0] if is_uniform else weights, rows.size * -(-cases.size // WORD)
 
-    def run(task: tuple[slice, tuple[int, int]]) -> Floats:
-        chunk, trees = task
-        cases = _cases(forest, replacements[chunk], masks[chunk])
-        steps = np.zeros((forest.n_margins, chunk.stop - chunk.start, 1))
-        span, row_weights = (0, rows.size), weights[:0] if is_uniform else weights
-        add_leaves(nodes, trees, depth, rows.left, span, row_weights, *cases, False, steps)
-        return np.asarray(steps[:, :, 0].cumsum(axis=1).T * (weights[0] if is_uniform else 1))
+    def run(trees: tuple[int, int]) -> Floats:
+        walk = nodes, trees, depth, rows.left, (0, rows.size), row_weights, False
+        return cases.sums(walk, forest.n_margins, 1)[:, :, 0].T
 
-    tasks = [(chunk, trees) for chunk in words for trees in groups]
-    means = np.zeros((len(masks), forest.n_margins))
-    for (chunk, _), part in zip(tasks, _run_tasks(run, tasks), strict=True):
-        means[chunk] += part
-    return means
+    groups = _tree_groups(forest, _TREE_GROUPS, 50 * _TASK_WORK / work)
+    return np.asarray(sum(_run_tasks(run, groups)) * (weights[0] if is_uniform else 1))
 
 
-def row_sums(forest: Forest, rows: Rows, replacements: Floats, masks: Bools) -> Floats:
-    """Return the trees' sum for each row under each case, as (n_cases, n_rows, n_margins)."""
+def row_sums(
+    forest: Forest, rows: Rows, cases: Cases, finish: Callable[[Floats, slice, slice], Floats]
+) -> Iterator[tuple[slice, slice, Floats]]:
+    """Yield some cases, some rows, and what ``finish`` makes of their sums of trees.
+
+    It gets sums of shape (n_cases, n_rows, n_margins) while they are in the cache, and the slices.
+    """
     nodes, depth, trees = forest.layout[0], forest.depth, (0, len(forest.form.roots))
-    sums = np.empty((forest.n_margins, len(masks), rows.size))
-    stride = min(_TASK_CELLS // min(WORD, len(masks)), 4096) // WORD
-    blocks = slices(rows.left.shape[1], stride)
+    parts = cases.parts()
+    task_rows = int(np.clip(_TASK_CELLS // parts[0][1].size, *_TASK_ROWS))
+    blocks = slices(rows.left.shape[1], task_rows // WORD)
+    spans = [(block.start * WORD, min(block.stop * WORD, rows.size)) for block in blocks]
 
-    def run(task: tuple[slice, slice]) -> None:
-        chunk, block = task
-        cases = _cases(forest, replacements[chunk], masks[chunk])
-        span = (block.start * WORD, min(block.stop * WORD, rows.size))
-        steps = np.zeros((forest.n_margins, chunk.stop - chunk.start, span[1] - span[0]))
-        add_leaves(nodes, trees, depth, rows.left, span, np.empty(0), *cases, True, steps)
-        np.cumsum(steps, axis=1, out=sums[:, chunk, span[0] : span[1]])
+    def run(task: tuple[slice, Cases, tuple[int, int]]) -> tuple[slice, slice, Floats]:
+        chunk, part, span = task
+        walk = nodes, trees, depth, rows.left, span, np.empty(0), True
+        sums = part.sums(walk, forest.n_margins, span[1] - span[0])
+        return chunk, slice(*span), finish(sums.transpose(1, 2, 0), chunk, slice(*span))
 
-    list(_run_tasks(run, [(w, block) for w in _words(len(masks)) for block in blocks]))
-    return sums.transpose(1, 2, 0)
+    return _run_tasks(run, [(*part, span) for part in parts for span in spans])
 
 
 def shapley_sums(
