@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats, Ints
+from explainers.data.axes import Columns
 from explainers.data.cells import is_missing, joint_codes
 from explainers.data.columns import LevelColumn
 from explainers.data.dataset import Dataset
@@ -158,7 +159,7 @@ class BoundModel:
     def read_rows(self, given: Any) -> Observations:
         """Read a user's rows. The model must accept any value in them that the data never holds."""
         observations = read_observations(given, self.dataset.schema, list(self.dataset.table))
-        self.require_accepted(observations.frame)
+        self.require_accepted(observations.columns)
         return observations
 
     def predict(self, given: Any) -> tuple[Observations, Floats]:
@@ -185,7 +186,7 @@ class BoundModel:
             )
         return np.asarray(found)
 
-    def require_accepted(self, values: pd.DataFrame) -> None:
+    def require_accepted(self, values: Columns) -> None:
         """Try the model itself on values unlike any in the data, whichever engine will serve."""
         for name, given in values.items():
             column = self.dataset.schema.columns[name]

@@ -85,6 +85,11 @@ class Job:
         """Return the largest difference between such predictions that may be rounding error."""
         return self.model.predictor.noise_floor(predictions)
 
+    def noise_floors(self, predictions: Floats) -> Floats:
+        """Return `noise_floor` for each entry along the first axis."""
+        largest = np.abs(predictions).reshape(len(predictions), -1).max(axis=1)
+        return np.maximum(self.noise_floor(largest[:0]), self.model.predictor.precision * largest)
+
     def rng(self, *names: object) -> np.random.Generator:
         """Return the random stream for a purpose and, say, a variable's name."""
         return random_stream(self.model.random_state, *names)

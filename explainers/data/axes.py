@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,8 @@ _DISTRIBUTION_ROWS = 100_000
 FEW_VALUES = 10
 #: The most levels that a default grid shows.
 MAX_LEVELS = 60
+
+Columns: TypeAlias = pd.DataFrame | dict[str, pd.Series]
 
 
 class Distribution(NamedTuple):
@@ -60,7 +62,7 @@ class Axis:
         """The columns that change when a row moves along the axis."""
         return [column.name for column in self.columns]
 
-    def positions(self, frame: pd.DataFrame) -> Floats:
+    def positions(self, frame: Columns) -> Floats:
         """Return each row's position on the axis; missing values and unknown levels are NaN."""
         return self.columns[0].to_numbers(frame[self.name])
 
@@ -72,7 +74,7 @@ class Axis:
         """Convert values as a user typed them to a frame with the data's dtypes."""
         return self.columns[0].conform(values).to_frame(self.name)
 
-    def labels(self, frame: pd.DataFrame) -> Objects:
+    def labels(self, frame: Columns) -> Objects:
         """Return the values that a result shows for a frame's rows."""
         return self.columns[0].labels(frame[self.name])
 
@@ -120,7 +122,7 @@ class Axis:
 class GroupAxis(Axis):
     """Several discrete columns as one unordered variable over their observed combinations."""
 
-    def _codes(self, frame: pd.DataFrame) -> pd.MultiIndex:
+    def _codes(self, frame: Columns) -> pd.MultiIndex:
         numbers = [column.to_numbers(frame[column.name]) for column in self.columns]
         return pd.MultiIndex.from_arrays([np.nan_to_num(part, nan=np.inf) for part in numbers])
 
@@ -144,7 +146,7 @@ class GroupAxis(Axis):
         ]
         return rows.set_axis(labels).sort_index()
 
-    def positions(self, frame: pd.DataFrame) -> Floats:
+    def positions(self, frame: Columns) -> Floats:
         ranks = self._codes(self._combinations).get_indexer(self._codes(frame))
         return np.where(ranks < 0, np.nan, ranks)
 
@@ -156,7 +158,7 @@ class GroupAxis(Axis):
         labels = [resolve(value, known, f"level of {self.name!r}") for value in values]
         return self.frame(known.get_indexer(labels))
 
-    def labels(self, frame: pd.DataFrame) -> Objects:
+    def labels(self, frame: Columns) -> Objects:
         known = [*self._combinations.index, "(new combination)"]
         return objects(known[int(at)] for at in np.nan_to_num(self.positions(frame), nan=-1))
 
@@ -199,7 +201,8 @@ class Axes:
 
     def named(self, given: Hashable) -> list[Axis]:
         """Return a variable's axis, or for a continuous group those of its columns."""
-        name = resolve(given, self.names)
+        is_known = isinstance(given, str) and given in self._by_name
+        name = str(given) if is_known else resolve(given, self.names)
         if name not in self._schema.variables:
             return [self._by_name[name]]
         if name not in self._of_variable:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -20,17 +21,24 @@ class Observations:
 
     Attributes
     ----------
-    frame : DataFrame
+    columns : dict of str to Series
         The schema's columns with the data's dtypes, indexed by position.
     ids : list
         What results call each row: its index label or, where labels repeat, its position.
     """
 
-    frame: pd.DataFrame
+    columns: dict[str, pd.Series]
     ids: list[Any]
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """The columns as one table. Taking one out again costs more than a small call can spare."""
+        # Arrays need no aligning, but pandas would guess the dtype of one that holds objects.
+        columns = {n: c if c.dtype == object else c.array for n, c in self.columns.items()}
+        return pd.DataFrame(columns, copy=False)
 
 
 def read_observations(given: Any, schema: Schema, layout: Sequence[str]) -> Observations:
@@ -38,27 +46,28 @@ def read_observations(given: Any, schema: Schema, layout: Sequence[str]) -> Obse
     columns, index = named_columns(given, schema) or _unnamed_columns(given, schema, layout)
     if not len(index):
         raise ValueError("There are no observations: pass at least one row.")
-    labels = list(columns)
-    positions = {name: _find(name, labels, schema) for name in schema.columns}
-    missing = [name for name, position in positions.items() if position is None]
+    labels = {name: _find(name, columns, schema) for name in schema.columns}
+    missing = [name for name, label in labels.items() if label is None]
     if missing:
-        unused = [label for label in labels if label not in schema.columns]
+        unused = [label for label in columns if label not in schema.columns]
         hint = misspelling(missing[0], unused)
         raise ValueError(f"The observations lack the column {listing(missing)}.{hint}")
     conformed = {
-        name: schema.columns[name].conform(columns[labels[position]])
-        for name, position in positions.items()
-        if position is not None
+        name: schema.columns[name].conform(columns[label])
+        for name, label in labels.items()
+        if label is not None
     }
-    ids = list(index) if index.is_unique else list(range(len(index)))
-    return Observations(pd.DataFrame(conformed, copy=False), ids)
+    ids = index.tolist() if index.is_unique else list(range(len(index)))
+    return Observations(conformed, ids)
 
 
-def _find(name: str, labels: list[str], schema: Schema) -> int | None:
+def _find(name: str, given: Mapping[str, Any], schema: Schema) -> str | None:
+    if name in given:
+        return name
+    labels = list(given)
     position = position_of(name, labels)
     # "AGE" matches "age" only if "AGE" is not an input itself.
-    taken = position is not None and labels[position] != name and labels[position] in schema.columns
-    return None if taken else position
+    return None if position is None or labels[position] in schema.columns else labels[position]
 
 
 def named_columns(given: Any, schema: Schema) -> tuple[dict[str, Any], pd.Index] | None:

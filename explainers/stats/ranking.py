@@ -10,8 +10,8 @@ def magnitudes(effects: Floats) -> Floats:
     return np.asarray(np.sqrt(np.square(effects).mean(axis=-1)))
 
 
-def ranked(scores: Floats, floor: float) -> Ints:
-    """Sort by descending score; scores within ``floor`` of each other keep their given order."""
-    order = np.argsort(-scores)
-    ties = np.cumsum(-np.diff(scores[order], prepend=np.inf) > floor)
-    return np.asarray(np.sort(ties * len(order) + order) % max(len(order), 1))
+def ranked(scores: Floats, floor: Floats | float) -> Ints:
+    """Sort the last axis, largest first; scores within ``floor`` of each other keep their order."""
+    order, size = np.argsort(-scores), max(scores.shape[-1], 1)
+    drops = -np.diff(np.take_along_axis(scores, order, axis=-1), prepend=np.inf)
+    return np.asarray(np.sort(np.cumsum(drops > floor, axis=-1) * size + order) % size)

@@ -53,6 +53,10 @@ class LevelColumn(Column):
         return spellings
 
     def conform(self, values: Iterable[Any]) -> pd.Series:
+        if isinstance(values, list | pd.Series) and len(values) == 1:
+            (value,) = values.tolist() if isinstance(values, pd.Series) else values
+            if isinstance(value, str) and value in self._ranks:
+                return self._series([self._read(value)])
         # There may be millions of rows, so each distinct value is read once.
         if not isinstance(values, pd.Series):
             values = pd.Series(objects(values), dtype=object)
@@ -133,6 +137,8 @@ class LevelColumn(Column):
         return self.conform([None if np.isnan(at) else self.levels[int(at)] for at in positions])
 
     def unseen_values(self, values: pd.Series) -> list[Any]:
+        if len(values) == 1 and isinstance(only := values.array[0], str) and only in self._ranks:
+            return []
         unseen = [level for level in factorize(values)[1] if level not in self._ranks]
         return super().unseen_values(values) + unseen
 

@@ -19,7 +19,7 @@ from explainers.data.typed_text import read_number
 
 def _floats(values: pd.Series) -> Floats:
     if isinstance(values.dtype, np.dtype) and values.dtype != object:
-        return np.asarray(values.to_numpy(), dtype=float)
+        return np.asarray(values.values, dtype=float)
     return np.asarray(values.to_numpy(dtype=float, na_value=np.nan))
 
 
@@ -58,6 +58,8 @@ class NumberColumn(Column):
         return bool(is_exact or pd.Series(positions).nunique() > 0.9 * self.values.nunique())
 
     def conform(self, values: Iterable[Any]) -> pd.Series:
+        if (exact := self._exact(values)) is not None:
+            return pd.Series(exact, copy=False)
         if isinstance(values, pd.Series | np.ndarray) and values.dtype.kind in "iuf":
             given = pd.Series(values.array if isinstance(values, pd.Series) else values, copy=False)
         else:
@@ -67,6 +69,19 @@ class NumberColumn(Column):
         if self._storage.kind == "f":
             return self._as_floats(given)
         return given if given.dtype == self.dtype else self._as_integers(given)
+
+    def _exact(self, values: Iterable[Any]) -> Any:
+        """Return finite numbers that the column's own dtype holds as they are, or else None."""
+        cells = values.values if isinstance(values, pd.Series) else values
+        if (
+            isinstance(cells, list)
+            and len(cells) == 1
+            and isinstance(cells[0], float | int | np.number)
+        ):
+            cells = np.array(cells)
+        if not isinstance(cells, np.ndarray) or self.dtype != cells.dtype:
+            return None
+        return cells if cells.dtype.kind in "iuf" and np.isfinite(cells).all() else None
 
     def _read(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -178,12 +193,19 @@ class NumberColumn(Column):
     def labels(self, values: pd.Series) -> Objects:
         # Adding zero turns a sparse matrix's stored zero into a plain one.
         is_real = self._holds_decimals or values.dtype.kind == "f"
-        return super().labels(pd.Series(_floats(values) + 0.0) if is_real else values)
+        if not is_real:
+            return super().labels(values)
+        floats = _floats(values) + 0.0
+        labels = floats.astype(object)
+        labels[np.isnan(floats)] = np.nan
+        return labels
 
     def unseen_values(self, values: pd.Series) -> list[Any]:
         floats = _floats(values)
+        if np.isfinite(floats).all():
+            return []
         not_finite = pd.Index(floats[~np.isfinite(floats)]).unique()
-        return [] if not_finite.empty else not_finite[~not_finite.isin(self._not_finite)].tolist()
+        return list(not_finite[~not_finite.isin(self._not_finite)].tolist())
 
     @cached_property
     def _not_finite(self) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ from pydantic import PositiveInt
 
 from explainers.core.job import Job
 from explainers.core.strategy import JointStrategy, register_strategy
-from explainers.data.arrays import Bools, Floats, Ints, weighted_quantiles
+from explainers.data.arrays import Bools, Floats, Ints, slices, weighted_quantiles
 from explainers.data.names import listing, resolve
 from explainers.data.options import Names
 from explainers.engines import progress
@@ -18,6 +19,7 @@ from explainers.results import BreakDownResult, Result
 from explainers.stats.ranking import magnitudes, ranked
 from explainers.strategies.attribution.game import (
     ASK_FOR_LESS,
+    CELLS_AT_ONCE,
     Game,
     MatchingGame,
     Step,
@@ -35,7 +37,8 @@ _PERCENTILES = np.linspace(0, 1, 101)
 class Search:
     """The order found for the variables that ``order`` leaves free, and results worth reusing."""
 
-    paths: list[list[Step]]  #: the steps for each observation
+    steps: list[Step]
+    paths: Ints  #: (n_observations, longest) positions in ``steps``, and -1 where a path has ended
     baselines: list[Floats]  #: each model's mean prediction, as (n_outputs,)
     #: Each model's v after each path's first step, as (n_observations, n_outputs).
     first_values: list[Floats] | None = None
@@ -103,32 +106,28 @@ class BreakDown(JointStrategy):
         jobs[0].require_room(n_table_rows, "These break-downs", ASK_FOR_LESS)
         with progress.part(n_tried / (n_tried + n_steps * (1 + self.keep_distributions))):
             search = self._search(games, free)
-        paths = [[*given, *path, *([rest] if rest else [])] for path in search.paths]
-        steps = [step for path in paths for step in path]
-        lengths = np.array([len(path) for path in paths])
-        obs_index, ends = np.arange(len(paths)).repeat(lengths), np.cumsum(lengths)
-        masks = (as_coalitions(path, len(names)) for path in paths)
-        coalitions = np.vstack([np.logical_or.accumulate(mask) for mask in masks])
-        is_first = np.isin(np.arange(len(steps)), ends - lengths)
-        keys = step_columns(games, obs_index, steps, rest)
+        steps, paths = _whole_paths(given, search, rest)
+        obs_index, picks = np.nonzero(paths >= 0)[0], paths[paths >= 0]
+        is_first = np.diff(obs_index, prepend=-1) > 0
+        is_last = np.roll(is_first, -1)
+        keys = step_columns(games, obs_index, steps, rest, picks)
+        masks = as_coalitions([*steps, ()], len(names))
+        needs_coalitions = self.support or self.keep_distributions
+        coalitions = _fixed_so_far(masks, paths[: len(paths) * needs_coalitions])
         results = []
         for number, game in progress.each(enumerate(games)):
             baseline = search.baselines[number]
             with progress.part(0.8 * self.support):
                 support = self._support(game, obs_index, coalitions)
-            cumulative = np.empty((len(steps), len(baseline)))
-            unknown = np.ones(len(steps), dtype=bool)
-            if search.first_values is not None and not given:
-                cumulative[is_first], unknown = search.first_values[number], ~is_first
-            if unknown.any():
-                with progress.part(0.5 if self.keep_distributions else 1):
-                    cumulative[unknown] = game.values(obs_index[unknown], coalitions[unknown])
+            known = None if given or search.first_values is None else search.first_values[number]
+            with progress.part(0.5 if self.keep_distributions else 1):
+                cumulative = _values_along(game, masks, paths, known)
             before = np.where(is_first[:, None], baseline, np.roll(cumulative, 1, axis=0))
             numbers = {
                 "contribution": cumulative - before,
                 "cumulative": cumulative,
                 "baseline": baseline,
-                "prediction": cumulative[ends - 1][obs_index],
+                "prediction": cumulative[is_last][obs_index],
                 **support,
             }
             side = search.side_tables[number] if search.side_tables else {}
@@ -158,20 +157,58 @@ class BreakDown(JointStrategy):
         return [step for step in steps if step]
 
     def _search(self, games: Sequence[Game], free: list[int]) -> Search:
-        count, size = len(games[0].job.observations), len(free)
-        singles = as_coalitions([(), *[(i,) for i in free] * count], len(games[0].names))
-        obs_index = np.append(0, np.arange(count).repeat(size))
-        values = [game.values(obs_index, singles) for game in progress.each(games)]
-        baselines = [value[0] for value in values]
+        count, n_variables = len(games[0].job.observations), len(games[0].names)
+        steps: list[Step] = [(i,) for i in free]
+        singles, batches = as_coalitions([(), *steps], n_variables), []
+        for batch in progress.each(_batches(count, singles.size)):
+            obs_index = np.arange(batch.start, batch.stop)
+            # The empty coalition comes along once, since an engine may share its work.
+            asked = np.append(0, np.tile(np.arange(1, len(singles)), len(obs_index)))
+            obs_index = np.append(batch.start, obs_index.repeat(len(free)))
+            batches.append([g.values(obs_index, singles[asked]) for g in progress.each(games)])
+        baselines = [values[0] for values in batches[0]]
         if not free:
-            return Search([[]] * count, baselines)
-        by_observation = [value[1:].reshape(count, size, -1) for value in values]
-        orders = []
-        for by_model in zip(*by_observation, strict=True):
-            floor = max(game.job.noise_floor(v) for game, v in zip(games, by_model, strict=True))
-            orders.append(ranked(magnitudes(np.hstack(by_model) - np.hstack(baselines)), floor))
-        firsts = [value[np.arange(count), np.array(orders)[:, 0]] for value in by_observation]
-        return Search([[(free[i],) for i in order] for order in orders], baselines, firsts)
+            return Search(steps, np.empty((count, 0), dtype=int), baselines)
+        values = [
+            np.concatenate([batch[1:] for batch in own]).reshape(count, len(free), -1)
+            for own in zip(*batches, strict=True)
+        ]
+        floors = [game.job.noise_floors(own) for game, own in zip(games, values, strict=True)]
+        effects = np.concatenate(values, axis=2) - np.hstack(baselines)
+        paths = ranked(magnitudes(effects), np.max(floors, axis=0)[:, None])
+        return Search(steps, paths, baselines, [v[np.arange(count), paths[:, 0]] for v in values])
+
+
+def _batches(n_observations: int, cells_each: int) -> list[slice]:
+    return slices(n_observations, 4 * CELLS_AT_ONCE // cells_each)
+
+
+def _whole_paths(given: list[Step], search: Search, rest: Step) -> tuple[list[Step], Ints]:
+    """Put the steps that were given before those that were found, and the rest after them."""
+    steps = [*search.steps, *given, *([rest] if rest else [])]
+    added = np.tile(np.arange(len(search.steps), len(steps)), (len(search.paths), 1))
+    return steps, np.hstack([added[:, : len(given)], search.paths, added[:, len(given) :]])
+
+
+def _fixed_so_far(masks: Bools, paths: Ints) -> Bools:
+    """Return the coalition after each step of each path, given the steps as ``masks``."""
+    fixed = masks[paths.T]
+    for before, after in pairwise(fixed):
+        after |= before
+    return np.asarray(fixed.swapaxes(0, 1)[paths >= 0])
+
+
+def _values_along(game: Game, masks: Bools, paths: Ints, first_values: Floats | None) -> Floats:
+    """Return v after each step of each path."""
+    values = np.empty((*paths.shape, len(game.job.outputs)))
+    is_unknown = paths >= 0
+    if first_values is not None:
+        values[:, 0], is_unknown[:, 0] = first_values, False
+    for batch in progress.each(_batches(len(paths), paths.shape[1] * masks.shape[1])):
+        if (asked := is_unknown[batch]).any():
+            coalitions = _fixed_so_far(masks, paths[batch])[asked[paths[batch] >= 0]]
+            values[batch][asked] = game.values(batch.start + np.nonzero(asked)[0], coalitions)
+    return np.asarray(values[paths >= 0])
 
 
 def _percentiles(game: Game, obs_index: Ints, coalitions: Bools, steps: list[str]) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The candidates for a break-down's steps, their net effects, and the path through them."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -34,7 +35,7 @@ class CandidateSteps:
             ]
             self._subsets.append((of_size, np.array(proper, dtype=int).reshape(-1, 2**size - 2)))
 
-    @property
+    @cached_property
     def coalitions(self) -> Bools:
         """The steps as coalitions, with shape (n_steps, n_variables)."""
         return as_coalitions(self.steps, self._n_variables)

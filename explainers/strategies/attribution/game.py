@@ -44,7 +44,8 @@ class Game:
 
     def __init__(self, job: Job, names: Sequence[str]) -> None:
         self.job, self.names = job, names
-        self.positions = np.array([names.index(name) for name in job.dataset.schema.variables])
+        places = {name: place for place, name in enumerate(names)}
+        self.positions = np.array([places[name] for name in job.dataset.schema.variables])
 
     @cached_property
     def predictions(self) -> Floats:
@@ -83,9 +84,9 @@ class Game:
 
     def shown_values(self) -> Iterator[tuple[str, Objects]]:
         """Yield each variable's name, and its value in each observation as a result shows it."""
-        frame, dataset = self.job.observations.frame, self.job.dataset
+        columns, dataset = self.job.observations.columns, self.job.dataset
         for name in dataset.schema.variables:
-            labels = [axis.labels(frame) for axis in dataset.axes.named(name)]
+            labels = [axis.labels(columns) for axis in dataset.axes.named(name)]
             yield name, labels[0] if len(labels) == 1 else objects(zip(*labels, strict=True))
 
 
@@ -126,27 +127,32 @@ class MatchingGame(Game):
         return np.concatenate([(weights[:, None] @ rows)[:, 0] for rows, weights in batches])
 
 
-def step_columns(
-    games: Sequence[Game],
-    obs_index: Ints,
-    steps: Sequence[Step],
-    rest: Step = (),
-    picks: Ints | None = None,
+def name_columns(
+    game: Game, obs_index: Ints, steps: Sequence[Step], rest: Step, picks: Ints
 ) -> dict[str, Any]:
-    """Return the columns that name each step; ``rest`` is the step of all other variables.
+    """Return the columns that say whose step each row is, and which: ``steps[picks[i]]``.
 
-    With ``picks``, row ``i`` is ``steps[picks[i]]``, which is faster where steps repeat.
+    ``rest`` is the step of all other variables.
     """
-    if picks is None:
-        picks, distinct = pd.factorize(objects(steps))
-        steps = distinct.tolist()
-    names = games[0].names
-    shown = dict(item for game in reversed(games) for item in game.shown_values())
-    cells = np.column_stack([shown[name] for name in names]).ravel()
-    members = [tuple(names[i] for i in step) for step in steps]
+    members = [tuple(map(game.names.__getitem__, step)) for step in steps]
     variables = [
         "other variables" if s == rest else ":".join(m) for s, m in zip(steps, members, strict=True)
     ]
+    ids = pd.Series(objects(game.job.observations.ids)).infer_objects()
+    return {
+        "observation": ids.array.take(obs_index),
+        "variable": pd.Series(variables).array.take(picks),
+        "members": pd.Series(objects(members)).array.take(picks),
+    }
+
+
+def step_columns(
+    games: Sequence[Game], obs_index: Ints, steps: Sequence[Step], rest: Step, picks: Ints
+) -> dict[str, Any]:
+    """Return `name_columns`, and the observation's value in each step."""
+    names = games[0].names
+    shown = dict(item for game in reversed(games) for item in game.shown_values())
+    cells = np.column_stack([shown[name] for name in names]).ravel()
     # The values of variables that were not asked for are no part of the result.
     sizes = np.array([0 if step == rest else len(step) for step in steps])
     values = np.full(len(picks), np.nan, dtype=object)
@@ -158,13 +164,8 @@ def step_columns(
         values[rows] = np.fromiter(
             parts[0] if size == 1 else zip(*parts, strict=True), object, len(rows)
         )
-    ids = pd.Series(objects(games[0].job.observations.ids)).infer_objects()
-    return {
-        "observation": ids.array.take(obs_index),
-        "variable": pd.Series(variables).array.take(picks),
-        "members": pd.Series(objects(members)).array.take(picks),
-        "value": pd.Series(values, dtype=object).array if sizes.max() > 1 else values,
-    }
+    value = pd.Series(values, dtype=object).array if sizes.max() > 1 else values
+    return name_columns(games[0], obs_index, steps, rest, picks) | {"value": value}
 
 
 def left_out(jobs: Sequence[Job], names: Sequence[str], variables: Any) -> Step:

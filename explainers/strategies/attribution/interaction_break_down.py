@@ -9,12 +9,18 @@ import pandas as pd
 from pydantic import Field
 
 from explainers.core.strategy import register_strategy
-from explainers.data.arrays import Bools, Floats, Ints, objects, slices
+from explainers.data.arrays import Bools, Floats, Ints, slices
 from explainers.engines import progress
 from explainers.stats.ranking import magnitudes, ranked
 from explainers.strategies.attribution.break_down import BreakDown, Search
 from explainers.strategies.attribution.candidate_steps import CandidateSteps
-from explainers.strategies.attribution.game import CELLS_AT_ONCE, Game, as_coalitions
+from explainers.strategies.attribution.game import (
+    CELLS_AT_ONCE,
+    Game,
+    Step,
+    as_coalitions,
+    name_columns,
+)
 
 #: Triples are searched among this many variables: 1,140 triples, fewer than the default's pairs.
 TRIPLE_CANDIDATES = 20
@@ -81,25 +87,34 @@ class InteractionBreakDown(BreakDown):
         screened = len(free) * (len(free) > min(self._limits(len(free))))
         with progress.part(screened / (screened + self._search_size(len(free)))):
             candidates = self._candidates(games, free)
-        with progress.part(0):
-            empty = [as_coalitions([()], len(games[0].names))]
-            baselines = [_values(game, [0], empty, resamples)[0][0] for game in games]
-        firsts, rankings = [], []
-        width = sum(baseline.size for baseline in baselines) + len(games[0].names)
-        batch_size = CELLS_AT_ONCE // (len(candidates[0].steps) * width)
-        for block in progress.each(slices(count, batch_size)):
+        empty, firsts, rankings = as_coalitions([()], len(games[0].names)), [], []
+        width = sum(len(game.job.outputs) for game in games) * (1 + self.bootstrap) + empty.size
+        for block in progress.each(
+            slices(count, CELLS_AT_ONCE // len(candidates[0].steps) // width)
+        ):
             batch = range(count)[block]
-            coalitions = [candidates[i].coalitions for i in batch]
+            # The empty coalition comes along, since an engine may share its work.
+            asked = [batch[0], *batch], [empty, *(candidates[i].coalitions for i in batch)]
             has_draws = self.bootstrap and any(game.job.draws for game in games)
             with progress.part(0.1 if has_draws else 1):
-                answers = [_values(g, batch, coalitions, resamples) for g in progress.each(games)]
+                answers = [_values(game, *asked, resamples) for game in progress.each(games)]
+            baselines = [own.pop(0)[0] for own in answers]
             for i, *values in progress.each(zip(batch, *answers, strict=True)):
                 rankings.append(self._rank(games, i, candidates[i], values, baselines))
                 firsts.append([value[rankings[-1].path[0], 0] for value in values])
-        paths = [[ranking.candidates.steps[i] for i in ranking.path] for ranking in rankings]
-        effects = [{"effects": _effects(game, n, rankings)} for n, game in enumerate(games)]
+        steps, numbers = _numbered(candidates)
+        paths = np.full((count, len(free)), -1)
+        for path, ranking in zip(paths, rankings, strict=True):
+            path[: len(ranking.path)] = numbers[ranking.candidates][ranking.path]
+        picks = np.concatenate([numbers[r.candidates][r.order] for r in rankings])
+        effects = [
+            {"effects": _effects(game, n, rankings, steps, picks)} for n, game in enumerate(games)
+        ]
         first_values = [np.array(by_model) for by_model in zip(*firsts, strict=True)]
-        return Search(paths, [baseline[0] for baseline in baselines], first_values, effects)
+        taken = np.unique(paths[paths >= 0])
+        paths[paths >= 0] = np.searchsorted(taken, paths[paths >= 0])
+        means = [baseline[0] for baseline in baselines]
+        return Search([steps[i] for i in taken], paths, means, first_values, effects)
 
     def _candidates(self, games: Sequence[Game], free: list[int]) -> list[CandidateSteps]:
         count, n_variables = len(games[0].job.observations), len(games[0].names)
@@ -208,21 +223,28 @@ def _values(
     return np.split(np.concatenate(means), np.cumsum(sizes)[:-1])
 
 
-def _effects(game: Game, model: int, rankings: Sequence[_Ranking]) -> pd.DataFrame:
-    """Build ``.effects`` for the model at this position."""
-    named = {
-        candidates: objects(tuple(game.names[i] for i in step) for step in candidates.steps)
-        for candidates in {r.candidates for r in rankings}
+def _numbered(
+    candidates: Sequence[CandidateSteps],
+) -> tuple[list[Step], dict[CandidateSteps, Ints]]:
+    """List the distinct steps, and where each observation's candidates are among them."""
+    known: dict[Step, int] = {}
+    numbers = {
+        own: np.array([known.setdefault(step, len(known)) for step in own.steps])
+        for own in dict.fromkeys(candidates)
     }
-    members = np.concatenate([named[r.candidates][r.order] for r in rankings])
-    keys = {
-        "observation": objects(game.job.observations.ids).repeat([len(r.order) for r in rankings]),
-        "variable": list(map(":".join, members)),
-        "members": members,
-    }
+    return list(known), numbers
+
+
+def _effects(
+    game: Game, model: int, rankings: Sequence[_Ranking], steps: Sequence[Step], picks: Ints
+) -> pd.DataFrame:
+    """Build ``.effects`` for the model at this position; row ``i`` is ``steps[picks[i]]``."""
+    obs_index = np.arange(len(rankings)).repeat([len(r.order) for r in rankings])
+    keys = name_columns(game, obs_index, steps, (), picks)
     numbers = {
         name: np.concatenate([r.columns[model][name][r.order] for r in rankings])
         for name in rankings[0].columns[model]
     }
-    selected = np.concatenate([np.isin(r.order, r.path) for r in rankings])
+    on_path = (np.bincount(r.path, minlength=len(r.order))[r.order] for r in rankings)
+    selected = np.concatenate(list(on_path)) > 0
     return game.job.table(keys, numbers | {"selected": selected[:, None]})
