@@ -15,7 +15,7 @@ from explainers.plots.charts.counterfactuals import (
     reached_text,
 )
 from explainers.plots.layout.formatting import value_text
-from explainers.results.findings.sentences import model_name
+from explainers.results.findings.sentences import in_words, model_name
 from explainers.results.result import Result
 
 _MAX_DESCRIBED = 10
@@ -132,7 +132,7 @@ def options_text(outcome: pd.DataFrame, changes: pd.DataFrame, style: Style, mod
             + " (unusual for such a row)" * (step.support < 0.5)
             for step in steps.itertuples()
         ]
-        listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+        listed = in_words(parts, most=len(parts))
         is_same = steps["output"].iloc[0] == first.output
         quantity = "giving" if is_same else f"giving a {style.quantity(steps)} of"
         opening = f"For {model} to predict {goal}, change" if key["option"] == 1 else "Or change"

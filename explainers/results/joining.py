@@ -32,7 +32,10 @@ def joined(
     """Join the tables of each name. With ``groups``, each part is that of one group."""
     if any(REPLICATES in part for part in parts):
         # The replicates must stay in line with the main table's rows.
-        parts = [{REPLICATES: part["result"][["label"]], **part} for part in parts]
+        parts = [
+            part if REPLICATES in part else {REPLICATES: part["result"][["label"]], **part}
+            for part in parts
+        ]
     tables = {}
     for name in dict.fromkeys(["result", *(name for part in parts for name in part)]):
         having = [number for number, part in enumerate(parts) if name in part]

@@ -8,6 +8,7 @@ of two cells. Saved files depend on this.
 """
 
 from collections.abc import Iterable, Mapping
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -42,11 +43,13 @@ def replicate_columns(
 
 def split_off_replicates(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Return the main table and, if it carries `replicate_columns`, a table of those."""
-    names = [name for name in table if isinstance(name, str) and name.startswith(_MARK)]
-    if not names:
+    names = table.columns.tolist()
+    is_marked = np.array([isinstance(name, str) and name.startswith(_MARK) for name in names])
+    if not is_marked.any():
         return {"result": table}
-    replicates = table[["label", *names]].rename(columns=lambda name: name.removeprefix(_MARK))
-    return {"result": table.drop(columns=names), REPLICATES: replicates}
+    marked = {name.removeprefix(_MARK): table[name] for name in compress(names, is_marked)}
+    replicates = pd.DataFrame({"label": table["label"], **marked}, copy=False)
+    return {"result": table.take(np.flatnonzero(~is_marked), axis=1), REPLICATES: replicates}
 
 
 def factor_of(replicates: pd.DataFrame, column: str) -> tuple[Bools, Floats]:

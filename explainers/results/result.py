@@ -37,7 +37,7 @@ def _without_index(name: str, table: pd.DataFrame) -> pd.DataFrame:
     """Make row labels columns, since joining and exporting tables keep only those."""
     has_labels = any(table.index.names) or table.index.dtype.kind != "i"
     table = table.reset_index(allow_duplicates=True) if has_labels and len(table) else table
-    if not table.columns.is_unique:
+    if len(set(table.columns.tolist())) < table.shape[1]:
         raise ValueError(f"The table {name!r} has two columns of the same name. Rename one.")
     return table
 
@@ -124,6 +124,8 @@ class Result:
     @classmethod
     def concat(cls, results: Sequence["Result"]) -> Self:
         """Join results whose labels differ."""
+        if len(results) == 1 and type(only := results[0]) is cls:
+            return only
         tables = joined([result._tables for result in results])
         return cls(tables, {label: i for result in results for label, i in result._info.items()})
 
