@@ -4,6 +4,7 @@ import signal
 from contextlib import contextmanager
 from copy import copy
 from statistics import median
+from typing import NamedTuple
 
 import dalex
 import numpy as np
@@ -20,6 +21,7 @@ from explainers import Explainer
 INTERACTIONS = "break_down_interactions"
 #: A peer that needs longer is stopped, and counted at this time.
 PATIENCE = 20
+REPEATS = 9
 
 
 def agree(ours, theirs):
@@ -32,7 +34,7 @@ def typical(call, budget=2.0):
     """Time `call(0)`, `call(1)`, ... within a budget; return the median and the first answer."""
     spent, answer = seconds(lambda: call(0))
     times = [spent]
-    while sum(times) + times[-1] < budget and len(times) < 9:
+    while sum(times) + times[-1] < budget and len(times) < REPEATS:
         times.append(seconds(lambda: call(len(times)))[0])
     return median(times), answer
 
@@ -50,9 +52,36 @@ def limited():
         signal.alarm(0)
 
 
+class Timed:
+    """A model behind a function, which adds up the time that is spent inside it."""
+
+    def __init__(self, work):
+        self.work, self.inside = work, 0.0
+
+    def __call__(self, frame):
+        spent, answer = seconds(lambda: self.work.predict(frame))
+        self.inside += spent
+        return answer
+
+
+class Outcome(NamedTuple):
+    ours: float
+    peers: dict
+    outside: float | None = None  # the share of our time that is not an opaque model's
+
+
+def our_time_of(explainer, call):
+    """Return `typical`, and the share of that time which an opaque model does not take."""
+    if not isinstance(explainer.model, Timed):
+        return *typical(call), None
+    explainer.model.inside = 0.0
+    total, timed = seconds(lambda: typical(call))
+    return *timed, 1 - explainer.model.inside / total
+
+
 def explainers_of(work, n_rows, opaque):
     rows = work.rows(n_rows)
-    ours = Explainer(work.predict if opaque else work.model, rows, progress=False)
+    ours = Explainer(Timed(work) if opaque else work.model, rows, progress=False)
     theirs = dalex.Explainer(
         work.model, rows, predict_function=lambda _, d: work.predict(d), verbose=False
     )
@@ -63,16 +92,19 @@ def explainers_of(work, n_rows, opaque):
 def break_down(work, kind, opaque=False):
     with threadpool_limits(1 if opaque else None):
         rows, ours, theirs = explainers_of(work, 10_000, opaque)
-        rows = rows.dropna()
+        complete = rows.dropna()
+        asked = [complete.iloc[[i]] for i in range(REPEATS)]
         # dalex tries every pair, so we do too.
         options = {"max_candidates": rows.shape[1]} if kind == INTERACTIONS else {}
-        our_time, _ = typical(lambda i: ours.predict_parts(rows.iloc[[i]], kind, **options))
-        their_time, answer = typical(lambda i: theirs.predict_parts(rows.iloc[[i]], type=kind))
+        our_time, _, outside = our_time_of(
+            ours, lambda i: ours.predict_parts(asked[i], kind, **options)
+        )
+        their_time, answer = typical(lambda i: theirs.predict_parts(asked[i], type=kind))
     # dalex ranks by signed effect, so the numbers are compared along its path.
     steps = answer.result.iloc[1:-1]
     order = [tuple(name.split(":")) for name in steps["variable_name"]]
-    agree(ours.predict_parts(rows.iloc[[0]], order=order).result["cumulative"], steps["cumulative"])
-    return our_time, {"dalex": their_time}
+    agree(ours.predict_parts(asked[0], order=order).result["cumulative"], steps["cumulative"])
+    return Outcome(our_time, {"dalex": their_time}, outside)
 
 
 def grids_of(explainer):
@@ -86,7 +118,7 @@ def partial(work, opaque=False, with_sklearn=False):
     with threadpool_limits(1 if opaque else None):
         rows, ours, theirs = explainers_of(work, 1000, opaque)
         grids = grids_of(ours)
-        our_time, answer = typical(lambda _: ours.model_profile(grid=grids))
+        our_time, answer, outside = our_time_of(ours, lambda _: ours.model_profile(grid=grids))
         numbers = list(rows.select_dtypes("number"))
         kinds = {
             "numerical": numbers,
@@ -123,7 +155,7 @@ def partial(work, opaque=False, with_sklearn=False):
 
         times["sklearn"], curves = seconds(lambda: [brute(name) for name in grids])
         agree(answer.result["estimate"], np.concatenate(curves))
-    return our_time, times
+    return Outcome(our_time, times, outside)
 
 
 def on_the_margin(work):
@@ -174,7 +206,7 @@ def partial_on_margin(work):
                     own["estimate"],
                     [ours.predict(rows.assign(**{name: x})).mean() for x in grids[name]],
                 )
-    return our_time, {"woodelf": min(times, default=PATIENCE)}
+    return Outcome(our_time, {"woodelf": min(times, default=PATIENCE)})
 
 
 def exact_shapley(work):
@@ -205,4 +237,4 @@ def exact_shapley(work):
     # The peers do not always agree with each other, so a gap is shown and does not stop the run.
     if max(gaps.values()) > 2e-5:
         print("  Largest gaps to our values:", {name: f"{gap:.1g}" for name, gap in gaps.items()})
-    return our_time, times
+    return Outcome(our_time, times)

@@ -88,7 +88,8 @@ class Job:
     def noise_floors(self, predictions: Floats) -> Floats:
         """Return `noise_floor` for each entry along the first axis."""
         largest = np.abs(predictions).reshape(len(predictions), -1).max(axis=1)
-        return np.maximum(self.noise_floor(largest[:0]), self.model.predictor.precision * largest)
+        predictor = self.model.predictor
+        return np.asarray(predictor.precision * np.maximum(predictor.size, largest))
 
     def rng(self, *names: object) -> np.random.Generator:
         """Return the random stream for a purpose and, say, a variable's name."""

@@ -5,11 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from explainers.data.arrays import Bools, Floats, Ints
+from explainers.data.arrays import Bools, Floats, Ints, slices
+from explainers.engines import parallel
 from explainers.engines.engine import Swept
 from explainers.engines.trees import sums
 from explainers.engines.trees.cases import AnyCases, Cases, in_chunks
 from explainers.engines.trees.forest import Forest
+
+#: Which way this many rows go under each condition stays in a core's cache.
+_ROWS_AT_ONCE = 2048
 
 
 class _Offsets(NamedTuple):
@@ -57,8 +61,14 @@ class _Rows:
 def predict_rows(forest: Forest, encoded: Floats) -> Floats:
     """Predict encoded rows as they are."""
     row, unaltered = encoded[:1], np.zeros_like(encoded[:1], dtype=bool)
-    offsets = _Offsets(*(part[:, forest.encoder.n_model_columns :] for part in (unaltered, row)))
-    return _Rows(forest, encoded).by_row(AnyCases.of(forest, row, unaltered), offsets)[0]
+    first_offset = forest.encoder.n_model_columns
+    offsets = _Offsets(unaltered[:, first_offset:], row[:, first_offset:])
+    case, chunks = AnyCases.of(forest, row, unaltered), slices(len(encoded), _ROWS_AT_ONCE)
+
+    def predict(chunk: slice) -> Floats:
+        return np.asarray(_Rows(forest, encoded[chunk]).by_row(case, offsets)[0])
+
+    return np.concatenate(list(parallel.on_threads(predict, chunks)))
 
 
 class Background(_Rows):

@@ -19,7 +19,7 @@ from explainers.engines.trees.loading import kernels_pay
 if TYPE_CHECKING:
     from explainers.engines.trees.background import Background
 
-_CHUNK_CELLS = 2**21
+_CHUNK_CELLS, _CHUNK_ROWS = 2**21, 2**15
 _OBSERVATIONS_AT_ONCE = 2048
 
 
@@ -42,7 +42,7 @@ class TreeEngine(EncodedEngine):
         return Background(self.forest, self.matrix, self.sample.weights)
 
     def predict_encoded(self, encoded: Floats) -> Floats:
-        """Predict at most `Forest.block_rows` encoded rows with the kernels."""
+        """Predict encoded rows with the kernels."""
         from explainers.engines.trees.background import predict_rows
 
         return predict_rows(self.forest, encoded)
@@ -57,7 +57,7 @@ class TreeEngine(EncodedEngine):
             return super().predict_altered(replacements, altered)
         examples, groups = replacements.altered_rows.distinct(altered)
         predictions = np.empty((len(examples), self.n_outputs))
-        chunk_rows = min(self.forest.block_rows, _CHUNK_CELLS // len(self.encoder.sources))
+        chunk_rows = min(_CHUNK_ROWS, _CHUNK_CELLS // len(self.encoder.sources))
         for chunk in progress.each(slices(len(examples), chunk_rows)):
             encoded = self.build(replacements, altered.take(examples[chunk]))
             predictions[chunk] = self.predict_encoded(encoded)
