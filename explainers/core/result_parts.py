@@ -7,40 +7,49 @@ import numpy as np
 import pandas as pd
 
 from explainers.core.bound_model import BoundModel
-from explainers.data.arrays import objects
+from explainers.data.arrays import Ints, objects
 from explainers.data.sample import Sample
 from explainers.results.info import ENGINE_NOTE, Info
 from explainers.results.replicates import replicate_columns
 from explainers.stats.uncertainty import Estimate
 
 
+def with_replicates(model: BoundModel, columns: Mapping[str, Any]) -> dict[str, Any]:
+    """Replace each `Estimate` by its value, and add its replicates as further columns."""
+    estimates = {name: x for name, x in columns.items() if isinstance(x, Estimate)}
+    plain = {**columns, **{name: estimate.value for name, estimate in estimates.items()}}
+    for name, estimate in estimates.items():
+        plain |= replicate_columns(name, estimate, model.rows_key, model.fit_key)
+    return plain
+
+
 def long_table(
     model: BoundModel, strategy: str, keys: Mapping[str, Any], numbers: Mapping[str, Any]
 ) -> pd.DataFrame:
     """Build the table that `Job.table` describes."""
-    estimates = {name: x for name, x in numbers.items() if isinstance(x, Estimate)}
-    numbers = {**numbers, **{name: estimate.value for name, estimate in estimates.items()}}
-    for name, estimate in estimates.items():
-        numbers |= replicate_columns(name, estimate, model.rows_key, model.fit_key)
+    numbers = with_replicates(model, numbers)
     length, outputs = len(next(iter((keys or numbers).values()))), model.predictor.outputs
     shape, rows = (length, len(outputs)), np.tile(np.arange(length), len(outputs))
     output = pd.Index(outputs, tupleize_cols=False).repeat(length)
     columns = {"label": model.label, "type": strategy, "output": output}
-    for name, values in keys.items():
-        if isinstance(values, pd.api.extensions.ExtensionArray):
-            # Its dtype is settled, which saves a look at each of perhaps millions of cells.
-            dtype = object if values.dtype.type is np.object_ else None
-            values = values.take(rows) if len(outputs) > 1 else values
-            columns[name] = pd.Series(values, dtype=dtype, copy=False)
-            continue
-        tiled = (values if isinstance(values, np.ndarray) else objects(values))[rows]
-        # Values stay as given: beside 8.5, an 8 must not turn into 8.0.
-        is_mixed = name == "value" and len(set(map(type, tiled))) > 1
-        columns[name] = pd.Series(tiled, dtype=object if is_mixed else None)
-        if not is_mixed and tiled.dtype == object:
-            columns[name] = columns[name].infer_objects()
+    columns |= {name: _key_column(name, values, rows) for name, values in keys.items()}
     columns |= {name: np.broadcast_to(x, shape).T.flatten() for name, x in numbers.items()}
     return pd.DataFrame(columns, copy=False)
+
+
+def _key_column(name: str, values: Any, rows: Ints) -> Any:
+    if isinstance(values, pd.api.extensions.ExtensionArray):
+        # Its dtype is settled, which saves a look at each of perhaps millions of cells.
+        values = values.take(rows) if len(rows) > len(values) else values
+        is_object = values.dtype.type is np.object_
+        return pd.Series(values, dtype=object, copy=False) if is_object else values
+    tiled = (values if isinstance(values, np.ndarray) else objects(values))[rows]
+    if tiled.dtype != object:
+        return tiled
+    # Values stay as given: beside 8.5, an 8 must not turn into 8.0.
+    if name == "value" and len(set(map(type, tiled))) > 1:
+        return pd.Series(tiled, dtype=object, copy=False)
+    return pd.Series(tiled, copy=False).infer_objects()
 
 
 def info_for(model: BoundModel, sample: Sample, options: dict[str, Any], notes: list[str]) -> Info:

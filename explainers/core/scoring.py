@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from explainers.core.job import Job
+from explainers.core.result_parts import with_replicates
 from explainers.data.arrays import Floats
 from explainers.model.observed import observed_outputs
-from explainers.results.replicates import replicate_columns
-from explainers.stats.uncertainty import Estimate
 
 #: The value in the column ``output`` for a metric of all classes together.
 ALL_CLASSES = "all classes"
@@ -44,11 +43,7 @@ def output_table(job: Job, output: Hashable, columns: Mapping[str, Any]) -> pd.D
 
     An `Estimate` among the columns has shape (n, 1).
     """
-    cells: dict[str, Any] = {}
-    for name, values in columns.items():
-        cells[name] = values.value[:, 0] if isinstance(values, Estimate) else values
-        if isinstance(values, Estimate):
-            replicates = replicate_columns(name, values, job.model.rows_key, job.model.fit_key)
-            cells |= {key: column[:, 0] for key, column in replicates.items()}
+    plain = with_replicates(job.model, columns)
+    cells = {name: x[:, 0] if getattr(x, "ndim", 1) == 2 else x for name, x in plain.items()}
     outputs = pd.Index([output], tupleize_cols=False).repeat(len(next(iter(cells.values()))))
     return pd.DataFrame({"label": job.model.label, "type": job.name, "output": outputs} | cells)

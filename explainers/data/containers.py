@@ -1,5 +1,6 @@
 """Converting any kind of table to pandas, and converting rows back to the original kind."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -89,9 +90,10 @@ def with_plain_numbers(frame: pd.DataFrame) -> pd.DataFrame:
 def read_table(table: Any, what: str) -> tuple[pd.DataFrame, Container]:
     """Read a table, where possible without a copy. An array's columns are ``x0``, ``x1``, ..."""
     if isinstance(table, pd.DataFrame):
-        sparse = {str(n): t for n, t in table.dtypes.items() if isinstance(t, pd.SparseDtype)}
+        dtypes = zip(table.columns.tolist(), table.dtypes.tolist(), strict=True)
+        sparse = {str(n): t for n, t in dtypes if isinstance(t, pd.SparseDtype)}
         _check_sparse_size(len(table), len(sparse), what)
-        frame, container = _dense(table), Container("pandas", sparse)
+        frame, container = _dense(table) if sparse else table, Container("pandas", sparse)
     elif hasattr(table, "tocoo"):
         frame, container = _read_sparse(table, what)
     elif isinstance(table, np.ndarray) and table.dtype.names:
@@ -104,10 +106,10 @@ def read_table(table: Any, what: str) -> tuple[pd.DataFrame, Container]:
         container = Container("numpy", example=to_array(frame.iloc[:0]))
     else:
         frame, container = _read_foreign(table, what)
-    names = pd.Index([str(label) for label in frame.columns])
-    if names.has_duplicates:
+    counts = Counter(map(str, frame.columns.tolist()))
+    if repeated := [name for name, count in counts.items() if count > 1]:
         raise ValueError(
-            f"{what} has more than one column named {listing(names[names.duplicated()].unique())}. "
+            f"{what} has more than one column named {listing(repeated)}. "
             "Rename or drop the repeats."
         )
     return frame, container
