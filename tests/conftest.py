@@ -1,8 +1,11 @@
+import importlib
 import os
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from stand_ins import stand_in
 
 # Test workers already fill the cores, and OpenMP threads that outnumber them spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -17,14 +20,32 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+# pip does not install OpenMP, which LightGBM takes from the system, as XGBoost does on macOS.
+for library in ("lightgbm", "xgboost"):
+    try:
+        importlib.import_module(library)
+    except (OSError, ValueError) as error:  # XGBoost's own error is a ValueError
+        reason = f"{library} needs OpenMP (libgomp1 on Debian, libomp on macOS): {error}"
+        sys.modules[library] = stand_in(library, reason)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI nothing is optional, so a skip is a failure."""
+    report = yield
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"CI allows no skip. {report.longrepr[-1]}"
+    return report
+
+
+pytest_make_collect_report = pytest_runtest_makereport
+
 
 @pytest.fixture(scope="session")
 def reference():
     """The folder of outside results, which lies beside the project."""
     folder = Path(__file__).parents[2] / "shared" / "reference"
     if not folder.is_dir():
-        if os.environ.get("CI"):
-            pytest.fail("The reference results are required in CI.")
         pytest.skip("The reference results are not beside this checkout.")
     return folder
 
