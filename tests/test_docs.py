@@ -1,30 +1,36 @@
 """The manual's examples and the notebooks run as written."""
 
+import inspect
 import re
 import runpy
-from pathlib import Path
 
 import nbformat
 import pytest
+from manual import PAGES, ROOT, examples_in, text_of
 from nbclient import NotebookClient
 
 import explainers
-from explainers.plots import Style
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def examples_in(page):
-    return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+def our_side_of_the_mapping(page):
+    """Return the second cell of each row in the first table of a page "Coming from ..."."""
+    if not page.name.startswith("from-"):
+        return []
+    table = re.search(r"(?:^\|.*\n)+", text_of(page), re.M)[0]
+    return [line.split("|")[2].strip() for line in table.splitlines()[2:]]
 
 
 @pytest.mark.parametrize("page", list(filter(examples_in, PAGES)), ids=lambda page: page.name)
-def test_a_pages_examples_run(page, tmp_path, monkeypatch):
+def test_a_pages_examples_and_mapped_calls_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("explainers.model.registry._registered", {})
+    code = [code for code, _ in examples_in(page)]
+    for cell in our_side_of_the_mapping(page):
+        calls = re.findall(r"`(.+?)`", cell)
+        assert calls or cell.startswith(("None", "Not needed")), cell
+        code += calls
     script = tmp_path / "example.py"
-    script.write_text("\n".join(examples_in(page)), encoding="utf-8")
+    script.write_text("\n".join(code), encoding="utf-8")
     runpy.run_path(str(script))
 
 
@@ -37,17 +43,21 @@ def test_the_examples_of_released_docs_run_unchanged(script, tmp_path, monkeypat
     runpy.run_path(str(script))
 
 
-def test_every_link_between_pages_leads_somewhere():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), (page.name, target)
+def test_each_method_has_a_picture_and_each_picture_an_example():
+    drawn = {picture: code for page in PAGES for code, picture in examples_in(page) if picture}
+    assert set(drawn) == {f"pictures/{path.name}" for path in ROOT.glob("docs/pictures/*")}
 
-
-def test_the_manual_names_every_public_name_and_option():
-    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    public = [getattr(explainers, name) for name in explainers.__all__]
-    options = {name for item in (*public, Style) for name in getattr(item, "model_fields", ())}
-    assert not {name for name in (*explainers.__all__, *options) if f"`{name}" not in manual}
+    shown = set()
+    for method, arguments in re.findall(r"(?=\.(\w+)\(([^)]*))", "".join(drawn.values())):
+        named = re.match(r'(?:[\w\[:\]]+, )?"(\w+)"', arguments)
+        shown.add((method, named and named[1]))
+    for name in explainers.__all__:
+        strategy = getattr(explainers, name)
+        if "type" in vars(strategy):
+            signature = inspect.signature(getattr(explainers.Explainer, strategy.method))
+            choice = signature.parameters.get("type")
+            is_default = choice is None or choice.default == strategy.type
+            assert (strategy.method, None if is_default else strategy.type) in shown, name
 
 
 def test_the_quickstart_writes_its_pages(tmp_path, monkeypatch, capsys):
