@@ -22,7 +22,7 @@ exclude_patterns = [".*", "build"]
 # autodoc imports the package, which is needed: the lists of options are put together on import.
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_heading_anchors = 3
-smartquotes = False
+smartquotes_action = "D"  # dashes only: a quoted value must stay as it is typed
 default_role = "py:obj"
 add_module_names = False
 autodoc_member_order = "bysource"
@@ -68,15 +68,21 @@ def link_public_names(app, tree):
             code.replace_self(addnodes.pending_xref("", code.deepcopy(), refdoc=page, **target))
 
 
+def type_argument(strategy):
+    """Say how to ask for a strategy, where its method has others."""
+    has_others = sum(other.method == strategy.method for other in STRATEGIES) > 1
+    return f' with ``type="{strategy.type}"``' * has_others
+
+
 def link_methods_and_strategies(app, what, name, item, options, lines):
     """Name each strategy's method, and send a method's readers to its strategies for options.
 
     `help` lists an option once for each default, where Sphinx would show the last for them all.
     """
     if item in STRATEGIES:
-        lines[:0] = [f'The type ``"{item.type}"`` of `~Explainer.{item.method}`.', ""]
+        lines[:0] = [f"Run by `~Explainer.{item.method}`{type_argument(item)}.", ""]
     elif own := [s for s in STRATEGIES if name == f"explainers.Explainer.{s.method}"]:
-        links = ", ".join(f'`{s.__name__}` (``"{s.type}"``)' for s in own)
+        links = ", ".join(f"`{s.__name__}`{type_argument(s)}" for s in own)
         entry = f"Other Parameters\n----------------\n**options\n    Those of {links}.\n\n"
         section = re.compile(r"Other Parameters\n-+\n.*?\n\n", re.S)
         lines[:] = section.sub(entry, "\n".join(lines)).splitlines()

@@ -81,7 +81,7 @@ def draw_widget(code, name):
     with running_notebook(Path.cwd(), code, width=1250) as page:
         view = page.locator(".ex-explorer")
         view.locator(".ex-bar").first.wait_for()
-        view.evaluate("view => view.style.padding = '12px'")
+        view.evaluate("view => view.style.cssText += 'box-sizing: border-box; padding: 12px'")
         page.wait_for_timeout(5000)  # plausibility is judged once the controls rest
         save(view.screenshot(), name)
 
