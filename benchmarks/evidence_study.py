@@ -1,4 +1,6 @@
-"""How often intervals cover, and how often chance is taken for a difference. See docs/evidence.md.
+"""How often intervals cover, and how often chance is taken for a difference.
+
+The figures are in docs/measurements.md.
 
 python benchmarks/evidence_study.py {tests,coverage,fairness,speed} [trials]
 """

@@ -1,4 +1,4 @@
-"""The figures in docs/local.md. Run with the names of some parts, or with none for all.
+"""The figures in docs/measurements.md. Run with the names of some parts, or with none for all.
 
 Times are CPU seconds on one thread. The part "speed" needs woodelf-explainer and shapiq 1.8 or
 later, which needs Python 3.12.
