@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from explainers.data.cells import NAN, NULL, marked
+
+try:
+    import pyarrow as pa
+except ImportError as error:
+    raise ImportError('A polars table needs pyarrow: pip install "explainers[polars]".') from error
 
 
 def exact_column(column: Any) -> Any:
