@@ -76,7 +76,7 @@ def test_a_logistic_pipeline_gets_its_coefficients_back_on_the_link_scale():
 def test_a_missing_value_or_new_level_is_compared_with_the_datas_values():
     data = awkward_table()
     row = data.iloc[[0]].assign(patchy=np.nan, colour="pink")
-    with pytest.warns(UserWarning, match="new level"):
+    with pytest.warns(UserWarning, match="check the spelling"):
         table = Explainer(linear, data).predict_surrogate(row).result.set_index("variable")
     assert table["slope"]["patchy"] == pytest.approx(0.5 * (7 - data["patchy"].mean()), abs=0.02)
     assert table["slope"]["colour"] == pytest.approx(9 - data["colour"].map(COLOURS).mean())

@@ -162,7 +162,7 @@ class Job:
         terms = [name for name in predictor.offsets.columns if name not in predictor.columns]
         if given is not None or not (left_out := [name for name in names if name in terms]):
             return names
-        self.notes.append(f"Not ranked: {listing(left_out)}, which only scales the prediction.")
+        self.notes.append(f"Not ranked: {listing(left_out)}, the exposure or offset.")
         return [name for name in names if name not in left_out]
 
     @cached_property
