@@ -1,9 +1,11 @@
 import numpy as np
 import oracles
+import pandas as pd
 import pytest
 from examples import Counting, by_variable, mixed_model, mixed_table, normal_table
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
 
 from explainers import Explainer
 
@@ -40,6 +42,32 @@ def test_sampled_values_lie_within_two_standard_errors_95_percent_of_the_time(n_
         )
         assert table["std_error"].max() <= 0.01 * np.ptp(table["contribution"])
     assert 0.92 <= np.mean(hits) <= 0.98
+
+
+@pytest.mark.parametrize("n_rounds", [1, 2, 3])
+def test_the_standard_error_is_the_spread_over_seeds_after_any_round(n_rounds, monkeypatch):
+    # The rows come in several blocks.
+    monkeypatch.setattr("explainers.strategies.attribution.shapley_sampled.CELLS_AT_ONCE", 2**14)
+    data, tables = normal_table(600, "abcdefghij"), []
+    model = LogisticRegression(C=100).fit(data, data.sum(axis=1) > 0)
+    for seed in range(40):
+        explainer = Explainer(model, data, random_state=seed)
+        options = {"tolerance": 0, "max_rounds": n_rounds}
+        tables.append(explainer.predict_parts(data[:2], "shap", **options).result)
+    truth = explainer.predict_parts(data[:2], "shap", exact=True).result
+    table = pd.concat(tables).merge(truth, on=["observation", "variable"], suffixes=("", "_true"))
+    scores = (table["contribution"] - table["contribution_true"]) / table["std_error"]
+    assert np.sqrt(np.mean(scores**2)) == pytest.approx(1, abs=0.1)
+
+
+def test_a_second_round_removes_more_than_half_of_the_variance_of_a_probability():
+    data = normal_table(300, [f"x{i}" for i in range(20)])
+    explainer = Explainer(lambda d: 1 / (1 + np.exp(-d.sum(axis=1))), data)
+    first, second = (
+        explainer.predict_parts(data[:3], "shap", tolerance=0, max_rounds=n).result["std_error"]
+        for n in (1, 2)
+    )
+    assert (second**2).sum() < 0.47 * (first**2).sum()
 
 
 def test_antithetic_orders_are_exact_for_two_way_interactions():

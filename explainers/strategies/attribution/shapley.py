@@ -26,7 +26,8 @@ from explainers.strategies.attribution.game import (
     step_columns,
     variable_names,
 )
-from explainers.strategies.attribution.shapley_estimates import enumerated, sampled_round
+from explainers.strategies.attribution.shapley_enumerated import enumerated
+from explainers.strategies.attribution.shapley_sampled import sampled
 from explainers.strategies.attribution.shapley_terms import Terms
 
 
@@ -47,7 +48,8 @@ class Shapley(JointStrategy):
         Sampling stops once the standard errors due to the orders are below this share of the
         range of the contributions.
     max_rounds : int
-        The most rounds of sampling. A round takes two orders per row, and their reverses.
+        The most rounds of sampling. A round takes two orders per row, and their reverses. Every
+        second one swaps the halves of the orders before it, which lowers the variance.
     variables : list, optional
         The variables that get a row of their own; all others are summed in one row.
 
@@ -116,37 +118,9 @@ class Shapley(JointStrategy):
         if exact is None and (is_small if self.exact is None else self.exact):
             exact = enumerated(game, terms)
         if exact is None:
-            return self._sample(game, terms)
+            return sampled(game, terms, self.tolerance, self.max_rounds)
         values = terms.to_rows(exact.swapaxes(0, 1)).swapaxes(0, 1)
         return values[..., 0], np.sqrt(sampling_variance(values))
-
-    def _sample(self, game: Game, terms: Terms) -> tuple[Floats, Floats]:
-        job, count = game.job, len(game.job.observations)
-        sums = np.zeros((count, terms.n_rows, len(job.outputs), job.sample.replicates.shape[1]))
-        variances, rounds = np.zeros((*sums.shape[:3], 2)), np.zeros((count, 1, 1))
-        active, rounds_left = np.arange(count), np.full(count, float(self.max_rounds))
-        for number in range(self.max_rounds):
-            with progress.part(len(active) / rounds_left.sum()):
-                mean, variance = sampled_round(game, terms, active, number)
-            sums[active] += mean
-            variances[active] += variance
-            rounds[active] += 1
-            allowed = self.tolerance * np.ptp(sums[active, :, :, 0], axis=1, keepdims=True)
-            allowed = np.maximum(allowed, job.noise_floor(mean) * (number + 1))
-            excess = (np.sqrt(variances[active, :, :, 0]) / (allowed + 1e-300)).max(axis=(1, 2))
-            active = active[excess > 1]
-            if not len(active):
-                break
-            # Errors fall with the square root of the rounds, so the remaining ones can be forecast.
-            needed = np.ceil(np.minimum(excess[excess > 1], 1e6) ** 2 * (number + 1))
-            rounds_left = np.maximum(np.minimum(needed, self.max_rounds) - number - 1, 1)
-        else:
-            job.notes.append(
-                f"For {len(active)} of {count} observations, {self.max_rounds} rounds did not "
-                "reach the tolerance. In Python, see std_error."
-            )
-        # For rows that were drawn at random, the replicates already include the orders' error.
-        return sums[..., 0] / rounds, np.sqrt(sampling_variance(sums) + variances[..., 1]) / rounds
 
 
 def _ordered_levels(job: Job, asked: Sequence[str]) -> dict[str, pd.DataFrame]:
