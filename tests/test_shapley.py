@@ -60,6 +60,25 @@ def test_the_standard_error_is_the_spread_over_seeds_after_any_round(n_rounds, m
     assert np.sqrt(np.mean(scores**2)) == pytest.approx(1, abs=0.1)
 
 
+@pytest.mark.parametrize("dominant", ["outlier", "weight"])
+def test_errors_cover_where_one_row_holds_most_of_the_variance(dominant):
+    data, weights = normal_table(300, "abcdefghi"), np.ones(300)
+    model = LogisticRegression().fit(data, data.sum(axis=1) > 0)
+    if dominant == "outlier":
+        data["a"] = np.append(6, data.a[1:] / 1000)
+    else:
+        weights[0] = 300
+    observation, tables = data[1:2], []
+    for seed in range(60):
+        explainer = Explainer(model, data, weights=weights, random_state=seed)
+        tables.append(explainer.predict_parts(observation, "shap", max_rounds=1).result)
+    truth = by_variable(explainer.predict_parts(observation, "shap", exact=True), "contribution")
+    own = pd.concat(tables).query("variable == 'a'")
+    # One difference would give errors that vary as much as their mean, and often near zero.
+    assert own["std_error"].std() < 0.3 * own["std_error"].mean()
+    assert np.mean((own["contribution"] - truth["a"]).abs() <= 1.96 * own["std_error"]) >= 0.88
+
+
 def test_a_second_round_removes_more_than_half_of_the_variance_of_a_probability():
     data = normal_table(300, [f"x{i}" for i in range(20)])
     explainer = Explainer(lambda d: 1 / (1 + np.exp(-d.sum(axis=1))), data)

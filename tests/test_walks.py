@@ -1,4 +1,4 @@
-"""Walks from rows to observations: the engines' own ways agree with the model on rows built here."""
+"""Walks from rows to observations: each engine agrees with the model on rows built here."""
 
 import lightgbm
 import numpy as np

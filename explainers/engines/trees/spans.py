@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 from explainers.data.arrays import Floats, Ints
 from explainers.engines.trees.bits import kernel, lowest_one
 from explainers.engines.trees.forest import Nodes
-from explainers.engines.trees.kernels import NONE, ONE, SIX, Words
+from explainers.engines.trees.row_sets import NONE, ONE, SIX, Words
 
 #: The walks in a word. Each has a bit in sets of walks, and a lane in vectors of steps.
 _LANES = 64
@@ -128,7 +128,7 @@ def add_walks(
 
 @kernel
 def _mark_lanes(table: Words, rows: Ints, left: Words) -> None:
-    """Set bit ``i`` of ``left[condition]`` if ``rows[i]`` goes left, a run of equal rows at once."""
+    """Set bit ``i`` of ``left[condition]`` if ``rows[i]`` goes left; equal rows go at once."""
     left.fill(NONE)
     lanes = NONE
     for lane in range(len(rows)):
@@ -154,8 +154,8 @@ def _descend(
     """Send the walks to one observation down all trees, and return the sum of its own leaves.
 
     Every other leaf adds its difference from the observation's to ``changes`` where a span begins,
-    and takes it back where the span ends. Most spans are at the observation's leaf, and so are free.
-    A node has a list of the words in which some walk arrives, so deep nodes stay cheap.
+    and takes it back where the span ends. So the observation's leaf, which every walk reaches, is
+    free. A node has a list of the words in which some walk arrives, so deep nodes stay cheap.
     """
     roots, links, values, first_margin = nodes
     observation_left, observation_bit = observed

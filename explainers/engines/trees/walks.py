@@ -6,7 +6,7 @@ from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.schema import Schema
 from explainers.engines import parallel, progress
 from explainers.engines.trees.forest import Forest
-from explainers.engines.trees.kernels import Words
+from explainers.engines.trees.row_sets import Words
 from explainers.engines.trees.spans import add_walks
 from explainers.engines.trees.sums import as_rows
 

@@ -91,8 +91,8 @@ class Shapley(JointStrategy):
         steps += [rest] if rest else []
         scores = magnitudes(np.concatenate([values for values, _ in estimates], axis=-1))
         floor = max(job.noise_floor(scores) for job in jobs)
-        last = np.arange(n_ranked, len(steps))
-        order = np.concatenate([np.append(ranked(row[:n_ranked], floor), last) for row in scores])
+        last = np.tile(np.arange(n_ranked, len(steps)), (len(scores), 1))
+        order = np.hstack([ranked(scores[:, :n_ranked], floor), last]).ravel()
         obs_index = np.arange(len(scores)).repeat(len(steps))
         keys = step_columns(games, obs_index, steps, rest, order)
         kind, results = ShapleyInteractionsResult if self._with_pairs else ShapleyResult, []

@@ -18,14 +18,17 @@ from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.sample import sampling_variance
 from explainers.engines import progress
 from explainers.strategies.attribution.game import CELLS_AT_ONCE, Game
+from explainers.strategies.attribution.shapley_errors import (
+    N_CLUSTERS,
+    TINY,
+    row_repeats,
+    widened,
+    with_squares_added,
+)
 from explainers.strategies.attribution.shapley_terms import Terms
 
-#: So many independent differences make a standard error stable. A smaller background is repeated,
-#: and the rows of a larger one are summed in clusters, which bounds what is kept between rounds.
-_N_CLUSTERS = 256
 #: Observations are walked together up to this many predictions, which stay in the cache.
 _CACHED_CELLS = 2**18
-_TINY = 1e-300
 
 
 def sampled(game: Game, terms: Terms, tolerance: float, max_rounds: int) -> tuple[Floats, Floats]:
@@ -34,7 +37,7 @@ def sampled(game: Game, terms: Terms, tolerance: float, max_rounds: int) -> tupl
     # M_MMAP_THRESHOLD). Without this, up to half of the time goes to faulting pages in again.
     np.empty(CELLS_AT_ONCE // 2)
     job, rounds = game.job, _Rounds(game, terms)
-    count, kept = len(job.observations), terms.n_rows * len(job.outputs) * 2 * _N_CLUSTERS
+    count, kept = len(job.observations), terms.n_rows * len(job.outputs) * 2 * N_CLUSTERS
     batches = progress.each(slices(count, CELLS_AT_ONCE // kept))
     parts = [rounds.run(np.arange(b.start, b.stop), tolerance, max_rounds) for b in batches]
     values, errors, unfinished = map(np.concatenate, zip(*parts, strict=True))
@@ -79,13 +82,13 @@ class _Rounds:
 
     def _split_background(self) -> Iterator[_Block]:
         sample, first = self._game.job.sample, 0
-        repeats = -(-_N_CLUSTERS // len(sample))
-        background = np.tile(np.arange(len(sample)), repeats)
+        repeats = row_repeats(self._game.job)
+        background = np.arange(len(sample)).repeat(repeats)
         for block in slices(len(background), CELLS_AT_ONCE // self._cells_per_row):
             rows = background[block]
-            replicates = sample.replicates[rows] / repeats
+            replicates = sample.replicates[rows] / repeats[rows, None]
             chances = np.vstack([np.ones(len(rows)), sample.draw.chances[rows]])
-            count = -(-_N_CLUSTERS * len(rows) // len(background))
+            count = -(-N_CLUSTERS * len(rows) // len(background))
             starts, clusters = np.arange(count) * len(rows) // count, slice(first, first + count)
             yield _Block(rows, replicates, replicates[:, 0] * np.sqrt(chances), starts, clusters)
             first += count
@@ -109,12 +112,12 @@ class _Rounds:
             with progress.part(len(active) / rounds_left.sum()):
                 mean = self._round(asked[active], number, differences)
             sums[active] += mean
-            spreads[:, active] = _with_squares_added(settled[:, active], differences)
-            variances[active] = _widened(spreads[:, active])
+            spreads[:, active] = with_squares_added(settled[:, active], differences)
+            variances[active] = widened(spreads[:, active])
             rounds[active] += 1
             allowed = tolerance * np.ptp(sums[active, :, :, 0], axis=1, keepdims=True)
             allowed = np.maximum(allowed, job.noise_floor(mean) * (number + 1))
-            excess = (np.sqrt(variances[active, :, :, 0]) / (allowed + _TINY)).max(axis=(1, 2))
+            excess = (np.sqrt(variances[active, :, :, 0]) / (allowed + TINY)).max(axis=(1, 2))
             active, differences = active[excess > 1], differences[excess > 1]
             if not len(active):
                 break
@@ -167,26 +170,6 @@ class _Rounds:
         cells = np.subtract(cells[:, :, 1:], cells[:, :, :-1], order="C")
         cells = cells.reshape(*cells.shape[:2], -1).take(walks.places, axis=2)
         return np.asarray((cells[:, :, 0] + cells[:, :, 1]).transpose(2, 3, 4, 0, 1, 5))
-
-
-def _with_squares_added(spreads: Floats, differences: Floats) -> Floats:
-    """Add to a variance, and to the root of the sum of the squares of its parts."""
-    squares = np.square(differences)
-    variance = squares.sum(axis=-1)
-    squares /= np.maximum(variance, _TINY)[..., None]
-    root = variance * np.sqrt(np.einsum("...c,...c", squares, squares))
-    return np.stack([spreads[0] + variance, np.hypot(spreads[1], root)])
-
-
-def _widened(spreads: Floats) -> Floats:
-    """Widen a variance that rests on a few rows, such as outliers, so that 1.96 errors cover 95%.
-
-    The degrees of freedom are Satterthwaite's, corrected for parts that have one each. The series
-    is Fisher's for the quantile of Student's t.
-    """
-    variance, root = spreads
-    freedom = np.maximum(3 * np.square(variance / np.maximum(root, _TINY)) - 2, 1)
-    return np.asarray(variance * np.square(np.polyval([1.30, 1.44, 1.21, 1], 1 / freedom)))
 
 
 def _with_anchors_moved(ranks: Ints, anchors: Ints) -> Ints:
