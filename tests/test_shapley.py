@@ -113,6 +113,19 @@ def test_orders_by_row_beat_shared_orders_for_the_same_number_of_predictions():
     assert errors[0] < errors[1] / 2
 
 
+def test_a_huge_observation_changes_neither_the_rounds_nor_the_order_of_another():
+    data = normal_table(300, "abcdefghijk")
+    explainer = Explainer(lambda d: wide_model(d) + d.k, data, random_state=0)
+    asked = data[:2].assign(k=[0.0, 1e18])
+    alone, both = (
+        explainer.predict_parts(rows, "shap", tolerance=0.002, n_rows=100).result[:11]
+        for rows in (asked[:1], asked)
+    )
+    assert list(both["variable"]) == list(alone["variable"])
+    for column in ("contribution", "std_error"):
+        np.testing.assert_allclose(both[column], alone[column])
+
+
 def test_a_spent_budget_is_noted():
     data = normal_table(50, "abcdefghij")
     result = Explainer(wide_model, data).predict_parts(

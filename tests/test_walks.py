@@ -113,12 +113,12 @@ def test_an_observations_values_depend_on_neither_its_company_nor_the_threads(mo
     data = normal_table(300, "abcdefghij").assign(j=1.0)
     model.fit(data, data.a * data.b + data.c - data.d + data.e > 0)
     options, numbers = {"tolerance": 0.004}, ["contribution", "std_error"]
+    # Three observations at a time go through the rounds.
+    monkeypatch.setattr("explainers.strategies.attribution.shapley_sampled.CELLS_AT_ONCE", 2**14)
     alone = [
         Explainer(model, data, n_jobs=1).predict_parts(data[i : i + 1], "shap", **options).result
         for i in range(7)
     ]
-    # Three observations at a time go through the rounds, in many small tasks.
-    monkeypatch.setattr("explainers.strategies.attribution.shapley_sampled.CELLS_AT_ONCE", 2**14)
     monkeypatch.setattr("explainers.engines.trees.walks._TASK_WORK", 1)
     together = Explainer(model, data, n_jobs=2).predict_parts(data[:7], "shap", **options).result
     np.testing.assert_allclose(together[numbers], pd.concat(alone)[numbers], 1e-10, 1e-15)

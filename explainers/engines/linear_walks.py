@@ -92,10 +92,10 @@ def _by_variables(form: LinearTerms, encoder: Encoder, schema: Schema) -> list[_
         numbers[tuple(sorted({int(owners[column]) for column in own})) or (0,)].append(term)
     for variables, terms in numbers.items():
         for chunk in slices(len(terms), _TERMS_AT_ONCE):
-            own = columns[terms[chunk]]
-            is_own = owners[own] == np.array(variables)[:, None, None]
+            read = columns[terms[chunk]]
+            is_own = owners[read] == np.array(variables)[:, None, None]
             groups.append(
-                _Terms(variables, np.where(is_own, own, -1), coefficients[terms[chunk]].T)
+                _Terms(variables, np.where(is_own, read, -1), coefficients[terms[chunk]].T)
             )
     return groups
 

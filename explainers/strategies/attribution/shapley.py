@@ -90,16 +90,18 @@ class Shapley(JointStrategy):
         ]
         steps += [rest] if rest else []
         scores = magnitudes(np.concatenate([values for values, _ in estimates], axis=-1))
-        floor = max(job.noise_floor(scores) for job in jobs)
+        floors = np.max([job.noise_floors(scores) for job in jobs], axis=0)[:, None]
         last = np.tile(np.arange(n_ranked, len(steps)), (len(scores), 1))
-        order = np.hstack([ranked(scores[:, :n_ranked], floor), last]).ravel()
+        order = np.hstack([ranked(scores[:, :n_ranked], floors), last]).ravel()
         obs_index = np.arange(len(scores)).repeat(len(steps))
         keys = step_columns(games, obs_index, steps, rest, order)
         kind, results = ShapleyInteractionsResult if self._with_pairs else ShapleyResult, []
         for job, game, (values, errors) in zip(jobs, games, estimates, strict=True):
             baseline = job.sample.weights @ game.predictions
             # A calibrated sample can be exact, which leaves only rounding error.
-            errors = np.hypot(errors, job.noise_floor(values) * job.sample.is_random)
+            errors = np.hypot(
+                errors, job.noise_floors(values)[:, None, None] * job.sample.is_random
+            )
             numbers = {
                 "contribution": values[obs_index, order],
                 "std_error": errors[obs_index, order],

@@ -27,7 +27,7 @@ from explainers.strategies.attribution.shapley_errors import (
 )
 from explainers.strategies.attribution.shapley_terms import Terms
 
-#: Observations are walked together up to this many predictions, which stay in the cache.
+#: An engine that works from structure is fastest on predictions that fit in the cache.
 _CACHED_CELLS = 2**18
 
 
@@ -78,6 +78,9 @@ class _Rounds:
         self._game, self._terms = game, terms
         self._n_walks = 4 * (1 + 2 * len(terms.anchors))
         self._cells_per_row = self._n_walks * (terms.n_variables + 1) * len(game.job.outputs)
+        # Where the model itself is called, observations gain from the rows that they share.
+        calls_model = game.job.model.choice().name in ("black_box", "encoded")
+        self._cells_at_once = CELLS_AT_ONCE if calls_model else _CACHED_CELLS
         self._blocks = list(self._split_background())
 
     def _split_background(self) -> Iterator[_Block]:
@@ -97,11 +100,8 @@ class _Rounds:
         """Return some observations' values and errors, and those that missed the tolerance."""
         job = self._game.job
         shape = len(asked), self._terms.n_rows, len(job.outputs)
-        sums, rounds = (
-            np.zeros((*shape, job.sample.replicates.shape[1])),
-            np.zeros((len(asked), 1, 1)),
-        )
-        variances = np.zeros((*shape, 2))
+        sums = np.zeros((*shape, job.sample.replicates.shape[1]))
+        variances, rounds = np.zeros((*shape, 2)), np.zeros((len(asked), 1, 1))
         spreads, settled = np.zeros((2, 2, *shape, 2))
         active, rounds_left = np.arange(len(asked)), np.full(len(asked), float(max_rounds))
         for number in range(max_rounds):
@@ -116,7 +116,7 @@ class _Rounds:
             variances[active] = widened(spreads[:, active])
             rounds[active] += 1
             allowed = tolerance * np.ptp(sums[active, :, :, 0], axis=1, keepdims=True)
-            allowed = np.maximum(allowed, job.noise_floor(mean) * (number + 1))
+            allowed = np.maximum(allowed, job.noise_floors(mean)[:, None, None] * (number + 1))
             excess = (np.sqrt(variances[active, :, :, 0]) / (allowed + TINY)).max(axis=(1, 2))
             active, differences = active[excess > 1], differences[excess > 1]
             if not len(active):
@@ -136,7 +136,7 @@ class _Rounds:
         for block in progress.each(self._blocks):
             walks = self._walks(block.rows, rng, swaps_halves=number % 2 == 1)
             n_cells = self._cells_per_row * len(block.rows)
-            for batch in progress.each(slices(len(asked), _CACHED_CELLS // n_cells)):
+            for batch in progress.each(slices(len(asked), self._cells_at_once // n_cells)):
                 first, second = self._changes(asked[batch], walks)
                 total = terms.to_rows(_terms_of((first + second) @ block.replicates, terms))
                 mean[batch] += total.swapaxes(0, 1) / 4
