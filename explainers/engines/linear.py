@@ -14,6 +14,7 @@ from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 from explainers.engines.encoded import EncodedEngine, EncodedReplacements, Encoder
 from explainers.engines.engine import Swept
+from explainers.engines.linear_walks import LinearWalks
 from explainers.engines.replacements import Altered
 from explainers.model import LinearTerms, UnreadableModel
 from explainers.stats.coalitions import share_of
@@ -31,7 +32,7 @@ class SplitTerms:
     """
 
     def __init__(self, form: LinearTerms, encoder: Encoder) -> None:
-        self.encoder = encoder
+        self.form, self.encoder = form, encoder
         self.intercept = form.intercept
         offsets = range(encoder.n_model_columns, len(encoder.sources))
         factors = [*form.factors, *((column,) for column in offsets)]
@@ -161,6 +162,14 @@ class LinearEngine(EncodedEngine):
         by_chunk = [self._outputs(parts, replacements, picks[c], masks[c]) for c in chunks]
         outputs = np.concatenate(by_chunk)
         return Swept(outputs[:, 0], outputs[:, 1:])
+
+    @cached_property
+    def _walks(self) -> LinearWalks:
+        return LinearWalks(self.terms.form, self.encoder, self.schema, self.matrix)
+
+    def walk(self, observations: Observations, obs_index: Ints, rows: Ints, ranks: Ints) -> Floats:
+        summed = self._walks.predict(self.prepared(observations).matrix, obs_index, rows, ranks)
+        return super().walk(observations, obs_index, rows, ranks) if summed is None else summed
 
     def shapley(self, observations: Observations, weights: Floats, pairs: Ints) -> Floats | None:
         if not self.predictor.is_additive:

@@ -29,8 +29,9 @@ class Link:
 
 
 def _logistic(margins: Floats) -> Floats:
-    # numpy's vectorized exp is several times faster than scipy's expit.
-    odds_against: Floats = np.exp(np.minimum(-margins, 700.0))
+    # numpy's vectorized exp is several times faster than scipy's expit, and new arrays are slow.
+    odds_against: Floats = margins * -1.0
+    np.exp(np.minimum(odds_against, 700.0, out=odds_against), out=odds_against)
     odds_against += 1
     np.reciprocal(odds_against, out=odds_against)
     return odds_against

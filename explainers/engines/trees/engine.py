@@ -18,6 +18,7 @@ from explainers.engines.trees.loading import kernels_pay
 
 if TYPE_CHECKING:
     from explainers.engines.trees.background import Background
+    from explainers.engines.trees.walks import TreeWalks
 
 _CHUNK_CELLS, _CHUNK_ROWS = 2**21, 2**15
 _OBSERVATIONS_AT_ONCE = 2048
@@ -73,6 +74,18 @@ class TreeEngine(EncodedEngine):
 
     def predict_cases(self, replacements: EncodedReplacements, picks: Ints, masks: Bools) -> Floats:
         return self.predict_means(replacements, picks, masks, np.arange(len(self.sample))).curves
+
+    @cached_property
+    def _walks(self) -> "TreeWalks":
+        from explainers.engines.trees.walks import TreeWalks
+
+        return TreeWalks(self.forest, self.schema, self.matrix)
+
+    def walk(self, observations: Observations, obs_index: Ints, rows: Ints, ranks: Ints) -> Floats:
+        if self.should_call_model(ranks.size):
+            plain = EncodedEngine(self.encoder, self.schema, self.sample)
+            return plain.walk(observations, obs_index, rows, ranks)
+        return self._walks.predict(self.prepared(observations).matrix, obs_index, rows, ranks)
 
     def shapley(self, observations: Observations, weights: Floats, pairs: Ints) -> Floats | None:
         n_variables, forest = len(self.schema.variables), self.forest

@@ -70,13 +70,16 @@ class Game:
         job = self.job
         return job.engine.fix_rows(job.observations, obs_index, fixed), job.sample.weights[None]
 
-    def marginal_contributions(self, obs_index: Ints, rows: Ints, ranks: Ints) -> Floats:
-        """Fix the model's variables in each row in the order of its ``ranks``, as `Engine.walk`.
+    def walks(self, asked: Ints, rows: Ints, ranks: Ints) -> Floats:
+        """Take the same walks of `Engine.walk` to each of the observations ``asked``.
 
-        Returns the change that each makes, with shape (len(rows), len(positions), n_outputs).
+        The answer has shape (len(asked), len(rows), len(positions) + 1, n_outputs).
         """
-        predictions = self.job.engine.walk(self.job.observations, obs_index, rows, ranks)
-        return np.take_along_axis(np.diff(predictions, axis=1), ranks[:, :, None], axis=1)
+        job, count = self.job, len(asked)
+        # Engines read one variable's ranks at a time.
+        walks = asked.repeat(len(rows)), np.tile(rows, count), np.tile(ranks.T, count).T
+        predictions = job.engine.walk(job.observations, *walks)
+        return predictions.reshape(count, len(rows), *predictions.shape[1:])
 
     def shapley_from_structure(self, pairs: Ints) -> Floats | None:
         """Return `Engine.shapley` for each of the sample's replicate weights."""
