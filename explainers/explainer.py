@@ -30,7 +30,8 @@ class Explainer(Verbs):
     label : str, optional
         The name in tables and plots; by default that of the model, or of a pipeline's last step.
     weights : array or column name, optional
-        Whole numbers are counts: weight 2 equals the row twice. Others weight only the means.
+        Whole numbers are counts: weight 2 equals the row twice. Others weight only the means, as
+        do any for a model of rates or mean amounts, or one that was fitted with variance weights.
     target_class : label, optional
         The class to explain. By default the one that a two-class model predicts, or all of more.
     cutoff : float, optional

@@ -21,7 +21,7 @@ from ..conventions import not_fitted
 from .covariates import covariate_matrix
 from .designs import design_for, multiply_out
 from .detached import without_formula
-from .distribution import distribution_of
+from .distribution import distribution_of, weights_are_counts
 from .families import Family, design_width, family_of
 from .groups import unused_group
 from .inflation import Inflation
@@ -82,6 +82,7 @@ class StatsmodelsAdapter(Adapter):
                 name = names[0] if len(names) == 1 else model.endog_names
                 self.target_transform = target_transform(model, str(name))
         self.outputs = replace(self.outputs, family=distribution_of(fit))
+        self.weights_are_counts = weights_are_counts(model)
 
     @classmethod
     def accepts(cls, model: Any) -> bool:

@@ -29,6 +29,17 @@ def distribution_of(fit: Any) -> Family | None:
     return POISSON if "Poisson" in kinds else None
 
 
+def weights_are_counts(model: Any) -> bool | None:
+    """Tell which kind of weights a GLM or WLS model has; None if it has neither."""
+    precisions = (
+        model.weights if type(model).__name__ == "WLS" else getattr(model, "var_weights", 1)
+    )
+    for weights, are_counts in ((precisions, False), (getattr(model, "freq_weights", 1), True)):
+        if weights is not None and np.ptp(weights):
+            return are_counts
+    return None
+
+
 def _glm_family(family: Any) -> Family | None:
     name = type(family).__name__
     if name == "Tweedie":

@@ -205,4 +205,6 @@ class BoundModel:
                 except Exception as error:
                     raise ValueError(f"{finding} The model refuses it: {error}") from error
                 if is_level:
-                    warnings.warn(f"{finding} The model accepts it; check the spelling.", stacklevel=2)
+                    warnings.warn(
+                        f"{finding} The model accepts it; check the spelling.", stacklevel=2
+                    )

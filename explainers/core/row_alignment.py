@@ -28,10 +28,11 @@ def align_rows(models: Sequence[BoundModel]) -> tuple[list[BoundModel], list[str
             f"{listing(model.label for model in models)} have no row in common. To set different "
             "rows side by side, pass rows='own'."
         )
-    aligned = [
-        replace(model, dataset=model.dataset.take(match[common]), random_state=first.random_state)
-        for model, match in zip(models, matches, strict=True)
-    ]
+    aligned, y_is_mean = [], any(model.dataset.y_is_mean for model in models)
+    for model, match in zip(models, matches, strict=True):
+        dataset = model.dataset.take(match[common])
+        dataset = dataset if dataset.y_is_mean == y_is_mean else replace(dataset, y_is_mean=True)
+        aligned.append(replace(model, dataset=dataset, random_state=first.random_state))
     sampler = Sampler(
         [model.sampler.models[0]._replace(dataset=model.dataset) for model in aligned],
         first.random_state,
@@ -42,7 +43,8 @@ def align_rows(models: Sequence[BoundModel]) -> tuple[list[BoundModel], list[str
         if not np.allclose(model_shares, shares[0], atol=0):
             raise ValueError(
                 f"{first.label!r} and {model.label!r} weight their rows differently. "
-                "Give both explainers the same weights."
+                "Give both explainers the same weights. Beside a model with an exposure, wrap a "
+                "model of rates with the counts as y and exposure= too."
             )
     if all(len(model.dataset) == len(common) for model in models):
         return aligned, []

@@ -9,6 +9,7 @@ from explainers.core.bound_model import BoundModel
 from explainers.core.groups import read_groups
 from explainers.core.job import Job, jobs_for
 from explainers.core.strategy import GroupedStrategy, Strategy
+from explainers.data.dataset import Dataset
 from explainers.data.grouping import MIN_ROWS_TO_TEST, Grouping
 from explainers.data.observations import Observations
 from explainers.data.sample import Sample
@@ -51,7 +52,7 @@ def run(
         ]
         jobs = jobs_for(strategy.type, options, models, engines, rows, groupings)
         for job in jobs:
-            job.notes.extend(notes)
+            job.notes.extend([*notes, *_notes_on_weights(job.dataset) * strategy.needs_response])
         if small := _small_groups(jobs):
             jobs[0].options["small_groups"] = small
         if isinstance(strategy, GroupedStrategy):
@@ -64,6 +65,15 @@ def run(
             return compute(models)
         # Only the black box sees the raw rows, and so can show which of them failed.
         return compute([replace(model, wanted_engine="black_box") for model in models])
+
+
+def _notes_on_weights(dataset: Dataset) -> list[str]:
+    if dataset.y is None or not dataset.has_counts or dataset.weights.max() <= 1:
+        return []
+    return [
+        f"The weights count as repeated rows, {dataset.weights.sum():,.0f} in all. In Python, "
+        "divide exposures or survey weights by their mean, or intervals will be too narrow."
+    ]
 
 
 def _small_groups(jobs: Sequence[Job]) -> list[Any]:

@@ -118,6 +118,7 @@ def _bind(
         inputs=tuple(dict.fromkeys([*columns, *offsets.columns])),
         groups=None if settings.variable_groups == "auto" else settings.variable_groups,
         codes=(*map(str, adapter.level_columns), *declared),
+        y_is_mean=_y_is_mean(adapter, dataset),
     )
     if settings.variable_groups == "auto":
         (groups,) = auto_groups([dataset], offsets.columns, share_rows=True)
@@ -179,6 +180,15 @@ def _bind(
     if settings.engine != "auto":
         bound.choice()
     return bound
+
+
+def _y_is_mean(adapter: Adapter, dataset: Dataset) -> bool:
+    """Tell from the model whether weights are amounts, as for a claim's mean size or a rate."""
+    family, y = adapter.outputs.family, dataset.y
+    if adapter.weights_are_counts is not None:
+        return not adapter.weights_are_counts
+    is_rate = y is not None and (y.select_dtypes("number") % 1 > 0).any(axis=None)
+    return family is not None and (family.power > 1 or bool(is_rate))
 
 
 def _mean_prediction(trial: Trial, positions: Ints, dataset: Dataset) -> str:

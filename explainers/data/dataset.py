@@ -46,6 +46,8 @@ class Dataset:
         In cross-validation, the fold that held each row out.
     kept : (ndarray of shape (n_rows,), int), optional
         If only some of the user's rows are kept, their positions, and how many there were.
+    y_is_mean : bool
+        Whether a weight is the amount that a row's ``y`` was averaged over, and so not a count.
     is_snapshot : bool
         Whether ``table`` is a private copy, so that what is derived from it may be cached.
     """
@@ -63,6 +65,7 @@ class Dataset:
     folds: Ints | None = None
     has_auto_groups: bool = False
     kept: tuple[Ints, int] | None = None
+    y_is_mean: bool = False
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -93,8 +96,9 @@ class Dataset:
 
     @cached_property
     def has_counts(self) -> bool:
-        """Whether the weights are whole numbers, and so count observations."""
-        return bool((self.weights == np.round(self.weights)).all())
+        """Whether the weights count observations, as whole numbers do unless ``y`` is a mean."""
+        largest = 1 if self.y_is_mean else np.inf
+        return bool((self.weights == np.round(self.weights).clip(max=largest)).all())
 
     @property
     def has_y(self) -> Bools:

@@ -125,6 +125,8 @@ class Adapter(ABC):
         ``numpy.float32`` if the library computes in it.
     is_population_level : bool
         Whether the model has random effects, and its predictions and draws leave them out.
+    weights_are_counts : bool or None
+        Whether the fit's weights were frequencies or, if False, precisions. None if not recorded.
     """
 
     name: ClassVar[str]
@@ -140,6 +142,7 @@ class Adapter(ABC):
         self.target_transform: TargetTransform | None = None
         self.precision: type[np.floating[Any]] = np.float64
         self.is_population_level = False
+        self.weights_are_counts: bool | None = None
 
     @classmethod
     @abstractmethod

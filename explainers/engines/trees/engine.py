@@ -51,6 +51,10 @@ class TreeEngine(EncodedEngine):
     def predict(self) -> Floats:
         if self.should_call_model(len(self.sample)):
             return super().predict()
+        return self._predictions.copy()
+
+    @cached_property
+    def _predictions(self) -> Floats:
         return self.predict_encoded(self.matrix)
 
     def predict_altered(self, replacements: EncodedReplacements, altered: Altered) -> Floats:
