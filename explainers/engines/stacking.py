@@ -13,7 +13,7 @@ from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 from explainers.engines import progress
 from explainers.engines.engine import Assignment, Engine, Swept
-from explainers.engines.replacements import Altered, pack
+from explainers.engines.replacements import Altered, Change, Packed, is_part_of, masks_of, pack
 from explainers.model.predictor import Predictor
 
 #: The most altered rows, and the most numbers about them, that are held at once.
@@ -26,8 +26,8 @@ Replacements = TypeVar("Replacements")
 class StackingEngine(Engine, Generic[Replacements]):
     """An engine that needs only to predict a list of altered rows.
 
-    A subclass implements `prepare` and `predict_altered`, and overrides `predict_cases`
-    or `predict_means` where the model's structure allows a faster way.
+    A subclass implements `prepare` and `predict_altered`, and overrides the other
+    ``predict_`` methods where the model's structure allows a faster way.
     """
 
     def __init__(self, predictor: Predictor, schema: Schema, sample: Sample) -> None:
@@ -36,7 +36,7 @@ class StackingEngine(Engine, Generic[Replacements]):
         self.sample = sample
         self.n_outputs = predictor.n_outputs
         self._window = min(WINDOW_ROWS, WINDOW_CELLS // self.n_outputs)
-        self._cached: tuple[Observations, Replacements] | None = None
+        self._cached: tuple[pd.DataFrame, Replacements] | None = None
 
     @abstractmethod
     def prepare(self, replacements: pd.DataFrame) -> Replacements:
@@ -48,10 +48,23 @@ class StackingEngine(Engine, Generic[Replacements]):
 
     def prepared(self, observations: Observations) -> Replacements:
         """Return `prepare` of the observations, cached because one call asks several times."""
+        return self._prepared_once(observations.frame)
+
+    def _prepared_once(self, frame: pd.DataFrame) -> Replacements:
         cached = self._cached
-        if cached is None or cached[0] is not observations:
-            cached = self._cached = (observations, self.prepare(observations.frame))
+        if cached is None or cached[0] is not frame:
+            cached = self._cached = (frame, self.prepare(frame))
         return cached[1]
+
+    def _packed(self, tables: Sequence[pd.DataFrame]) -> tuple[Replacements, Packed]:
+        """Combine tables and prepare them. The sample's own columns are prepared only once."""
+        frame = self.sample.frame
+        if all(is_part_of(table, frame) for table in tables):
+            place = frame.columns.get_loc
+            columns = [np.array([place(name) for name in t.columns.tolist()]) for t in tables]
+            return self._prepared_once(frame), Packed(frame, np.zeros(len(tables), int), columns)
+        packed = pack(tables, frame)
+        return self.prepare(packed.frame), packed
 
     def predict_means(
         self, replacements: Replacements, picks: Ints, masks: Bools, keep: Ints
@@ -69,10 +82,11 @@ class StackingEngine(Engine, Generic[Replacements]):
 
     def predict_cases(self, replacements: Replacements, picks: Ints, masks: Bools) -> Floats:
         """Predict every row under each case, with shape (n_cases, n_rows, n_outputs)."""
-        n_rows = len(self.sample)
-        cases = np.repeat(np.arange(len(picks)), n_rows)
-        altered = Altered(np.tile(np.arange(n_rows), len(picks)), picks[cases], cases, masks)
-        return self.predict_altered(replacements, altered).reshape(len(picks), n_rows, -1)
+        n_rows, n_cases = len(self.sample), len(picks)
+        rows, cases = np.arange(n_rows).repeat(n_cases), np.tile(np.arange(n_cases), n_rows)
+        altered = Altered(rows, np.tile(picks, n_rows), cases, masks)
+        by_row = self.predict_altered(replacements, altered).reshape(n_rows, n_cases, -1)
+        return np.ascontiguousarray(by_row.swapaxes(0, 1))
 
     def fix(self, observations: Observations, obs_index: Ints, coalitions: Bools) -> Floats:
         masks = coalitions[:, self.schema.owners]
@@ -101,26 +115,39 @@ class StackingEngine(Engine, Generic[Replacements]):
     def sweep(self, grids: Sequence[pd.DataFrame], keep: Ints | None = None) -> list[Swept]:
         if not grids:
             return []
-        packed = pack(grids, self.sample.frame)
-        sizes = [len(grid) for grid in grids]
-        picks = np.repeat(packed.starts, sizes) + np.concatenate(list(map(np.arange, sizes)))
-        masks = np.repeat(packed.masks, sizes, axis=0)
+        replacements, packed = self._packed(grids)
+        ends = zip(packed.starts.tolist(), map(len, grids), strict=True)
+        points = [np.arange(start, start + size) for start, size in ends]
         keep = np.arange(0) if keep is None else keep
-        mean, curves = self.predict_means(self.prepare(packed.frame), picks, masks, keep)
+        return self.predict_sweeps(replacements, packed.columns, points, keep)
+
+    def predict_sweeps(
+        self, replacements: Replacements, columns: list[Ints], points: list[Ints], keep: Ints
+    ) -> list[Swept]:
+        """Do as `sweep`, for grids given by their columns and their rows of the replacements."""
+        width, sizes = len(self.schema.columns), list(map(len, points))
+        picks, grids = np.concatenate(points), np.arange(len(sizes)).repeat(sizes)
+        mean = np.empty((len(picks), self.n_outputs))
+        curves = np.empty((len(picks), len(keep), self.n_outputs))
+        for part in progress.each(slices(len(picks), WINDOW_CELLS // width)):
+            first, last = grids[part][[0, -1]]
+            masks = masks_of(columns[first : last + 1], width)[grids[part] - first]
+            mean[part], curves[part] = self.predict_means(replacements, picks[part], masks, keep)
         cuts = np.cumsum(sizes)[:-1]
         return list(map(Swept, np.split(mean, cuts), np.split(curves, cuts)))
 
     def assign(self, assignments: Sequence[Assignment]) -> list[Floats]:
         if not assignments:
             return []
-        packed = pack([assignment.values for assignment in assignments], self.sample.frame)
-        replacements = self.prepare(packed.frame)
-        sizes = [len(assignment.rows) for assignment in assignments]
-        cases = np.repeat(np.arange(len(sizes)), sizes)
-        rows = np.concatenate([assignment.rows for assignment in assignments])
-        picks = np.concatenate([assignment.picks for assignment in assignments])
-        altered = Altered(rows, picks + packed.starts[cases], cases, packed.masks)
-        predictions = np.empty((len(rows), self.n_outputs))
-        for window in progress.each(slices(len(rows), self._window)):
+        replacements, packed = self._packed([assignment.values for assignment in assignments])
+        placed = zip(assignments, packed.starts, packed.columns, strict=True)
+        changes = [Change(a.rows, a.picks + start, columns) for a, start, columns in placed]
+        return self.predict_changes(replacements, changes)
+
+    def predict_changes(self, replacements: Replacements, changes: list[Change]) -> list[Floats]:
+        """Do as `assign`, once its values are among the replacements."""
+        altered = Altered.of(changes, len(self.schema.columns))
+        predictions = np.empty((len(altered.rows), self.n_outputs))
+        for window in progress.each(slices(len(predictions), self._window)):
             predictions[window] = self.predict_altered(replacements, altered.take(window))
-        return np.split(predictions, np.cumsum(sizes)[:-1])
+        return np.split(predictions, np.cumsum([len(change.rows) for change in changes])[:-1])
