@@ -115,7 +115,7 @@ class ShuffleStrategy(IntervalStrategy):
         tasks = ((name, shuffle) for name in columns for shuffle in self._shuffles(job, name))
         size = _ROWS_AT_ONCE // n_rows
         if sum(map(len, columns.values())) > frame.shape[1]:
-            # Sets that share columns each need their own copy of the rows in the engine.
+            # Sets that share columns each bring their own copy of them.
             size = min(size, max(_CELLS_AT_ONCE // frame.size, 1) * self.n_repeats)
 
         def repeats() -> Generator[tuple[Shuffle, Floats], None, None]:
@@ -123,7 +123,7 @@ class ShuffleStrategy(IntervalStrategy):
                 batch, assignments = list(islice(tasks, part.stop - part.start)), []
                 for name, group in groupby(batch, key=itemgetter(0)):
                     picks = np.hstack([shuffle.sources for _, shuffle in group])
-                    rows = np.arange(len(picks)) % n_rows
+                    rows = np.tile(np.arange(n_rows), len(picks) // n_rows)
                     assignments.append(Assignment(rows, frame[columns[name]], picks))
                 with progress.part(0.8):
                     answers = np.split(np.concatenate(engine.assign(assignments)), len(batch))

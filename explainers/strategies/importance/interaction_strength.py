@@ -19,6 +19,7 @@ from explainers.stats.ranking import magnitudes, ranked
 from explainers.strategies.attribution.game import left_out, variable_names
 
 MAX_ROWS = 3000
+_VALUES_AT_ONCE = 2**22
 
 
 @register_strategy
@@ -58,7 +59,7 @@ class InteractionStrength(JointStrategy, GroupedStrategy):
                 f"{len(jobs[0].sample):,}. Lower n_rows."
             )
         all_names = variable_names(jobs)
-        rest = left_out(jobs, all_names, self.variables)
+        rest = set(left_out(jobs, all_names, self.variables))
         names = [name for position, name in enumerate(all_names) if position not in rest]
         if self.variables is None:
             names = sorted({name for job in jobs for name in job.ranked_variables(None)})
@@ -111,9 +112,11 @@ class _PartialDependences:
         self.floor = job.noise_floor(predictions)
         self._singles: dict[str, Floats] = {}
         self.overall = np.zeros((len(names), 2, job.engine.n_outputs))
-        for position, name in progress.each(enumerate(names)):
-            if name in self._variables:
-                (swept,) = job.engine.sweep([self._values(name)], rows)
+        known = [(position, name) for position, name in enumerate(names) if name in self._variables]
+        size = _VALUES_AT_ONCE // (len(rows) ** 2 * job.engine.n_outputs)
+        for batch in progress.each(slices(len(known), size)):
+            answers = job.engine.sweep([self._values(name) for _, name in known[batch]], rows)
+            for (position, name), swept in zip(known[batch], answers, strict=True):
                 # The mean of each ICE curve is the partial dependence on all the other variables.
                 others = np.tensordot(job.sample.weights, swept.curves, axes=1)
                 self._singles[name] = swept.mean
@@ -131,15 +134,10 @@ class _PartialDependences:
 
     def of_pairs(self, pairs: Sequence[tuple[str, str]]) -> Floats:
         """Return H and its numerator, as (n_pairs, 2, n_outputs)."""
-        known = [pair for pair in pairs if set(pair) <= set(self._singles)]
+        known = {at: pair for at, pair in enumerate(pairs) if self._singles.keys() >= set(pair)}
         strengths = np.zeros((len(pairs), *self.overall.shape[1:]))
-        # A sweep holds all of its grids in memory as whole rows, so it gets a few at a time.
-        swept = [
-            answer
-            for batch in progress.each(slices(len(known), 32))
-            for answer in self._job.engine.sweep([self._values(*pair) for pair in known[batch]])
-        ]
-        for (first, second), joint in zip(known, swept, strict=True):
+        swept = self._job.engine.sweep([self._values(*pair) for pair in known.values()])
+        for (at, (first, second)), joint in zip(known.items(), swept, strict=True):
             parts = self._singles[first] + self._singles[second]
-            strengths[pairs.index((first, second))] = self._strength(joint.mean, parts)
+            strengths[at] = self._strength(joint.mean, parts)
         return strengths

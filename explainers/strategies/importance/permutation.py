@@ -19,12 +19,13 @@ class Permuting(ShuffleStrategy):
         """Draw, by weight, the row that each row gets its value from. Equal weights permute."""
         odds, expansions = job.sample.unexpanded_weights, job.sample.expansions
         edges = np.cumsum(odds / odds.sum())[:-1]
+        is_even, is_expanded = odds.min() == odds.max(), expansions.max() > 1
         for repeat in range(self.n_repeats):
             rng = job.rng("shuffle", name, repeat)
             points = (np.arange(len(odds)) + rng.uniform(0.001, 0.999)) / len(odds)
-            sources = rng.permutation(np.searchsorted(edges, points))
+            sources = rng.permutation(len(odds) if is_even else np.searchsorted(edges, points))
             # The sample has too many rare values, so a row that gets one is weighted down.
-            yield Shuffle(sources, expansions[sources] if expansions.max() > 1 else None)
+            yield Shuffle(sources, expansions[sources] if is_expanded else None)
 
 
 @register_strategy

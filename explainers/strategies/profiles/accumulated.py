@@ -100,8 +100,10 @@ class _LocalEffects:
             self._steps, members = self._bins()
         self._step_of = np.arange(len(members)).repeat([len(rows) for rows in members])
         self._rows = np.concatenate([np.arange(0), *members])
-        ends = self._steps[self._step_of].T.ravel()
-        self.assignment = Assignment(np.tile(self._rows, 2), grid.frame, ends)
+        # In the sample's order, an engine can overwrite a column of the sample as it stands.
+        self._order = np.argsort(self._rows, kind="stable")
+        ends = self._steps[self._step_of[self._order]].T.ravel()
+        self.assignment = Assignment(np.tile(self._rows[self._order], 2), grid.frame, ends)
 
     def _bins(self) -> tuple[Ints, list[Ints]]:
         line = np.flatnonzero(~self._grid.is_missing).tolist()
@@ -141,7 +143,8 @@ class _LocalEffects:
 
     def curve(self, predictions: Floats, by_row: bool) -> tuple[Floats, Floats | None]:
         """Accumulate the mean changes and centre them; if ``by_row``, give the influences too."""
-        changes = np.subtract(*np.split(predictions, 2)[::-1])
+        changes = np.empty((len(self._rows), predictions.shape[1]))
+        changes[self._order] = predictions[len(changes) :] - predictions[: len(changes)]
         curve = np.zeros((len(self._grid), predictions.shape[1]))
         influences = np.zeros((len(self._grid), len(self._weights) * by_row, curve.shape[1]))
         bounds = np.searchsorted(self._step_of, np.arange(len(self._steps) + 1))

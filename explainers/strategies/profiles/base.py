@@ -65,7 +65,8 @@ class GridStrategy(Strategy):
         kept = [axis for axis in axes if axis.name in given or not axis.no_grid_reason]
         if self.variables is not None or not kept:
             return axes
-        job.notes.extend(f"Left out: {axis.no_grid_reason}" for axis in axes if axis not in kept)
+        left_out = [axis for axis in axes if axis.no_grid_reason and axis.name not in given]
+        job.notes.extend(f"Left out: {axis.no_grid_reason}" for axis in left_out)
         return kept
 
     def _axes_table(self, job: Job, grids: Sequence[Grid]) -> pd.DataFrame:
