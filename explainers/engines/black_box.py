@@ -23,8 +23,9 @@ CALL_CELLS = 2**22
 CHEAP_SECONDS_PER_ROW, CHEAP_SECONDS_PER_CELL = 4e-8, 2e-9
 #: A job with fewer cells or layers than this is not worth timing the model for.
 FEWEST_CELLS_IN_PLACE, _FEWEST_LAYERS = 2**22, 16
-#: Filling and checking this many cells takes about as long as the least that a call costs.
-_CELLS_PER_CALL = 2**18
+#: Holding this many more cells in place takes about as long as the least that a call costs.
+_CELLS_PER_CALL = 2**14
+_TIMED_CELLS = 2**18
 
 
 def _chunks(n_rows: int, width: int) -> list[slice]:
@@ -80,7 +81,7 @@ class BlackBoxEngine(StackingEngine[AlteredRows]):
     def predict_changes(self, replacements: AlteredRows, changes: list[Change]) -> list[Floats]:
         every_row = np.arange(len(self.sample))
         is_whole = [
-            0 < len(rows)
+            len(rows) > 0
             and len(rows) % len(every_row) == 0
             and bool((rows.reshape(-1, len(every_row)) == every_row).all())
             for rows, _, _ in changes
@@ -122,7 +123,7 @@ class BlackBoxEngine(StackingEngine[AlteredRows]):
     def _is_cheap(self, source: AlteredRows) -> bool:
         """Time the model on the background. The clock is the wall's, since a model may wait."""
         width = len(self.schema.columns)
-        rows = np.arange(min(CALL_ROWS, _CELLS_PER_CALL // max(width, 64) + 1)) % len(self.sample)
+        rows = np.arange(min(CALL_ROWS, _TIMED_CELLS // max(width, 64) + 1)) % len(self.sample)
         allowed = len(rows) * (CHEAP_SECONDS_PER_ROW + width * CHEAP_SECONDS_PER_CELL)
         for slack in (20, 5, 1):
             frame = source.background(rows)

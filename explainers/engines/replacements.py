@@ -22,7 +22,7 @@ _CELL_COST = 8
 
 
 class Change(NamedTuple):
-    """Overwrite ``columns`` of background row ``rows[i]`` with those of replacement ``picks[i]``."""
+    """Overwrite ``columns`` of background row ``rows[i]`` from replacement ``picks[i]``."""
 
     rows: Ints
     picks: Ints

@@ -12,8 +12,6 @@ from explainers.engines.replacements import Altered, Change
 from explainers.engines.trees.bits import kernel
 from explainers.engines.trees.forest import ZERO, Conditions, Forest, Nodes
 
-#: Where a row's versions have fewer cells than this, it is faster to build and predict them whole.
-FEWEST_CELLS_PER_ROW = 3000
 #: The most sums in one window, and the most rows and versions, times trees, in one task.
 _WINDOW_CELLS, _TASK_WORK = 2**21, 2**24
 

@@ -64,12 +64,15 @@ def _covering(job: Job, grid: Grid) -> tuple[Grid, Ints]:
     The curve is centred over all rows, so it must be known at all of them.
     """
     axis, line = grid.axis, grid.positions[~np.isnan(grid.positions)]
-    positions = axis.positions(job.sample.frame)
+    positions, known = axis.positions(job.sample.frame), axis.distribution.positions
+    low, high = line.min(initial=np.inf), line.max(initial=-np.inf)
     if axis.has_levels:
         extra = np.setdiff1d(positions[~np.isnan(positions)], line)
+    elif ((low <= known) & (known <= high)).all():
+        extra = line[:0]
     else:
         points = default_grid(axis, axis, _DEFAULT_POINTS, "observed curve", False).positions
-        extra = points[(points < line.min(initial=np.inf)) | (points > line.max(initial=-np.inf))]
+        extra = points[(points < low) | (points > high)]
     if np.isnan(positions).any() and not grid.is_missing.any():
         extra = np.append(extra, np.nan)
     if not len(extra):
