@@ -245,3 +245,21 @@ class TestCheapBlackBox:
         model = Counting(self.plain)
         Explainer(model, self.DATA.iloc[[0, 1] * 150]).model_profile(variables=list(self.DATA)[:9])
         assert model.sizes[-1] == 2 + 9 * 2
+
+
+def test_levels_are_stepped_through_in_the_same_order_with_more_columns_than_rows():
+    rng = np.random.default_rng(0)
+    level = rng.permutation(np.arange(30) % 5)
+    data = pd.DataFrame({"g": np.array(list("caebd"))[level], "x": level + rng.random(30) / 9})
+    wide = data.join(pd.DataFrame({f"copy {i}": data.x for i in range(40)}))
+    narrow_profile, wide_profile = (
+        Explainer(lambda d: d.x**2 * d.g.map(ord), rows).model_profile("accumulated", variables="g")
+        for rows in (data, wide)
+    )
+    steps = [
+        (data.x[(level == at) | (level == at + 1)] ** 2).mean() * (ord(second) - ord(first))
+        for at, (first, second) in enumerate(["ca", "ae", "eb", "bd"])
+    ]
+    for profile in (narrow_profile, wide_profile):
+        curve = profile.result.set_index("value")["estimate"][list("caebd")]
+        np.testing.assert_allclose(np.diff(curve), steps)

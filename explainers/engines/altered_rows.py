@@ -27,18 +27,21 @@ class AlteredRows:
 
     @cached_property
     def _hashes(self) -> _Hashes:
-        """A random 64-bit number for each distinct value in a column; a row's hash is their sum.
+        """A 64-bit hash of each cell and its column; a row's hash is their sum.
 
         The chance of a collision among a million different rows is below 1 in 30 million.
         """
         rng = np.random.default_rng(0)
         hashes = np.empty((self._length, len(self.names)), dtype=np.uint64)
         for values, positions in self.blocks:
-            columns = values if isinstance(values, np.ndarray) else [values]
-            for position, column in zip(positions, columns, strict=True):
-                codes = exact_codes(pd.Series(column, dtype=column.dtype, copy=False))
-                drawn = rng.integers(2**64, size=codes.max() + 1, dtype=np.uint64)
-                hashes[:, position] = drawn[codes]
+            if holds_plain_numbers(values):
+                codes = values.view(f"u{values.itemsize}")
+            else:
+                columns = values if isinstance(values, np.ndarray) else [values]
+                series = (pd.Series(column, dtype=column.dtype, copy=False) for column in columns)
+                codes = np.array(list(map(exact_codes, series)))
+            salts = rng.integers(2**64, size=(len(positions), 1), dtype=np.uint64)
+            hashes[:, positions] = _scrambled(codes.astype(np.uint64) + salts).T
         return hashes
 
     @cached_property
@@ -114,6 +117,14 @@ class AlteredRows:
 def holds_plain_numbers(values: Any) -> bool:
     """Tell whether a block is a numpy array whose bytes are all there is to its cells."""
     return isinstance(values, np.ndarray) and values.dtype.kind in "biuf" and values.itemsize <= 8
+
+
+def _scrambled(words: _Hashes) -> _Hashes:
+    """Mix the bits of each word in place, one to one, as the generator SplitMix64 does."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        words ^= words >> np.uint64(shift)
+        words *= np.uint64(factor)
+    return words
 
 
 def _masked_sums(hashes: _Hashes, picks: Ints, masks: Bools, cases: Ints) -> _Hashes:

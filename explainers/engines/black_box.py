@@ -21,6 +21,7 @@ CALL_ROWS = 2**15
 CALL_CELLS = 2**22
 #: A model is cheap if it takes no longer than finding the distinct rows and building them would.
 CHEAP_SECONDS_PER_ROW, CHEAP_SECONDS_PER_CELL = 4e-8, 2e-9
+_CHEAP_SECONDS_PER_CALL = 3e-4
 #: A job with fewer cells or layers than this is not worth timing the model for.
 FEWEST_CELLS_IN_PLACE, _FEWEST_LAYERS = 2**22, 16
 #: Holding this many more cells in place takes about as long as the least that a call costs.
@@ -106,7 +107,7 @@ class BlackBoxEngine(StackingEngine[AlteredRows]):
         if len(layers) < _FEWEST_LAYERS or len(layers) * n_rows * width < FEWEST_CELLS_IN_PLACE:
             return None
         if self._works_in_place is None:
-            self._works_in_place = self._is_cheap(replacements)
+            self._works_in_place = self._is_cheap(replacements, len(layers) * n_rows)
         if not self._works_in_place:
             return None
         # More copies of the background cost more to fill, and fewer make more calls.
@@ -120,17 +121,19 @@ class BlackBoxEngine(StackingEngine[AlteredRows]):
             self._works_in_place = False
             return None
 
-    def _is_cheap(self, source: AlteredRows) -> bool:
+    def _is_cheap(self, source: AlteredRows, job_rows: int) -> bool:
         """Time the model on the background. The clock is the wall's, since a model may wait."""
         width = len(self.schema.columns)
         rows = np.arange(min(CALL_ROWS, _TIMED_CELLS // max(width, 64) + 1)) % len(self.sample)
-        allowed = len(rows) * (CHEAP_SECONDS_PER_ROW + width * CHEAP_SECONDS_PER_CELL)
-        for slack in (20, 5, 1):
-            frame = source.background(rows)
-            started = time.perf_counter()
+        per_row = CHEAP_SECONDS_PER_ROW + width * CHEAP_SECONDS_PER_CELL
+        allowed = _CHEAP_SECONDS_PER_CALL + len(rows) * per_row
+        for tries in range(1, 6):
+            frame, started = source.background(rows), time.perf_counter()
             self.predictor.predict_without_copy(frame)
-            spent = time.perf_counter() - started
-            # A near miss may be due to a cold cache or a busy machine, and gets another try.
-            if not allowed < spent < slack * allowed:
+            if (spent := time.perf_counter() - started) <= allowed:
+                return True
+            # A miss may be due to a cold cache or a busy machine. It gets another try if it was
+            # near, or if that adds less than a hundredth to the job.
+            if spent * tries > 8 * allowed and 100 * tries * len(rows) > job_rows:
                 break
-        return spent <= allowed
+        return False

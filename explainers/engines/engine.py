@@ -49,6 +49,14 @@ class Engine(ABC):
     sample: Sample
     n_outputs: int
 
+    @property
+    def rows_to_assign(self) -> int:
+        """How many altered rows are best asked of `assign` at once.
+
+        Each call may pass over all cells of the background, so a larger one gets larger calls.
+        """
+        return max(2**21, min(self.sample.frame.size // 2, 2**24) // self.n_outputs)
+
     @abstractmethod
     def predict(self) -> Floats:
         """Predict the rows as they are, with shape (n_rows, n_outputs)."""

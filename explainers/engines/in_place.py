@@ -59,7 +59,7 @@ class _Copies:
     def lend(self) -> Any:
         """Return the block as an array that lives for as long as any view of it does."""
         # numpy points a view of a view at the memory's owner, unless a foreign buffer is between.
-        return np.frombuffer(memoryview(self._cells), self._dtype)
+        return np.frombuffer(self._cells.data, self._dtype)
 
     def check(self) -> None:
         """Raise unless every cell holds what it should."""

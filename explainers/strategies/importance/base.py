@@ -24,7 +24,7 @@ from explainers.stats.ranking import ranked
 from explainers.stats.sampler import Request
 from explainers.stats.uncertainty import Estimate
 
-_ROWS_AT_ONCE, _CELLS_AT_ONCE = 2**21, 2**25
+_CELLS_AT_ONCE = 2**25
 
 
 def columns_of(job: Job, names: Sequence[str]) -> dict[str, list[str]]:
@@ -113,7 +113,7 @@ class ShuffleStrategy(IntervalStrategy):
         """For each set of columns, yield each repeat's shuffle, and the predictions with it."""
         n_rows, frame = len(job.sample), job.sample.frame
         tasks = ((name, shuffle) for name in columns for shuffle in self._shuffles(job, name))
-        size = _ROWS_AT_ONCE // n_rows
+        size = engine.rows_to_assign // n_rows
         if sum(map(len, columns.values())) > frame.shape[1]:
             # Sets that share columns each bring their own copy of them.
             size = min(size, max(_CELLS_AT_ONCE // frame.size, 1) * self.n_repeats)

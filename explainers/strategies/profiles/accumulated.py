@@ -14,12 +14,12 @@ from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.grids import Grid, Spacing, default_grid
 from explainers.engines import Assignment, progress
 from explainers.engines.replacements import join
+from explainers.strategies.profiles.level_order import LevelOrders
 from explainers.strategies.profiles.mean import Curve, MeanProfile
 
 #: A bin without rows uses this many of the nearest rows.
 _NEAREST_ROWS = 10
 _DEFAULT_POINTS = 21
-_ROWS_AT_ONCE = 2**20
 
 
 @register_strategy
@@ -46,9 +46,10 @@ class AccumulatedLocalEffects(MeanProfile):
         with progress.part(0):
             predictions, weights = job.engine.predict(), job.sample.weights
         mean = weights @ predictions
-        for batch in progress.each(slices(len(grids), _ROWS_AT_ONCE // len(job.sample))):
+        orders, size = LevelOrders(job), job.engine.rows_to_assign // (2 * len(job.sample))
+        for batch in progress.each(slices(len(grids), size)):
             covering = [_covering(job, grid) for grid in grids[batch]]
-            effects = [_LocalEffects(job, whole) for whole, _ in covering]
+            effects = [_LocalEffects(job, whole, orders) for whole, _ in covering]
             answers = job.engine.assign([effect.assignment for effect in effects])
             for effect, answer, (_, shown) in zip(effects, answers, covering, strict=True):
                 curve, influences = effect.curve(answer, by_row)
@@ -86,13 +87,13 @@ def _covering(job: Job, grid: Grid) -> tuple[Grid, Ints]:
 class _LocalEffects:
     """The steps between the points of one grid, and the rows whose change each step averages."""
 
-    def __init__(self, job: Job, grid: Grid) -> None:
+    def __init__(self, job: Job, grid: Grid, orders: LevelOrders) -> None:
         self._grid, self._weights = grid, job.sample.weights
         self._positions = grid.axis.positions(job.sample.frame)
         self._cells = grid.nearest(self._positions)
         members: list[Ints]
         if grid.axis.has_levels:
-            order = self._level_order(job)
+            order = orders.of(grid, self._cells)
             self._steps = np.column_stack([order[:-1], order[1:]])
             by_cell = np.argsort(self._cells, kind="stable")
             bounds = np.searchsorted(self._cells[by_cell], np.arange(len(grid)))
@@ -125,24 +126,6 @@ class _LocalEffects:
             steps.append((len(line) // 2, missing))
             members.append(rows if len(rows) else np.arange(len(positions)))
         return np.array(steps, dtype=int).reshape(-1, 2), members
-
-    def _level_order(self, job: Job) -> Ints:
-        """Order levels by the first principal component of their rows' mean other inputs."""
-        grid = self._grid
-        by_label = np.argsort([str(label) for label in grid.labels], kind="stable")
-        others = job.features.matrix[:, job.features.other_than(grid.axis)]
-        if grid.kind == "ordered":
-            return np.argsort(grid.positions, kind="stable")
-        if not others.shape[1]:
-            return by_label
-        weighted = np.column_stack([others, np.ones(len(others))]) * self._weights[:, None]
-        sums = np.zeros((len(grid) + 1, weighted.shape[1]))
-        np.add.at(sums, self._cells, weighted)
-        mass = sums[by_label, -1:]
-        centres = sums[by_label, :-1] / np.maximum(mass, np.finfo(float).tiny)
-        scores = centres @ np.linalg.svd(centres * np.sqrt(mass), full_matrices=False)[2][0]
-        scores = np.round(scores * np.sign(scores[np.argmax(np.abs(scores) > 1e-9)]), 9)
-        return by_label[np.argsort(scores, kind="stable")]
 
     def curve(self, predictions: Floats, by_row: bool) -> tuple[Floats, Floats | None]:
         """Accumulate the mean changes and centre them; if ``by_row``, give the influences too."""

@@ -113,7 +113,7 @@ class _Curves:
 
     def label_numbers(self) -> Ints:
         """Return where each point's label stands in ``labels``."""
-        numbers = self.points.copy()
+        numbers: Ints = self.points.copy()
         numbers[numbers == len(self.grid)] = np.arange(len(self.grid), len(self.labels))
         return numbers
 
