@@ -167,10 +167,12 @@ class TestBlackBox:
             0
         ].tolist() == [1, 4]
 
-    def test_a_call_is_capped_in_cells(self):
+    @pytest.mark.parametrize(("cheap_seconds", "fewest"), [(-1, 5000), (np.inf, 999)])
+    def test_a_call_is_capped_in_cells(self, cheap_seconds, fewest, monkeypatch):
+        monkeypatch.setattr("explainers.engines.black_box.CHEAP_SECONDS_PER_ROW", cheap_seconds)
         data, model = normal_table(1000, [f"x{i}" for i in range(300)]), Counting(lambda d: d.x0)
         Explainer(model, data).model_profile(variables="x0")
-        assert 5000 < max(model.sizes) <= 2**22 / 300
+        assert fewest < max(model.sizes) <= 2**22 / 300
 
 
 class Misread(SklearnAdapter):
