@@ -103,7 +103,7 @@ class CallableAdapter(Adapter):
         return Outputs()
 
     def predict(self, frame: pd.DataFrame) -> Any:
-        return label_columns_of(self._function(self._container.restore(frame)))
+        return label_columns_of(self._function(self._container.restore(frame, is_private=True)))
 
     def own_predictions(self, model: Any, rows: Any) -> Any:
         return label_columns_of(self._function(rows))

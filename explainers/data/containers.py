@@ -47,8 +47,8 @@ class Container:
         """Return a container with plain, dense numbers, for a model that refuses this one."""
         return Container(kind, source=self)
 
-    def restore(self, frame: pd.DataFrame) -> Any:
-        """Convert ``frame`` to this container."""
+    def restore(self, frame: pd.DataFrame, is_private: bool = False) -> Any:
+        """Convert ``frame`` to this container, which may share the memory of a private frame."""
         if self.source is not None:
             if self.source.arrow_types and self.kind == "pandas":
                 frame = self.source.restore(frame).to_pandas()
@@ -56,7 +56,7 @@ class Container:
         if self.kind == "pandas":
             return _with_sparse_columns(frame, self.dtypes) if self.dtypes else frame
         if self.kind == "numpy":
-            return to_array(frame)
+            return to_array(frame, is_private)
         if self.kind == "sparse":
             return _to_sparse(to_array(frame), self.example)
         from explainers.data.arrow import to_arrow, to_polars
@@ -66,14 +66,17 @@ class Container:
         return to_arrow(frame, self.arrow_types)
 
 
-def to_array(frame: pd.DataFrame) -> Any:
+def to_array(frame: pd.DataFrame, is_private: bool = False) -> Any:
     """Convert to a writable array: numeric if every column is (NaN if missing), else objects."""
-    if not all(pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes):
+    dtypes = set(frame.dtypes.tolist())
+    if not all(map(pd.api.types.is_numeric_dtype, dtypes)):
         return frame.to_numpy(dtype=object, copy=True)
-    kinds = {dtype.kind for dtype in frame.dtypes}
-    are_numpy = all(isinstance(dtype, np.dtype) for dtype in frame.dtypes)
+    kinds = {dtype.kind for dtype in dtypes}
+    are_numpy = all(isinstance(dtype, np.dtype) for dtype in dtypes)
     if are_numpy and ("b" not in kinds or len(kinds) == 1):
-        return frame.to_numpy(copy=True)
+        array = frame.to_numpy(copy=not is_private)
+        array.flags.writeable = True
+        return array
     return frame.to_numpy(dtype=float, na_value=np.nan, copy=True)
 
 

@@ -131,13 +131,15 @@ class Surface(Grid):
 
 def given_grid(axis: Axis, values: Iterable[Any]) -> Grid:
     """Use the user's own points: numbers in increasing order, levels in the order given."""
-    frame = axis.conform(values)
-    frame = frame[~pd.Series(axis.labels(frame), dtype=object).duplicated().to_numpy()]
-    if frame.empty:
+    grid = Grid.of(axis, axis.conform(values))
+    kept = np.flatnonzero(~pd.Index(grid.labels, dtype=object, tupleize_cols=False).duplicated())
+    if not len(kept):
         raise ValueError(f"The grid for {axis.name!r} is empty. Give it at least one value.")
     if not axis.has_levels:
-        frame = frame.take(np.argsort(axis.positions(frame)))
-    return Grid.of(axis, frame.reset_index(drop=True))
+        kept = kept[np.argsort(grid.positions[kept])]
+    if np.array_equal(kept, np.arange(len(grid))):
+        return grid
+    return Grid.of(axis, grid.frame.take(kept).reset_index(drop=True))
 
 
 def default_grid(axis: Axis, guide: Axis, size: int, spacing: Spacing, with_missing: bool) -> Grid:
@@ -216,8 +218,10 @@ def plot_limits(axis: Axis) -> tuple[Any, Any]:
     tail = max(0.005, 1.5 * shares.min() / shares.sum())
     low, high = weighted_quantiles(values, shares, np.array([tail, 1 - tail]))
     span = high - low
-    ends = axis.labels_at(np.clip([low - span / 2, high + span / 2], values[0], values[-1]))
     is_far = [span > 0 and beyond > 1.5 * span for beyond in (low - values[0], values[-1] - high)]
+    if not any(is_far):
+        return None, None
+    ends = axis.labels_at(np.clip([low - span / 2, high + span / 2], values[0], values[-1]))
     return ends[0] if is_far[0] else None, ends[1] if is_far[1] else None
 
 

@@ -12,10 +12,12 @@ from explainers.data.arrays import Bools, Floats, Ints, slices
 from explainers.data.observations import Observations
 from explainers.data.sample import Sample
 from explainers.data.schema import Schema
+from explainers.engines import progress
+from explainers.engines.changed_terms import MANY_TERMS, ChangedTerms
 from explainers.engines.encoded import EncodedEngine, EncodedReplacements, Encoder
 from explainers.engines.engine import Swept
 from explainers.engines.linear_walks import LinearWalks
-from explainers.engines.replacements import Altered
+from explainers.engines.replacements import Altered, Change
 from explainers.model import LinearTerms, UnreadableModel
 from explainers.stats.coalitions import share_of
 
@@ -63,6 +65,10 @@ class SplitTerms:
         """Predict encoded rows."""
         margins = self.intercept + _products(encoded, self._factors) @ self._weights
         return self.encoder.to_outputs(margins)
+
+    def changed(self, encoded: Floats) -> ChangedTerms:
+        """Prepare to change a few columns of encoded rows."""
+        return ChangedTerms(encoded, self.encoder, self._factors, self._weights, self.intercept)
 
     def row_parts(self, encoded: Floats) -> Floats:
         """Return the part of each piece that depends on the background row, where there is one."""
@@ -134,6 +140,10 @@ class LinearEngine(EncodedEngine):
     def _mean_row_parts(self) -> Floats:
         return self.sample.weights @ self._row_parts
 
+    @cached_property
+    def _changed(self) -> ChangedTerms:
+        return self.terms.changed(self.matrix)
+
     def _outputs(
         self, parts: Floats, replacements: EncodedReplacements, picks: Ints, masks: Bools
     ) -> Floats:
@@ -170,6 +180,19 @@ class LinearEngine(EncodedEngine):
     def walk(self, observations: Observations, obs_index: Ints, rows: Ints, ranks: Ints) -> Floats:
         summed = self._walks.predict(self.prepared(observations).matrix, obs_index, rows, ranks)
         return super().walk(observations, obs_index, rows, ranks) if summed is None else summed
+
+    def predict_changes(
+        self, replacements: EncodedReplacements, changes: list[Change]
+    ) -> list[Floats]:
+        return self._changed.predict(replacements.matrix, changes, self.predict)
+
+    def predict_sweeps(
+        self, replacements: EncodedReplacements, columns: list[Ints], points: list[Ints], keep: Ints
+    ) -> list[Swept]:
+        if len(self.terms.coefficients) < 2 * MANY_TERMS:
+            return super().predict_sweeps(replacements, columns, points, keep)
+        grids, weights = progress.each(zip(columns, points, strict=True)), self.sample.weights
+        return [self._changed.sweep(replacements.matrix, *grid, keep, weights) for grid in grids]
 
     def shapley(self, observations: Observations, weights: Floats, pairs: Ints) -> Floats | None:
         if not self.predictor.is_additive:

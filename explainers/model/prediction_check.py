@@ -55,7 +55,8 @@ def find_mismatch(
 
 def _original_rows(data: Any, rows: Ints, columns: list[int]) -> Any:
     if isinstance(data, pd.DataFrame):
-        return data.take(rows).take(columns, axis=1)
+        # pandas 3 takes all rows without a copy, and a model can make its input writable.
+        return data.take(rows).take(columns, axis=1).copy()
     if hasattr(data, "tocsr"):
         return data.tocsr()[rows][:, columns]
     if isinstance(data, list | tuple):

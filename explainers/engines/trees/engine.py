@@ -12,15 +12,18 @@ from explainers.data.schema import Schema
 from explainers.engines import progress
 from explainers.engines.encoded import EncodedEngine, EncodedReplacements
 from explainers.engines.engine import MAX_ENUMERATED_VARIABLES, Swept
-from explainers.engines.replacements import Altered
+from explainers.engines.replacements import Altered, Change
 from explainers.engines.trees.forest import WORD, Forest
 from explainers.engines.trees.loading import kernels_pay
 
 if TYPE_CHECKING:
     from explainers.engines.trees.background import Background
+    from explainers.engines.trees.changed_paths import ChangedPaths
     from explainers.engines.trees.walks import TreeWalks
 
 _CHUNK_CELLS, _CHUNK_ROWS = 2**21, 2**15
+#: Where a row's versions have fewer cells than this, it is faster to build and predict them whole.
+FEWEST_CELLS_PER_ROW = 3000
 _OBSERVATIONS_AT_ONCE = 2048
 
 
@@ -67,6 +70,21 @@ class TreeEngine(EncodedEngine):
             encoded = self.build(replacements, altered.take(examples[chunk]))
             predictions[chunk] = self.predict_encoded(encoded)
         return predictions[groups]
+
+    @cached_property
+    def _changed(self) -> "ChangedPaths":
+        from explainers.engines.trees.changed_paths import ChangedPaths
+
+        return ChangedPaths(self.matrix, self.forest, len(self.schema.columns))
+
+    def predict_changes(
+        self, replacements: EncodedReplacements, changes: list[Change]
+    ) -> list[Floats]:
+        n_rows = sum(len(change.rows) for change in changes)
+        is_wide = n_rows * len(self.schema.columns) >= FEWEST_CELLS_PER_ROW * len(self.sample)
+        if not is_wide or self.should_call_model(n_rows):
+            return super().predict_changes(replacements, changes)
+        return self._changed.predict(replacements.matrix, changes, self.predict)
 
     def predict_means(
         self, replacements: EncodedReplacements, picks: Ints, masks: Bools, keep: Ints
