@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
 from explainers.plots import Chart, Style
@@ -96,7 +97,8 @@ def paragraph_for_each(
     paragraphs = []
     for (observation, label), rows in islice(cases, _MAX_DESCRIBED):
         # With several classes, describe the most probable one.
-        steps = rows[rows["output"] == rows["output"].loc[rows["prediction"].idxmax()]]
+        outputs = rows["output"].to_numpy(object)
+        steps = rows[outputs == outputs[[rows["prediction"].argmax()]]]
         paragraphs.append(write(observation, label, steps, style))
     if cases.ngroups > _MAX_DESCRIBED:
         paragraphs.append(f"{cases.ngroups - _MAX_DESCRIBED:,} more are in the table.")
@@ -104,27 +106,29 @@ def paragraph_for_each(
 
 
 def _paragraph(observation: object, label: str, steps: pd.DataFrame, style: Style) -> str:
-    first = steps.iloc[0]
+    baseline, prediction, changes = (
+        steps[name].to_numpy() for name in ("baseline", "prediction", "contribution")
+    )
     sentences = [
         f"For observation {observation}, {model_name(label)} puts the "
         f"{style.quantity(steps)} at "
-        f"{style.number(first.prediction)}, against an average of {style.number(first.baseline)}."
+        f"{style.number(prediction[0])}, against an average of {style.number(baseline[0])}."
     ]
-    size = steps["contribution"].abs()
-    large = steps[is_real(steps, 2) & (size >= 0.1 * size.max())]
-    large = large.loc[size[large.index].sort_values(ascending=False).index]
-    signs = [1, -1] if len(large) and large["contribution"].iloc[0] > 0 else [-1, 1]
+    size = np.abs(changes)
+    kept = np.flatnonzero(is_real(steps, 2) & (size >= 0.1 * size.max()))
+    large = list(steps.take(kept[np.argsort(-size[kept], kind="stable")]).itertuples())
+    signs = [1, -1] if large and large[0].contribution > 0 else [-1, 1]
     for sign in signs:
         reasons = [
             " together with ".join(conditions(step, style.display_names))
             + f" ({style.number(step.contribution, signed=True)})"
-            for step in large[large["contribution"] * sign > 0].head(2).itertuples()
+            for step in [step for step in large if step.contribution * sign > 0][:2]
         ]
         if reasons:
             sentences.append(
                 f"It is {'raised' if sign > 0 else 'lowered'} most by {' and '.join(reasons)}."
             )
-    sentences += [] if len(large) else ["No variable moves it."]
+    sentences += [] if large else ["No variable moves it."]
     return " ".join([*sentences, *step_support_sentences(steps, style)])
 
 

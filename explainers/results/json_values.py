@@ -23,23 +23,26 @@ from explainers.data.curve_inputs import CurveInputs
 #: Types that are written as text and read back from it.
 _AS_TEXT: dict[type, str] = {float: "float", complex: "complex", Decimal: "decimal", UUID: "uuid"}
 _AS_TEXT |= {dt.date: "date", dt.time: "time"}
+_AS_GIVEN = frozenset({str, int, bool, type(None)})
 _COLLECTIONS = (tuple, list, set, frozenset)
 
 
 def to_json(value: Any) -> Any:
     """Describe a value. One of an unknown class, such as an enum's member, becomes its text."""
-    value = float(value) if isinstance(value, np.float64) else value
     kind = type(value)
-    if value is None or kind in (str, int, bool) or (kind is float and math.isfinite(value)):
+    if kind in _AS_GIVEN or (kind is float and math.isfinite(value)):
         return value
+    if kind in _COLLECTIONS:
+        return [kind.__name__, *map(to_json, value)]
+    if kind is np.float64:
+        return to_json(float(value))
     if value is pd.NA or value is pd.NaT:
         return ["NA" if value is pd.NA else "NaT"]
     if kind in _AS_TEXT:
         return [_AS_TEXT[kind], str(value)]
     match value:
         case tuple() | list() | set() | frozenset():
-            tag = next(base.__name__ for base in _COLLECTIONS if isinstance(value, base))
-            return [tag, *map(to_json, value)]
+            return to_json(next(base for base in _COLLECTIONS if isinstance(value, base))(value))
         case dict():
             return ["dict", *map(to_json, value.items())]
         case np.ndarray():

@@ -25,9 +25,11 @@ def is_own_row(table: pd.DataFrame) -> Bools:
 
 def is_real(table: pd.DataFrame, deviates: float) -> Bools:
     """Tell which contributions exceed rounding error, and so many of their standard errors."""
-    scale = table[["baseline", "prediction"]].abs().max(axis=1)
-    errors = table["std_error"].fillna(0) if "std_error" in table else 0.0
-    return np.asarray(table["contribution"].abs() > _ROUNDING * scale + deviates * errors)
+    baseline, prediction, contribution = (
+        np.abs(table[name].to_numpy(float)) for name in ("baseline", "prediction", "contribution")
+    )
+    errors = np.fmax(table["std_error"].to_numpy(float), 0) if "std_error" in table else 0.0
+    return np.asarray(contribution > _ROUNDING * np.fmax(baseline, prediction) + deviates * errors)
 
 
 def ranked_reasons(

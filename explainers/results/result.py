@@ -205,7 +205,8 @@ class Result:
             raise ValueError(f"A plot of {self.family} has no option {name!r}. Leave it out.")
         quantities = {label: info.quantity for label, info in self._info.items()}
         first = next(iter(self._info.values()))
-        variables = set(map(str, self._tables["result"].get("variable", pd.Series()).unique()))
+        table = self._tables["result"]
+        variables = set(map(str, table["variable"].unique() if "variable" in table else ()))
         groups = first.options.get("groups")
         about = ResultSummary(quantities, self._notes, first.target, groups, variables)
         return Style(**options).for_result(about)

@@ -1,6 +1,6 @@
 """Choosing among the charts of break-downs and Shapley values."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import pandas as pd
 
@@ -72,12 +72,32 @@ def attribution_chart(
     return chart
 
 
+class _Views(Mapping[str, list[Panel]]):
+    """Draws each view when it is first asked for. A page only counts them, and draws its own."""
+
+    def __init__(
+        self, cases: Mapping[str, pd.DataFrame], draw: Callable[[pd.DataFrame], list[Panel]]
+    ) -> None:
+        self._cases, self._draw, self._drawn = cases, draw, dict[str, list[Panel]]()
+
+    def __getitem__(self, name: str) -> list[Panel]:
+        if name not in self._drawn:
+            self._drawn[name] = self._draw(self._cases[name])
+        return self._drawn[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._cases)
+
+    def __len__(self) -> int:
+        return len(self._cases)
+
+
 def observation_views(
     table: pd.DataFrame, draw: Callable[[pd.DataFrame], list[Panel]], style: Style
-) -> tuple[dict[str, list[Panel]], str]:
+) -> tuple[Mapping[str, list[Panel]], str]:
     """Draw each observation as a view of its own. Return the views, and the chart's subject."""
     cases = {marks.caption(key): rows for key, rows in marks.split_by(table, ["observation"])}
-    views = {name: draw(rows) for name, rows in cases.items()}
+    views: Mapping[str, list[Panel]] = _Views(cases, draw)
     subject = marks.subject(table, style)
     if len(views) == 1:
         subject += f", {next(iter(views))}"

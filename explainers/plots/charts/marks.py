@@ -48,13 +48,17 @@ def keys_of(table: pd.DataFrame, columns: Sequence[str]) -> list[dict[str, Any]]
 
 def compact(table: pd.DataFrame) -> pd.DataFrame:
     """Copy a table that will be split often: pandas takes rows faster from few blocks."""
-    labels = [name for name, dtype in table.dtypes.items() if isinstance(dtype, pd.StringDtype)]
-    return table.astype(dict.fromkeys(labels, object)).copy()
+    columns = {
+        name: column.astype(object) if isinstance(column.dtype, pd.StringDtype) else column
+        for name, column in table.items()
+    }
+    # pandas looks names up much faster among objects than in its own dtype for text.
+    return pd.DataFrame(columns).set_axis(table.columns.astype(object), axis=1)
 
 
 def varying(table: pd.DataFrame, columns: Iterable[str]) -> list[str]:
     """Return those of ``columns`` that the table has with more than one value."""
-    return [name for name in columns if name in table and table[name].nunique(dropna=False) > 1]
+    return [name for name in columns if name in table and len(pd.unique(table[name].values)) > 1]
 
 
 def on_one_axis(table: pd.DataFrame, rows: pd.DataFrame, style: Style) -> pd.DataFrame:

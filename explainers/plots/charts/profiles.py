@@ -81,13 +81,14 @@ def _without_outliers(
 ) -> pd.DataFrame:
     """Leave out grid points so extreme that they would squeeze the rest, and add a note."""
     is_kept, trimmed = np.ones(len(table), dtype=bool), []
+    rows_of, cells = table.groupby("variable", sort=False).indices, table["value"].to_numpy(object)
     for axis in axes.drop_duplicates("variable").itertuples():
         is_surface = isinstance(axis.kind, tuple)
-        rows = np.flatnonzero(table["variable"] == axis.variable)
+        rows = rows_of.get(axis.variable, np.empty(0, np.intp))
         for side, (low, high) in enumerate(axis.bulk if is_surface else [axis.bulk]):
             if low is None and high is None:
                 continue
-            values = [value[side] if is_surface else value for value in table["value"].iloc[rows]]
+            values = [value[side] if is_surface else value for value in cells[rows]]
             if design.marks_observations:
                 actual = list(compress(values, table["observed"].iloc[rows].fillna(False)))
                 actual = [value for value in actual if not is_missing(value)]
@@ -151,10 +152,10 @@ def _line_panels(
             panel = Panel(title, traces, name + scale.unit, y_title, scale.axis(), min_width=170)
             block.append((panel, cell, axis))
         blocks.append((scale, block))
-    panels = []
+    panels, ranges = [], {axis: marks.padded(ends, 0.07, 0.1) for axis, ends in extents.items()}
     for scale, block in sorted(blocks, key=lambda pair: pair[0].needs_rows):
         for panel, cell, axis in block:
-            panel.y = {"range": marks.padded(extents[axis], 0.07, 0.1)}
+            panel.y = {"range": list(ranges[axis])}
             turned = _horizontal(panel, scale, len(series)) if scale.needs_rows else panel
             panels.append(turned.at(cell))
     if len(panels) == 1:

@@ -4,8 +4,11 @@ import os
 import platform
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from importlib import import_module
+from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from explainers.data.files import write_file
 from explainers.plots.html.document import Block, Exhibit, Finding, Run, Section, walk
@@ -15,6 +18,11 @@ from explainers.plots.html.themes import FONT, LIGHT, themes
 from explainers.plots.layout.chart import WIDE, Chart
 from explainers.plots.layout.style import Style
 
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+#: Stands for plotly.js, which goes in as bytes. No text of the user's keeps a "<" on a page.
+_PLOTLY_MARK = "<plotly.js>"
 #: A list with more entries than this gets a search field, and so does a table twice as long.
 _LONG = 12
 _PACKAGES = ("explainers", "numpy", "pandas", "plotly")
@@ -32,9 +40,6 @@ def write_page(
 
     Without a plotly ``template``, here or in its charts, the page follows the reader's scheme.
     """
-    import jinja2
-    from plotly.offline import get_plotlyjs
-
     sections = [
         replace(section, anchor=section.anchor or f"section-{number}")
         for number, section in enumerate(sections, 1)
@@ -44,18 +49,10 @@ def write_page(
     charts = [exhibit.chart for exhibit in exhibits if exhibit.chart is not None]
     styles = [chart.style for chart in charts if isinstance(chart, Chart)]
     by_scheme = themes(styles[0] if styles and template is None else Style(template=template))
-    jinja = jinja2.Environment(
-        loader=jinja2.PackageLoader("explainers.plots.html"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-        extensions=["jinja2.ext.do"],
-    )
-    jinja.filters |= {"figure_payload": figure_payload, "table_payload": table_payload}
-    jinja.filters["kind"] = lambda block: type(block).__name__
-    jinja.globals |= {"remarks": Remarks(), "long": _LONG, "numbers": iter(range(1, 2**62))}
-    html = jinja.get_template("page.jinja").render(
+    html = _page_template().render(
+        remarks=Remarks(),
+        numbers=count(1),
+        long=_LONG,
         title=title,
         lead=lead,
         findings=findings,
@@ -67,9 +64,36 @@ def write_page(
         on_paper=LIGHT,
         font=FONT,
         wide=WIDE,
-        plotly=get_plotlyjs() if charts else "",
+        plotly=_PLOTLY_MARK if charts else "",
     )
-    return write_file(path, html)
+    before, mark, after = html.encode().partition(_PLOTLY_MARK.encode())
+    return write_file(path, b"".join([before, _plotly_script() if mark else b"", after]))
+
+
+@cache
+def _page_template() -> "Template":
+    """Compile the templates once, which takes longer than filling them in."""
+    import jinja2
+
+    jinja = jinja2.Environment(
+        loader=jinja2.PackageLoader("explainers.plots.html"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+        extensions=["jinja2.ext.do"],
+        auto_reload=False,
+    )
+    jinja.filters |= {"figure_payload": figure_payload, "table_payload": table_payload}
+    jinja.filters["kind"] = lambda block: type(block).__name__
+    return jinja.get_template("page.jinja")
+
+
+@cache
+def _plotly_script() -> bytes:
+    from plotly.offline import get_plotlyjs
+
+    return str(get_plotlyjs()).encode()
 
 
 def _merged(runs: Sequence[Run]) -> list[Run]:

@@ -94,9 +94,9 @@ def _as_written(values: pd.Series) -> list[Any]:
 
 def _cell(cell: Any) -> float | str | None:
     """Keep a number that JavaScript holds exactly as a number, and make all else text."""
+    cell = cell if (kind := type(cell)) is float or kind is str else plain(cell)
+    if type(cell) is str or (type(cell) is float and math.isfinite(cell)):
+        return cell
     if is_missing(cell):
         return None
-    cell = plain(cell)
-    if type(cell) is float and math.isfinite(cell):
-        return cell
     return cell if type(cell) is int and abs(cell) < EXACT_INTEGERS else value_text(cell)

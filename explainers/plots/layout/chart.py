@@ -66,8 +66,14 @@ class Chart:
         import plotly.graph_objects as go
 
         layout = self.laid_out(self.style.width or WIDE, [*self.notes, *self.style.notes])
-        layout |= {"width": self.style.width, "template": self.style.resolved_template()}
-        return go.Figure(self.traces(), layout)
+        template = self.style.resolved_template()
+        figure = go.Figure(self.traces(), layout | {"width": self.style.width, "template": {}})
+        # A template is valid already, and checking it again takes longer than a small figure
+        # does. This is how plotly sets its default one.
+        figure.layout._validate = False
+        figure.layout.template = template
+        figure.layout._validate = True
+        return figure
 
     def traces(self) -> list[Trace]:
         """Return the traces of all views, with those of the first visible, then the legend's."""

@@ -2,6 +2,7 @@
 
 import datetime
 import html
+import re
 import textwrap
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
@@ -16,6 +17,8 @@ DIGITS = 3
 _NAMED_OUTPUTS = 3
 #: The characters in a line of a hover label that fits on a phone.
 _HOVER_WIDTH = 44
+#: Matches the many lines of hover labels that need neither escaping nor wrapping.
+_IS_PLAIN = re.compile(rf"[\w =:.,+%()\xa0-]{{1,{_HOVER_WIDTH}}}(?<! )").fullmatch
 
 
 def escape(text: object) -> str:
@@ -43,6 +46,8 @@ def number(value: float, digits: int = DIGITS, signed: bool = False) -> str:
 
 def value_text(value: Any) -> str:
     """Show a value as it was given: 94107, 1987, False, 2024-01-31."""
+    if type(value) is str:
+        return value
     if isinstance(value, tuple):
         return f"({', '.join(map(value_text, value))})"
     if is_missing(value):
@@ -135,5 +140,5 @@ def hover_text(lines: Iterable[object], digits: int = DIGITS) -> str:
             is_count = isinstance(value, int | np.integer)
             line = f"{name}: {f'{value:,}' if is_count else number(float(value), digits)}"
         if line:
-            parts += wrap(line, _HOVER_WIDTH)
+            parts += [text] if _IS_PLAIN(text := str(line)) else wrap(text, _HOVER_WIDTH)
     return "<br>".join(parts)

@@ -87,7 +87,8 @@ class Scale:
             return np.array(
                 [self._missing_at if is_missing(v) else self._number(v) for v in values]
             )
-        return np.array([self.levels.index(value_text(value)) for value in values], dtype=float)
+        places = {level: at for at, level in enumerate(self.levels)}
+        return np.array([places[value_text(value)] for value in values], dtype=float)
 
     def cells(self, positions: Floats) -> tuple[Floats, Floats]:
         """Return the centre and width of the histogram bar at each of the sorted positions."""
