@@ -3,9 +3,9 @@
 A variant is a row's number, and a position on each axis: NaN where the row keeps its own value.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ import pandas as pd
 from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.axes import Axis
 from explainers.data.cells import take
+from explainers.engines import parallel
 from explainers.engines.black_box import CALL_CELLS, CALL_ROWS, predict_frame
 from explainers.engines.encoded import EncodedEngine
 from explainers.engines.engine import Engine
@@ -21,12 +22,25 @@ from explainers.engines.replacements import join, pack
 from explainers.model import LinearTerms
 from explainers.model.predictor import Predictor
 
+#: With this many rows at a time, the table of the way that each goes at each split stays in cache.
+_TREE_ROWS = 2048
+
+Mixer: TypeAlias = Callable[[Ints], Floats]
+
 
 class Predicted(NamedTuple):
     """The answer for some variants."""
 
     outputs: Floats  #: (n_variants, n_outputs)
     margins: Floats | None = None  #: (n_variants,) the one margin of a linear model
+
+
+class Codebook(NamedTuple):
+    """Positions of one axis, and their encoded columns."""
+
+    positions: Floats  #: (n_positions,) in increasing order
+    encoded: Floats  #: (n_positions, n_columns)
+    is_affine: bool = False  #: whether other positions can be interpolated
 
 
 class Variants:
@@ -72,6 +86,8 @@ class EncodedVariants(Variants):
     ----------
     columns : list of ndarray
         The encoded columns that each axis moves.
+    codebooks : tuple of Codebook
+        What has been learnt of each axis. It holds for any rows.
     """
 
     def __init__(self, engine: EncodedEngine, axes: Sequence[Axis]) -> None:
@@ -82,35 +98,35 @@ class EncodedVariants(Variants):
             np.flatnonzero(np.isin(self._encoder.sources, names.get_indexer(axis.column_names)))
             for axis in axes
         ]
-        self._known = [np.empty(0) for _ in axes]
-        self._encoded: list[Floats] = [np.empty((0, len(columns))) for columns in self.columns]
-        self._is_affine = [False] * len(axes)
+        self.codebooks = tuple(Codebook(np.empty(0), np.empty((0, len(x)))) for x in self.columns)
 
     def learn(self, wanted: Sequence[Floats]) -> None:
         """Encode the positions of each axis that are new, all in one pass through the pipeline."""
-        new = {}
-        for at, (positions, known) in enumerate(zip(wanted, self._known, strict=True)):
+        new, books = {}, list(self.codebooks)
+        for at, (positions, (known, _, _)) in enumerate(zip(wanted, books, strict=True)):
             is_new = np.append(known, np.nan)[np.searchsorted(known, positions)] != positions
             if is_new.any():
                 new[at] = np.unique(positions[is_new])
         if not new:
             return
         frame = pack([self.axes[at].frame(x) for at, x in new.items()], self.rows).frame
-        parts = {at: [self._encoded[at]] for at in new}
+        parts = {at: [books[at].encoded] for at in new}
         for chunk in slices(len(frame), CALL_CELLS // len(self._encoder.sources)):
             encoded = self._encoder.encode(frame.iloc[chunk].reset_index(drop=True))
             for at, positions in new.items():
                 parts[at].append(encoded[: max(0, len(positions) - chunk.start), self.columns[at]])
         for at, positions in new.items():
-            known = np.append(self._known[at], positions)
+            known = np.append(books[at].positions, positions)
             order = np.argsort(known)
-            self._known[at], self._encoded[at] = known[order], np.vstack(parts[at])[order]
+            known, encoded = known[order], np.vstack(parts[at])[order]
             # With this many points on a line, as after a scaler, others are put on it too.
-            self._is_affine[at] = len(known) >= 100 and _is_on_line(known[order], self._encoded[at])
+            books[at] = Codebook(known, encoded, len(known) >= 100 and _is_on_line(known, encoded))
+        self.codebooks = tuple(books)
 
     def encoded(self, at: int, positions: Floats) -> Floats:
         """Return the `columns` of axis ``at``, for positions that were learnt."""
-        return self._encoded[at][np.searchsorted(self._known[at], positions)]
+        book = self.codebooks[at]
+        return book.encoded[np.searchsorted(book.positions, positions)]
 
     def thresholds(self, at: int) -> list[Floats] | None:
         """Return the increasing split points of each of an axis's `columns`, if it has trees."""
@@ -128,19 +144,37 @@ class EncodedVariants(Variants):
         outputs = np.concatenate([answer.outputs for answer in answers])
         return Predicted(outputs, np.concatenate(margins) if margins else None)
 
+    def mixer(self, values: Mapping[str, pd.Series]) -> Mixer:
+        """Return a function that predicts rows made of some values of every column.
+
+        It takes the number of each row's value in each column, as (n_rows, n_columns).
+        """
+        places = np.arange(max(map(len, values.values())))
+        padded = {name: take(x, np.minimum(places, len(x) - 1)) for name, x in values.items()}
+        encoded = self._encoder.encode(pd.DataFrame(padded, copy=False))
+        # A constant column is the same in every row, so its source, -1, may stand for any.
+        sources, columns = self._encoder.sources, np.arange(encoded.shape[1])
+
+        def predict(picks: Ints) -> Floats:
+            chunks = slices(len(picks), min(CALL_ROWS, CALL_CELLS // len(columns)))
+            rows = (encoded[picks[chunk].take(sources, axis=1), columns] for chunk in chunks)
+            return np.concatenate([self._evaluate(part).outputs for part in rows])
+
+        return predict
+
     def _is_open(self, at: int) -> bool:
         """Tell whether an axis may be asked for positions that need the pipeline."""
-        return not (self._is_affine[at] or self.axes[at].has_levels)
+        return not (self.codebooks[at].is_affine or self.axes[at].has_levels)
 
     def _assemble(self, rows: Ints, by_axis: Floats) -> Floats:
         matrix: Floats = self._engine.matrix.take(rows, axis=0)
-        for at, along in enumerate(by_axis):
+        for at, (along, book) in enumerate(zip(by_axis, self.codebooks, strict=True)):
             changed = np.flatnonzero(along == along)
             if not len(changed):
                 continue
-            if self._is_affine[at] and not self.axes[at].has_levels:
-                for column, values in zip(self.columns[at], self._encoded[at].T, strict=True):
-                    matrix[changed, column] = np.interp(along[changed], self._known[at], values)
+            if book.is_affine and not self.axes[at].has_levels:
+                for column, values in zip(self.columns[at], book.encoded.T, strict=True):
+                    matrix[changed, column] = np.interp(along[changed], book.positions, values)
             else:
                 matrix[changed[:, None], self.columns[at]] = self.encoded(at, along[changed])
         return matrix
@@ -168,8 +202,8 @@ class LinearVariants(EncodedVariants):
 
     @property
     def is_linear(self) -> bool:
-        numbers = (at for at, axis in enumerate(self.axes) if not axis.has_levels)
-        is_straight = all(_is_on_line(self._known[at], self._encoded[at]) for at in numbers)
+        books = zip(self.axes, self.codebooks, strict=True)
+        is_straight = all(x.has_levels or _is_on_line(b.positions, b.encoded) for x, b in books)
         return self._slopes is not None and is_straight
 
     @cached_property
@@ -217,8 +251,9 @@ class TreeVariants(EncodedVariants):
     def _evaluate(self, encoded: Floats) -> Predicted:
         if self._trees.should_call_model(len(encoded)):
             return super()._evaluate(encoded)
-        chunks = slices(len(encoded), self._trees.forest.block_rows)
-        return Predicted(np.concatenate([self._trees.predict_encoded(encoded[c]) for c in chunks]))
+        chunks = slices(len(encoded), min(_TREE_ROWS, self._trees.forest.block_rows))
+        parts = parallel.on_threads(self._trees.predict_encoded, [encoded[c] for c in chunks])
+        return Predicted(np.concatenate(list(parts)))
 
 
 def variants_for(name: str, engine: Engine, predictor: Predictor, axes: Sequence[Axis]) -> Variants:

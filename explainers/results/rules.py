@@ -1,6 +1,7 @@
 """Results whose rows are rules, which can select those rows from any table."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import compress, islice
 from typing import Any, ClassVar
 
@@ -74,14 +75,17 @@ class RuleResult(Result):
         return (data.tocsr() if container.kind == "sparse" else data)[inside]
 
     def _rule(self, text: str) -> Rule:
-        table = self._tables["conditions"]
-        rows = table.loc[table["rule"] == text, list(Condition._fields)]
-        # Several models or groups may have found the same rule.
-        rows = rows.drop_duplicates(["variable", "operator"])
-        return tuple(
-            Condition(variable, operator, value, None if pd.isna(missing) else bool(missing))
-            for variable, operator, value, missing in rows.itertuples(index=False)
-        )
+        return tuple(self._conditions_by_rule.get(text, {}).values())
+
+    @cached_property
+    def _conditions_by_rule(self) -> dict[str, dict[tuple[str, str], Condition]]:
+        rules: dict[str, dict[tuple[str, str], Condition]] = {}
+        columns = (self._tables["conditions"][name] for name in ("rule", *Condition._fields))
+        for text, variable, operator, value, missing in zip(*columns, strict=True):
+            one = Condition(variable, operator, value, None if pd.isna(missing) else bool(missing))
+            # Several models or groups may have found the same rule.
+            rules.setdefault(text, {}).setdefault((variable, operator), one)
+        return rules
 
     def _named(self, table: pd.DataFrame, style: Style, column: str = "rule") -> pd.DataFrame:
         """Put the display names in a table's rules, and add them with a line per input."""

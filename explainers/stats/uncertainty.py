@@ -130,12 +130,20 @@ def row_deviations(influences: Floats, sample: Sample, holds_rows: bool = False)
 def _clustered(influences: Floats, units: Ints, factors: Floats, n_rows: float) -> Floats:
     """Sum by cluster, and scale to the exact variance, which is the sum over independent units."""
     numbers, distinct = pd.factorize(units)
-    by_unit = summing(numbers, len(distinct), factors) @ influences
+    by_unit = _summed(influences, numbers, len(distinct), factors)
     # Influences are measured from the estimate, which has used up one row's worth of freedom.
     variance = np.einsum("ij,ij->j", by_unit, by_unit) * (
         n_rows / (n_rows - 1) if n_rows > 1 else np.nan
     )
-    return scaled_to((summing(distinct % N_CLUSTERS, N_CLUSTERS) @ by_unit).T, variance)
+    return scaled_to(_summed(by_unit, distinct % N_CLUSTERS, N_CLUSTERS).T, variance)
+
+
+def _summed(values: Floats, groups: Ints, count: int, factors: Floats | None = None) -> Floats:
+    """Apply `summing`. For one column, building the matrix would take most of the time."""
+    if values.shape[1] != 1:
+        return np.asarray(summing(groups, count, factors) @ values)
+    terms = values[:, 0] if factors is None else values[:, 0] * factors
+    return np.asarray(np.bincount(groups, terms, count)[:, None], dtype=float)
 
 
 def cell_deviations(influences: Floats, cells: Ints, n_cells: int, sample: Sample) -> Floats:

@@ -48,6 +48,8 @@ def keys_of(table: pd.DataFrame, columns: Sequence[str]) -> list[dict[str, Any]]
 
 def compact(table: pd.DataFrame) -> pd.DataFrame:
     """Copy a table that will be split often: pandas takes rows faster from few blocks."""
+    if not any(isinstance(dtype, pd.StringDtype) for dtype in table.dtypes):
+        return table.copy()
     columns = {
         name: column.astype(object) if isinstance(column.dtype, pd.StringDtype) else column
         for name, column in table.items()

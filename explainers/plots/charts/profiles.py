@@ -52,9 +52,10 @@ def profile_chart(tables: Mapping[str, pd.DataFrame], style: Style, design: Prof
     if style.max_vars and style.max_vars < len(shown):
         ranges = table.groupby(["variable", "label"], sort=False)["estimate"].agg(np.ptp)
         shown, notes = marks.largest(ranges.reset_index(), "estimate", "variable", style.max_vars)
-    table = _without_outliers(table[table["variable"].isin(shown)], axes, style, design, notes)
-    is_surface = table["variable"].map(lambda name: isinstance(kinds[name], tuple)).astype(bool)
-    lines, curves = table[~is_surface], ICECurves(tables, style)
+        table = table[table["variable"].isin(shown)]
+    table = _without_outliers(table, axes, style, design, notes)
+    is_surface = np.array([isinstance(kinds[x], tuple) for x in table["variable"].tolist()], bool)
+    lines, curves = table[~is_surface] if is_surface.any() else table, ICECurves(tables, style)
     panels, legend = _line_panels(lines, kinds, curves, style, design) if len(lines) else ([], {})
     if design.shows_observed_means:
         legend["observed"] = {"mode": "markers", "marker": profile_marks.CROSS}

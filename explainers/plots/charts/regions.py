@@ -30,10 +30,14 @@ def regions_chart(
     if len(others := regions.loc[~regions["variable"].isin(split["variable"]), "variable"]):
         notes.append(f"No regions were found for {listing(map(style.name, others.unique()), 6)}.")
     columns, panels = marks.varying(table, ["label", "stratum", "output"]), []
+    rows_of, axes_of = (
+        {key["variable"]: rows for key, rows in marks.split_by(marks.compact(whole), ["variable"])}
+        for whole in (table, axes)
+    )
     for variable in shown:
-        for key, rows in marks.split_by(table[table["variable"] == variable], columns):
-            rows = rows.drop(columns="stratum", errors="ignore")
-            tables = {"result": rows, "axes": axes[axes["variable"] == variable]}
+        for key, rows in marks.split_by(rows_of[variable], columns):
+            rows = rows.drop(columns="stratum") if "stratum" in rows else rows
+            tables = {"result": rows, "axes": axes_of[variable]}
             chart = profile_chart(tables, style, ProfileDesign(_TITLE))
             (panel,) = chart.views[""]
             said = (

@@ -10,12 +10,13 @@ from explainers.core.job import Job
 from explainers.data.arrays import Bools, Floats, Ints, slices
 from explainers.data.sample import Sample
 from explainers.engines import progress
-from explainers.engines.variants import Variants, variants_for
+from explainers.engines.variants import EncodedVariants, Variants, variants_for
 from explainers.strategies.counterfactual.goals import Goal
-from explainers.strategies.counterfactual.ladders import ladders_for
+from explainers.strategies.counterfactual.ladders import Ladder, ladders_for
 from explainers.strategies.counterfactual.levers import Lever
 from explainers.strategies.counterfactual.moves import Moves
 from explainers.strategies.counterfactual.search import ROUND_SIZE, Search
+from explainers.strategies.counterfactual.setups import kept
 from explainers.strategies.counterfactual.trimming import Found, Verdict
 
 _CELLS_AT_ONCE = 2**21
@@ -91,7 +92,7 @@ class Finder:
     def _search(self, rows: Ints, count: int, variants: Variants, asks_model: bool) -> Options:
         width, found = len(self._levers), []
         rows = rows if width else rows[:0]
-        ladders = ladders_for(self._levers, variants) if len(rows) else []
+        ladders = self._ladders(variants) if len(rows) else []
         is_linear = variants.is_linear and self._crossing is not None and not asks_model
         for batch in progress.each(
             slices(len(rows), _CELLS_AT_ONCE // ROUND_SIZE // max(width, 8))
@@ -111,6 +112,18 @@ class Finder:
         if not found:
             return Options(np.empty(0, np.intp), np.empty((0, width)), np.empty((0, width)))
         return Options(*map(np.array, zip(*found, strict=True)))
+
+    def _ladders(self, variants: Variants) -> list[Ladder]:
+        """Return the ladders, and have ``variants`` know their positions."""
+        if not isinstance(variants, EncodedVariants):
+            return ladders_for(self._levers, variants)
+        ladders, variants.codebooks = kept(
+            self._goal.model,
+            "ladders",
+            tuple(lever.key for lever in self._levers),
+            lambda: (ladders_for(self._levers, variants), variants.codebooks),
+        )
+        return ladders
 
     def _run(
         self, searches: dict[int, Search], count: int, variants: Variants, asks_model: bool

@@ -13,6 +13,7 @@ from explainers.data.names import listing, position_of, unknown
 from explainers.data.warning_filters import warnings_ignored
 from explainers.engines.black_box import predict_frame
 from explainers.model.predictor import ClassPredictor, Predictor, shared_fields
+from explainers.strategies.counterfactual.setups import kept
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Goal:
         None where the largest output wins.
     rule : Predictor or None
         Gives the predicted classes, if the goal is a class.
+    answers : ndarray
+        What `judge` says of the rows as they are.
     has_own_rule : bool
         Whether the model picks classes by a rule that only it knows. ``threshold`` is then a guess.
     """
@@ -38,6 +41,7 @@ class Goal:
     signs: Floats
     threshold: float | None
     rule: Predictor | None
+    answers: Floats
     has_own_rule: bool = False
 
     def gaps(self, rows: Ints, outputs: Floats) -> Floats:
@@ -125,9 +129,9 @@ def read_goal(job: Job, to: Any) -> Goal:
     if predictor.quantity == "probability" and not 0 <= to <= 1:
         classes = f", or one of the classes {listing(target.names)}" * target.are_classes
         raise ValueError(f"to={to!r} must be a probability, from 0 to 1{classes}.")
-    predictions = predict_frame(predictor.predict, job.observations.frame)[:, 0]
-    signs = np.where(predictions > to, -1.0, 1.0)
-    return Goal(job.model, np.zeros(len(signs), np.intp), signs, float(to), None)
+    predictions = predict_frame(predictor.predict, job.observations.frame)
+    signs = np.where(predictions[:, 0] > to, -1.0, 1.0)
+    return Goal(job.model, np.zeros(len(signs), np.intp), signs, float(to), None, predictions)
 
 
 def _class_named(predictor: Predictor, to: Any) -> int | None:
@@ -162,8 +166,12 @@ def _class_goal(job: Job, wanted: int | None) -> Goal:
         columns, rises = np.full(n_rows, target.chosen[0]), ~decided[:, target.chosen[0]]
     else:
         columns, rises = decided.argmax(axis=1), np.zeros(n_rows, bool)
-    goal = Goal(model, columns, np.where(rises, 1.0, -1.0), threshold, rule)
-    return goal if target.cutoffs else _checked(goal, job)
+    goal = Goal(model, columns, np.where(rises, 1.0, -1.0), threshold, rule, 1.0 * decided)
+    if target.cutoffs:
+        return goal
+    key = job.sample.positions.tobytes()
+    has_own_rule, threshold = kept(model, "rule", key, lambda: _rule_in_use(goal, job))
+    return replace(goal, threshold=threshold, has_own_rule=has_own_rule)
 
 
 def _cutoff(predictor: Predictor) -> float:
@@ -174,12 +182,12 @@ def _cutoff(predictor: Predictor) -> float:
     return 0.5 if predictor.quantity == "probability" else 0.0
 
 
-def _checked(goal: Goal, job: Job) -> Goal:
-    """Find out from the data whether the model predicts its most probable class."""
+def _rule_in_use(goal: Goal, job: Job) -> tuple[bool, float | None]:
+    """Tell from the data whether the model has a rule of its own for classes, and its threshold."""
     outputs = predict_frame(goal.model.predictor.predict, job.sample.frame)
     decided = predict_frame(goal.judge.predict, job.sample.frame) > 0
     needed = outputs.max(axis=1, keepdims=True) if goal.threshold is None else goal.threshold
     if not ((decided & (outputs < needed)) | (~decided & (outputs > needed))).any():
-        return goal
+        return False, goal.threshold
     guess = None if goal.threshold is None else float(np.quantile(outputs, 1 - decided.mean()))
-    return replace(goal, threshold=guess, has_own_rule=True)
+    return True, guess

@@ -1,6 +1,6 @@
 """Levers: the inputs that a counterfactual may change, and the values that each can take."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -49,6 +49,12 @@ class Lever:
     values: Floats | None = None
     digits: int = 0
     members: tuple[Member, ...] = ()
+
+    @property
+    def key(self) -> Hashable:
+        """What is equal for two levers of one data set that can take the same positions."""
+        values = None if self.values is None else self.values.tobytes()
+        return tuple(self.axis.column_names), self.low, self.high, self.digits, values
 
     def snap(self, positions: Any, shift: int | Ints = 0, up: bool | Bools = False) -> Floats:
         """Return the allowed positions at or below (or above) some, moved on by ``shift`` steps."""

@@ -80,7 +80,7 @@ class Counterfactual(Strategy):
         levers = levers_of(job, read_limits(job, self.fixed, self.bounds or {}))
         with progress.part(0):
             goal = read_goal(job, self.to)
-            is_met = goal.holds(everyone, predict_frame(goal.judge.predict, frame))
+        is_met = goal.holds(everyone, goal.answers)
         finder = Finder(job, goal, levers)
         with progress.part(0.9):
             options = finder.find(np.flatnonzero(~is_met), self.n)

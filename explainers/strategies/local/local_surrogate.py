@@ -164,6 +164,7 @@ class LocalSurrogate(Strategy):
             )
         sums, floor = ReplicatedFit(ends[-1], len(prediction)), job.noise_floor(prediction)
         fitting = CELLS_AT_ONCE // (N_DESIGNS * max(int(ends[-1]), len(values)))
+        predict = neighborhoods.predictor(values)
         points.restart()
         for number in range(self.max_rounds):
             count = _FIRST_POINTS << max(number - 1, 0)
@@ -171,7 +172,7 @@ class LocalSurrogate(Strategy):
             with progress.part(0.5):
                 for _ in progress.each(range(count // at_once)):
                     choices = choices_at(points.draw(at_once), nearby)
-                    predicted = neighborhoods.predict(values, choices.reshape(-1, len(nearby)))
+                    predicted = predict(choices.reshape(-1, len(nearby)))
                     design = [near.design[choices[..., at]] for at, near in enumerate(nearby)]
                     changes = (predicted - prediction).reshape(*choices.shape[:2], -1)
                     sums.add(np.concatenate(design, axis=2), changes)

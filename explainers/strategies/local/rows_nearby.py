@@ -1,6 +1,7 @@
 """Rows near an observation, spread evenly by scrambled Sobol sequences."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from explainers.data.axes import Axis
 from explainers.data.cells import take
 from explainers.data.sample import Sample
 from explainers.engines.replacements import join
+from explainers.engines.variants import EncodedVariants, Mixer, variants_for
 from explainers.stats.neighborhood import Nearby, near_level, near_number
 from explainers.stats.replicated_fit import N_DESIGNS
 
@@ -48,6 +50,12 @@ class Neighborhoods:
         frame = job.observations.frame
         self.labels = [axis.labels(frame) for axis in axes]
         self._positions = [axis.positions(frame) for axis in axes]
+        owners = {name: at for at, axis in enumerate(axes) for name in axis.column_names}
+        # A column that stays has one more axis, on which the choice is always 0.
+        self._owners = [owners.get(name, len(axes)) for name in job.dataset.schema.columns]
+        choice = job.model.choice()
+        engine = choice.build(Sample.of(frame.iloc[:1]))
+        self._variants = variants_for(choice.name, engine, job.model.predictor, axes)
 
     def of(self, observation: int) -> list[Nearby]:
         """Return the values that each axis takes near one observation."""
@@ -61,7 +69,7 @@ class Neighborhoods:
     def values(self, observation: int, nearby: Sequence[Nearby]) -> dict[str, pd.Series]:
         """Return each column's values, in the order of its axis's choices."""
         row = self._job.observations.frame.iloc[[observation]]
-        values = {name: row[name] for name in row.columns}
+        values = {name: row[name] for name in self._job.dataset.schema.columns}
         for axis, near in zip(self._axes, nearby, strict=True):
             if len(near.positions):
                 others = axis.frame(near.positions)
@@ -73,13 +81,17 @@ class Neighborhoods:
         axis = self._axes[number]
         return axis.labels(pd.DataFrame({name: values[name] for name in axis.column_names}))[1:]
 
-    def predict(self, values: dict[str, pd.Series], choices: Ints) -> Floats:
-        """Predict the rows that make these choices, of shape (n_rows, n_axes)."""
-        picks = dict.fromkeys(values, np.zeros(len(choices), dtype=np.intp))
-        for axis, chosen in zip(self._axes, choices.T, strict=True):
-            picks |= dict.fromkeys(axis.column_names, chosen)
-        frame = pd.DataFrame({name: take(values[name], picks[name]) for name in values}, copy=False)
-        return self._job.on(Sample.of(frame)).engine.predict()
+    def predictor(self, values: dict[str, pd.Series]) -> Mixer:
+        """Return a function that predicts the rows that make some choices, (n_rows, n_axes)."""
+        if isinstance(self._variants, EncodedVariants):
+            mix = self._variants.mixer(values)
+        else:
+            mix = partial(self._predict_frame, values)
+        return lambda choices: mix(np.pad(choices, ((0, 0), (0, 1))).take(self._owners, axis=1))
+
+    def _predict_frame(self, values: dict[str, pd.Series], picks: Ints) -> Floats:
+        columns = {name: take(x, at) for (name, x), at in zip(values.items(), picks.T, strict=True)}
+        return self._job.on(Sample.of(pd.DataFrame(columns, copy=False))).engine.predict()
 
 
 def choices_at(points: Floats, nearby: Sequence[Nearby]) -> Ints:

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +14,7 @@ from explainers.core.intervals import IntervalStrategy
 from explainers.core.job import Job
 from explainers.core.scoring import ALL_CLASSES, exposure_of, output_table, with_observed
 from explainers.core.strategy import register_strategy
-from explainers.data.arrays import Floats
+from explainers.data.arrays import Floats, Ints
 from explainers.engines import progress
 from explainers.results import PerformanceResult, Result
 from explainers.results.joining import in_groups
@@ -26,6 +28,22 @@ from explainers.stats.metrics import (
     unscorable,
 )
 from explainers.stats.uncertainty import Estimate
+
+
+@dataclass
+class _Answers:
+    """One model's answers for all of its rows, so that it is not called again for each group."""
+
+    job: Job
+    observed: Floats
+
+    @cached_property
+    def predicted(self) -> Floats:
+        return self.job.engine.predict()
+
+    @cached_property
+    def classes(self) -> Floats:
+        return self.job.classes.predict()
 
 
 @register_strategy
@@ -45,18 +63,29 @@ class Performance(IntervalStrategy):
     type: ClassVar[str] = "performance"
     method: ClassVar[str] = "model_performance"
     needs_response: ClassVar[bool] = True
+    splits_groups: ClassVar[bool] = True
 
     n_rows: PositiveInt | None = 100_000
 
     def compute_together(self, jobs: Sequence[Job]) -> Result:
-        ambiguous = _defined_differently(jobs)
-        return PerformanceResult.concat([self._scored(j, ambiguous) for j in progress.each(jobs)])
+        ambiguous, by_group = _defined_differently(jobs), defaultdict[int, list[Result]](list)
+        for job in progress.each(jobs):
+            answers, grouping = _Answers(*with_observed(job)), job.groupings.get("groups")
+            positions = answers.job.sample.positions
+            split = grouping.split(positions) if grouping else {0: np.arange(len(positions))}
+            for code, rows in split.items():
+                by_group[code].append(self._scored(answers, rows, ambiguous))
+        results = [PerformanceResult.concat(by_group[code]) for code in sorted(by_group)]
+        if "groups" not in jobs[0].groupings:
+            return results[0]
+        labels = [jobs[0].groupings["groups"].labels[code] for code in sorted(by_group)]
+        return PerformanceResult.of_groups(results, labels, {j.model.label: j.info for j in jobs})
 
     def compute(self, job: Job) -> Result:
         return self.compute_together([job])
 
-    def _scored(self, job: Job, ambiguous: set[str]) -> Result:
-        job, observed = with_observed(job)
+    def _scored(self, answers: _Answers, rows: Ints, ambiguous: set[str]) -> Result:
+        job, observed = answers.job.within(rows), answers.observed[rows]
         target, exposure, weights = job.model.predictor.target, exposure_of(job), job.sample.weights
         by_output = [
             {
@@ -70,8 +99,8 @@ class Performance(IntervalStrategy):
         joint = joint_metrics(target) if target.are_classes and len(job.outputs) > 1 else {}
         needs_classes = any(m.on_classes for group in (*by_output, joint) for m in group.values())
         with progress.part(0.5 if needs_classes else 1):
-            predicted = job.engine.predict()
-        classes = job.classes.predict() if needs_classes else predicted
+            predicted = answers.predicted[rows]
+        classes = answers.classes[rows] if needs_classes else predicted
         tables: dict[str, list[pd.DataFrame]] = {"result": [], "curves": [], "cutoffs": []}
         for i, (output, metrics) in enumerate(zip(job.outputs, by_output, strict=True)):
             y, own = observed[:, i], predicted[:, i]

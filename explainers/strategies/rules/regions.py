@@ -1,6 +1,6 @@
 """Regional effects: regions of the other inputs within which an input's ICE curves are alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt
 
 from explainers.core.job import Job
 from explainers.core.strategy import GroupedStrategy, register_strategy
-from explainers.data.arrays import Floats, objects
+from explainers.data.arrays import Floats, objects, slices
 from explainers.data.grids import Grid
 from explainers.data.options import Names
 from explainers.engines import progress
@@ -21,6 +21,8 @@ from explainers.stats.rules.tree import Limits
 from explainers.strategies.profiles.base import GridStrategy, point_keys, stacked
 from explainers.strategies.profiles.mean import MAX_CURVE_VALUES
 from explainers.strategies.rules.finder import Leaf, RuleFinder, conditions_table
+
+_VALUES_AT_ONCE = 2**21
 
 
 class _Region(NamedTuple):
@@ -78,10 +80,8 @@ class RegionalEffects(GridStrategy, GroupedStrategy):
         predicted, weights = searched.engine.predict(), job.sample.weights
         size, back = _spread(predicted, weights), _way_back(job, searched, predicted)
         regions = []
-        for grid in progress.each(grids):
-            curves = _ice_curves(searched, grid)
-            leaves, explained, spread = self._regions(searched, finder, grid, curves, size)
-            curves = back(curves) if back else _ice_curves(job, grid)
+        for grid, searched_curves, curves in _curves(job, searched, back, grids):
+            leaves, explained, spread = self._regions(searched, finder, grid, searched_curves, size)
             cells = grid.nearest(grid.axis.positions(job.sample.frame))
             for leaf in leaves:
                 own = weights * leaf.inside / (weights @ leaf.inside)
@@ -175,9 +175,25 @@ def _on_link_scale(job: Job) -> Job:
     return replace(job, model=job.model.changed(scale="link")).on(job.sample)
 
 
-def _ice_curves(job: Job, grid: Grid) -> Floats:
-    """Return every row's curve, with shape (n_rows, n_points, n_outputs)."""
-    return job.engine.sweep([grid.frame], np.arange(len(job.sample)))[0].curves.swapaxes(0, 1)
+def _curves(
+    job: Job, searched: Job, back: Callable[[Floats], Floats] | None, grids: Sequence[Grid]
+) -> Iterator[tuple[Grid, Floats, Floats]]:
+    """Yield each grid with its searched and its shown curves.
+
+    Many grids go in one sweep, since each sweep builds and encodes rows with all of the columns.
+    """
+    largest = len(job.sample) * max(map(len, grids), default=1) * len(job.outputs)
+    for batch in progress.each(slices(len(grids), _VALUES_AT_ONCE // largest)):
+        with progress.part(0.8 if back else 0.4):
+            found = _ice_curves(searched, grids[batch])
+        shown = map(back, found) if back else _ice_curves(job, grids[batch])
+        yield from zip(grids[batch], found, shown, strict=True)
+
+
+def _ice_curves(job: Job, grids: Sequence[Grid]) -> list[Floats]:
+    """Return every row's curve along each grid, with shape (n_rows, n_points, n_outputs)."""
+    swept = job.engine.sweep([grid.frame for grid in grids], np.arange(len(job.sample)))
+    return [one.curves.swapaxes(0, 1) for one in swept]
 
 
 def _parallel_as_log_odds(curves: Floats, noise: float) -> bool:
