@@ -1,79 +1,233 @@
-"""Time every public method, its plot and its page, on each engine, at two sizes.
+"""Time every public method on each engine, and name whatever grows faster than its job.
 
-python benchmarks/sweep.py [engine ...]
+python benchmarks/sweep.py [--method NAME ...] [--engine NAME ...] [--dimension NAME ...] [--cpu]
 
-The usual size is 500 credit rows and one observation, all of which every default call uses. The
-large one is ten times the rows, with `n_rows=None`, and ten observations.
+Each call runs at a usual size, and with ten times the rows, the columns, the levels and the
+observations, one at a time. It uses all rows. sweep_cases.py has the sizes and the calls.
 """
 
+import _thread
+import argparse
+import ctypes
+import gc
+import re
+import statistics
 import sys
 import tempfile
+import threading
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from workloads import print_table, seconds, workload
+from sweep_cases import CASES, MODELS, USES, Setting, Size
+from workloads import print_table
 
-from explainers import Explainer
+from explainers import Result
 
-ENGINES = {"trees": "forest", "linear": "linear", "encoded": "network", "black_box": "network"}
-
-
-def calls(observations, **options):
-    parts = ("break_down", "break_down_interactions", "shap")
-    profiles = ("partial", "accumulated", "conditional", "apc", "apc_curve")
-    return {
-        **{name: lambda e, n=name: e.predict_parts(observations, n, **options) for name in parts},
-        **{name: lambda e, n=name: e.model_profile(n, **options) for name in profiles},
-        "ceteris_paribus": lambda e: e.predict_profile(observations),
-        "permutation": lambda e: e.model_parts(**options),
-        "interactions": lambda e: e.model_parts("interactions"),
-        "performance": lambda e: e.model_performance(),
-        "diagnostics": lambda e: e.model_diagnostics(),
-        "fairness": lambda e: e.model_fairness("Marital"),
-        "performance by group, versus": lambda e: e.model_performance(groups="Job").versus("group"),
-        "slices": lambda e: e.model_diagnostics("slices"),
-        "surrogate": lambda e: e.model_surrogate(),
-        "regions": lambda e: e.model_profile("regions", **options),
-        "conditional importance": lambda e: e.model_parts("conditional", **options),
-        "hierarchy": lambda e: e.model_parts("hierarchy", **options),
-        "shap_interactions": lambda e: e.predict_parts(observations[:1], "shap_interactions"),
-        "local surrogate": lambda e: e.predict_surrogate(observations),
-        "counterfactual": lambda e: e.predict_counterfactual(observations),
-    }
+USUAL = "usual"
+#: A growth is named if it passes the job's by this factor, and by this many seconds.
+SLACK, NOISE = 1.5, 0.02
+#: The model's own cost for a row is part of the job on these engines, which must call it.
+CALLS_MODEL = ("encoded", "black_box")
 
 
-def main(engines, path):
-    times = {}
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+    was_stopped: bool
+
+
+def peak_megabytes(reset=False):
+    """Return the process's peak size since the last reset, which only Linux can tell."""
+    if sys.platform != "linux":
+        return 0.0
+    if reset:
+        # Memory that the allocator kept from an earlier call would hide the next one's.
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
+
+
+def timed(call, clock, repeats):
+    """Return the least time and the answer. Only a short call is repeated."""
+    times = []
+    while len(times) < repeats and sum(times) < 0.1:
+        start = clock()
+        answer = call()
+        times.append(clock() - start)
+    return min(times), answer
+
+
+@contextmanager
+def stopped_after(seconds):
+    """Press Ctrl-C on a block that runs too long. The event that is yielded says if it did."""
+    late = threading.Event()
+    timer = threading.Timer(seconds, lambda: (late.set(), _thread.interrupt_main()))
+    timer.start()
+    try:
+        yield late
+    except KeyboardInterrupt:
+        if not late.is_set():
+            raise
+    finally:
+        timer.cancel()
+
+
+class Sweep:
+    """The costs so far, by method, engine and dimension."""
+
+    def __init__(self, methods, clock, factor, limit):
+        self.methods, self.clock, self.factor, self.limit = methods, clock, factor, limit
+        self.calls, self.uses, self.cells = {}, defaultdict(list), defaultdict(list)
+        self.model, self.failures = {}, []
+
+    def run(self, engine, dimension, size, folder):
+        setting = Setting(engine, size, folder)
+        # One pass of the garbage collector over all modules and models would outlast a small call.
+        gc.collect()
+        gc.freeze()
+        rows = setting.X.sample(5000, replace=True, random_state=0)
+        self.model[engine, dimension], _ = timed(lambda: setting.model.predict(rows), self.clock, 3)
+        for method in self.methods:
+            if dimension == USUAL or getattr(CASES[method], dimension) is not None:
+                try:
+                    self._measure(setting, method, dimension)
+                except Exception as error:  # One failure must not cost the whole run.
+                    self.failures.append(f"{method}, {engine}, {dimension}: {error!r}")
+        gc.unfreeze()
+
+    def _measure(self, setting, method, dimension):
+        case = CASES[method]
+        if case.needs:
+            getattr(setting, case.needs)
+        before, start = peak_megabytes(reset=True), self.clock()
+        with stopped_after(self.limit) as late:
+            seconds, answer = timed(partial(case.call, setting), self.clock, 1 if case.once else 3)
+        if late.is_set():
+            seconds, answer = self.clock() - start, None
+        cost = Cost(seconds, peak_megabytes() - before, late.is_set())
+        self.calls[method, setting.engine, dimension] = cost
+        if isinstance(answer, Result) and not case.once:
+            for name, use in USES.items():
+                seconds, _ = timed(partial(use, answer, setting.folder), self.clock, 1)
+                self.uses[method, name, dimension].append(seconds)
+            self.cells[method, dimension].append(1 + sum(t.size for t in answer.tables().values()))
+
+    def growths(self, method, dimension):
+        """Yield each engine, its usual and its large time, and how much the job grew."""
+        for engine in MODELS:
+            usual, large = (self.calls.get((method, engine, at)) for at in (USUAL, dimension))
+            if usual and large:
+                job = self.factor ** getattr(CASES[method], dimension)
+                if engine in CALLS_MODEL and dimension in ("columns", "levels"):
+                    job *= max(1, self.model[engine, dimension] / self.model[engine, USUAL])
+                yield engine, usual.seconds, large.seconds, job
+
+    def use(self, method, name, dimension):
+        """Return the median over the engines, whose results have the same form."""
+        return statistics.median(self.uses.get((method, name, dimension)) or [0.0])
+
+    def excesses(self, dimensions):
+        """Yield a line for each growth beyond that of the job."""
+        for method in self.methods:
+            for dimension in dimensions:
+                growths = list(self.growths(method, dimension))
+                if (method, dimension) in self.cells and (method, USUAL) in self.cells:
+                    job = max(
+                        1, max(self.cells[method, dimension]) / min(self.cells[method, USUAL])
+                    )
+                    for name in USES:
+                        times = (self.use(method, name, at) for at in (USUAL, dimension))
+                        growths.append((f"`{name}`", *times, job))
+                for what, usual, large, job in growths:
+                    if large > SLACK * job * usual + NOISE:
+                        yield (
+                            f"{method}, {what}, {dimension}: {large / usual:.1f}x, from "
+                            f"{milliseconds(usual)} to {milliseconds(large)} ms; the job {job:.0f}x"
+                        )
+
+    def stopped(self):
+        return [key for key, cost in self.calls.items() if cost.was_stopped]
+
+
+def milliseconds(seconds):
+    return f"{seconds * 1000:,.{int(seconds < 0.00995)}f}"
+
+
+def call_row(sweep, method, engines, dimensions):
+    row = {"method": method}
     for engine in engines:
-        work = workload("credit", ENGINES[engine])
-        # The first round only loads libraries and kernels.
-        for size, n_rows, count in ((None, 50, 1), (0, 500, 1), (1, 5000, 10)):
-            X = work.X.sample(n_rows, replace=n_rows > len(work.X), random_state=0)
-            y, spent = work.y[X.index], {}
-            spent["construction", engine], explainer = seconds(
-                lambda w=work, X=X, y=y, e=engine: Explainer(
-                    w.model, X, y, engine=e, progress=False
-                )
-            )
-            spent["predict", engine], _ = seconds(lambda e=explainer, X=X: e.predict(X))
-            for name, call in calls(work.X.iloc[:count], n_rows=None).items():
-                spent[name, engine], result = seconds(lambda c=call, e=explainer: c(e))
-                spent[name, "`.plot()`"], _ = seconds(result.plot)
-                spent[name, "`.to_html()`"], _ = seconds(lambda r=result: r.to_html(path))
-            spent["report", engine], _ = seconds(
-                lambda e=explainer, o=work.X.iloc[:count]: e.report(path, o)
-            )
-            for key, value in spent.items() if size is not None else ():
-                times.setdefault(key, ["", ""])[size] = f"{value * 1000:,.0f}"
-    columns = [*engines, "`.plot()`", "`.to_html()`"]
-    names = dict.fromkeys(name for name, _ in times)
-    print_table(
-        [
-            {"ms, usual / large": name} | {c: " / ".join(times.get((name, c), [])) for c in columns}
-            for name in names
-        ]
+        cost = sweep.calls.get((method, engine, USUAL))
+        row[f"{engine}, ms"] = milliseconds(cost.seconds) if cost else "failed"
+    for dimension in dimensions:
+        worst = max(
+            (large / usual for _, usual, large, _ in sweep.growths(method, dimension)), default=0
+        )
+        mark = "²" * (getattr(CASES[method], dimension) == 2)
+        over = "over " * any(key[::2] == (method, dimension) for key in sweep.stopped())
+        row[dimension] = f"{over}{worst:.{int(worst < 9.95)}f}x{mark}" if worst else ""
+    peaks = [cost.megabytes for (name, *_), cost in sweep.calls.items() if name == method]
+    return row | {"MB": f"{max(peaks, default=0):.0f}"}
+
+
+def use_row(sweep, method, dimensions):
+    row = {"ms, usual / largest": method}
+    for name in USES:
+        times = [sweep.use(method, name, at) for at in (USUAL, *dimensions)]
+        row[f"`{name}`"] = f"{times[0] * 1000:,.0f} / {max(times) * 1000:,.0f}"
+    return row
+
+
+def print_sweep(sweep, engines, dimensions):
+    print(
+        "The usual time on each engine; the worst growth on any engine, with ² where the job grows "
+        "with the square; and the most that the process grew."
     )
+    print_table([call_row(sweep, method, engines, dimensions) for method in sweep.methods])
+    if used := [method for method in sweep.methods if (method, USUAL) in sweep.cells]:
+        print_table([use_row(sweep, method, dimensions) for method in used])
+    for title, lines in (
+        (f"Over {SLACK} times the job's growth", list(sweep.excesses(dimensions))),
+        (f"Stopped after {sweep.limit:g} s", list(map(", ".join, sweep.stopped()))),
+        ("Failed", sweep.failures),
+    ):
+        print(f"\n{title}:" + ("".join(f"\n- {line}" for line in lines) or " none."))
+
+
+def arguments():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    for name, known in (("method", CASES), ("engine", MODELS), ("dimension", Size._fields)):
+        parser.add_argument(f"--{name}", nargs="*", choices=list(known), default=list(known))
+    parser.add_argument("--factor", type=int, default=10, help="how much each dimension grows")
+    parser.add_argument("--limit", type=float, default=12, help="seconds until a call is stopped")
+    parser.add_argument("--cpu", action="store_true", help="read the CPU clock, on a busy machine")
+    parser.add_argument("--each", action="store_true", help="also list every time")
+    return parser.parse_args()
+
+
+def main(folder):
+    given = arguments()
+    methods = [method for method in CASES if method in given.method]
+    new_sweep = partial(Sweep, methods, time.process_time if given.cpu else time.perf_counter)
+    sweep, usual = new_sweep(given.factor, given.limit), Size()
+    sizes = {USUAL: usual} | {
+        name: usual._replace(**{name: given.factor * getattr(usual, name)})
+        for name in given.dimension
+    }
+    for engine in given.engine:
+        # This round only loads libraries and kernels.
+        new_sweep(1, 600).run(engine, USUAL, usual._replace(rows=100), folder)
+        for dimension, size in sizes.items():
+            sweep.run(engine, dimension, size, folder)
+    print_sweep(sweep, given.engine, given.dimension)
+    for key, cost in sorted(sweep.calls.items()) if given.each else ():
+        print(*key, f"{milliseconds(cost.seconds)} ms", f"{cost.megabytes:.0f} MB", sep=", ")
+    return bool(sweep.failures)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(sys.argv[1:] or list(ENGINES), Path(folder, "page.html"))
+    with tempfile.TemporaryDirectory() as name:
+        sys.exit(main(Path(name)))
