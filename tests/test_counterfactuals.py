@@ -1,7 +1,9 @@
 """Counterfactuals hold in the model itself, keep to their limits, and cost what they must."""
 
+import gc
 import itertools
 import pickle
+import weakref
 from decimal import Decimal
 from functools import cache
 
@@ -455,3 +457,26 @@ def test_a_margin_that_barely_crosses_zero_is_not_written_as_a_tiny_number():
     data = normal_table(100, ["x"])
     explainer = Explainer(LogisticRegression().fit(data, data.x > 0), data, scale="link")
     assert "giving just above 0." in explainer.predict_counterfactual({"x": -1.0}).describe()
+
+
+@pytest.mark.parametrize("kind", ["linear", "booster", "own rule"])
+def test_earlier_calls_do_not_change_the_options(kind):
+    model, _ = classifier(kind)
+    used, row = Explainer(model, MIXED), MIXED.iloc[[3]]
+    for options in ({}, {"bounds": {"size": (-0.5, 0.5)}}, {"fixed": ["size"], "n_rows": 40}, {}):
+        used.predict_counterfactual(MIXED.iloc[5:8], **options, **QUICK)
+        again, fresh = (
+            explainer.predict_counterfactual(row, **options, **QUICK)
+            for explainer in (used, Explainer(model, MIXED))
+        )
+        pd.testing.assert_frame_equal(again.result, fresh.result, check_exact=True)
+    assert len(fresh.result)
+
+
+def test_what_is_kept_between_calls_goes_with_the_explainer():
+    explainer = Explainer(classifier("booster")[0], MIXED)
+    explainer.predict_counterfactual(MIXED.iloc[[3]], **QUICK)
+    model = weakref.ref(explainer._models[0])
+    del explainer
+    gc.collect()
+    assert model() is None

@@ -15,6 +15,7 @@ from examples import (
 )
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
 
 from explainers import Explainer, compare, load
@@ -235,3 +236,17 @@ def test_the_plot_shows_effects_and_fidelity_and_survives_saving(tmp_path):
         assert copy.plot().to_json() == figure.to_json()
     assert list(result.tables()) == ["result", "contrasts"]
     assert len(explainer.predict_surrogate(data[:3]).plot().layout.updatemenus[0].buttons) == 3
+
+
+@pytest.mark.parametrize("variables", [None, ["size", "colour"]])
+@pytest.mark.parametrize("engine", ["trees", "encoded"])
+def test_encoded_values_give_the_surrogate_that_the_model_itself_does(engine, variables):
+    data = mixed_table(200)
+    model = pipeline(RandomForestRegressor(5, random_state=0), data).fit(data, mixed_model()(data))
+    own, plain = (
+        Explainer(model, data, engine=name).predict_surrogate(
+            data[:3], variables=variables, max_rounds=2
+        )
+        for name in (engine, "black_box")
+    )
+    assert_same_numbers(own, plain)

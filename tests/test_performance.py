@@ -154,3 +154,19 @@ def test_counts_and_row_order_leave_the_errors_as_they_are():
     )
     for column in ("value", "std_error", "lower", "n"):
         np.testing.assert_allclose(by_metric(weighted, column), by_metric(repeated, column))
+
+
+def test_the_model_is_not_called_again_for_each_group():
+    sizes = []
+
+    def model(rows):
+        sizes.append(len(rows))
+        return rows["a"]
+
+    explainer = Explainer(model, DATA, DATA.a + DATA.e)
+    sizes.clear()
+    groups = np.arange(len(DATA)) % 7
+    table = explainer.model_performance(groups=groups).result
+    assert sizes == [len(DATA)]
+    errors = table.loc[table["metric"] == "mae", "value"]
+    assert errors.tolist() == pytest.approx(DATA.e.abs().groupby(groups).mean().tolist())

@@ -8,6 +8,7 @@ import plotly.io as pio
 import pytest
 from examples import mixed_model, mixed_table, normal_table, source_model, source_table
 from gallery import three_variables
+from plotly.offline import get_plotlyjs
 from report_text import Page
 from sklearn.linear_model import LogisticRegression
 
@@ -198,3 +199,23 @@ def test_a_class_that_is_only_a_number_is_named_with_its_target():
     data = normal_table(20, "a").assign(sold=lambda d: 1 * (d.a > 0))
     explainer = Explainer(LogisticRegression().fit(data[["a"]], data.sold), data, "sold")
     assert "probability of sold = 1" in explainer.model_profile().plot().layout.title.text
+
+
+def test_a_figure_checks_later_changes_and_has_its_own_copy_of_the_template():
+    figure = EXPLAINER.predict_parts(DATA.iloc[0]).plot()
+    assert figure.layout.template == pio.templates["plotly_white"]
+    assert figure.update_layout(title="Mine").layout.title.text == "Mine"
+    with pytest.raises(ValueError, match="height"):
+        figure.layout.height = "tall"
+    figure.layout.template.layout.font.color = "red"
+    assert pio.templates["plotly_white"].layout.font.color != "red"
+
+
+def test_a_page_does_not_depend_on_earlier_ones_or_take_a_title_for_its_script(tmp_path):
+    result = EXPLAINER.predict_parts(DATA.iloc[:2])
+    first, second = (
+        result.to_html(tmp_path / name, title="<plotly.js>").read_text("utf-8") for name in "ab"
+    )
+    assert first == second
+    assert "<title>&lt;plotly.js&gt;</title>" in first
+    assert f'id="plotly">{get_plotlyjs()}</script>' in first

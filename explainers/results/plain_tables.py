@@ -34,7 +34,12 @@ def _plain_column(column: pd.Series) -> pd.Series:
         return cells.astype("datetime64[ms]")
     if kind == "datetime" and all(cell.tzinfo is None for cell in present):
         return pd.to_datetime(cells)
-    return pd.Series([None if cell is None else _text(cell) for cell in cells], dtype="string")
+    # In a long table, the same few objects come many times over.
+    codes, _ = pd.factorize(np.fromiter(map(id, values := cells.to_numpy()), np.intp))
+    distinct = np.empty(codes.max(initial=-1) + 1, dtype=object)
+    distinct[codes] = values
+    texts = pd.array([None if cell is None else _text(cell) for cell in distinct], dtype="string")
+    return pd.Series(texts.take(codes))
 
 
 def _text(cell: Any) -> str:

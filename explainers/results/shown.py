@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from explainers.plots import Chart, Style, write_page
+from explainers.plots.charts.marks import compact
 from explainers.plots.html.document import (
     Block,
     Choice,
@@ -80,12 +81,16 @@ class ShownResult:
 
     def where(self, column: str | None, *values: Any) -> "ShownResult":
         """Keep to the rows that have one of these values."""
-        tables = {name: table for name, table in self.tables.items() if name != REPLICATES}
+        tables = dict(self._tables_to_split)
         # A rule's conditions say what it means, and so are all needed wherever it is kept.
         for name in tables.keys() - {"conditions"}:
             if column in (table := tables[name]):
                 tables[name] = table[table[column].isin(values)]
         return replace(self, result=type(self.result)(tables, self.result._info))
+
+    @cached_property
+    def _tables_to_split(self) -> dict[str, pd.DataFrame]:
+        return {name: compact(table) for name, table in self.tables.items() if name != REPLICATES}
 
     def findings_about(self, label: str) -> list[str]:
         """Return one model's findings, which name it if there are others."""

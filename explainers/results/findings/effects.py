@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explainers.plots import Style
+from explainers.plots.charts import marks
 from explainers.plots.layout.formatting import value_text
 from explainers.results.findings.sentences import (
     FEW,
@@ -125,7 +126,7 @@ def profile_findings(
     tables: Mapping[str, pd.DataFrame], level: float, style: Style, is_slope: bool
 ) -> list[str]:
     """Say how the curves with the widest range run, and which lean on rows that cannot exist."""
-    table, findings = tables["result"], []
+    table, findings = marks.compact(tables["result"]), []
     kinds = dict(zip(tables["axes"]["variable"], tables["axes"]["kind"], strict=True))
     for where, rows in cases(table, style, _CURVES):
         rows = rows.dropna(subset="estimate")
@@ -167,23 +168,24 @@ def profile_findings(
 
 def _bulk(curve: pd.DataFrame, kind: Any) -> pd.DataFrame:
     """Leave out the points where there is hardly any data."""
-    shares = curve["share"] / (curve["share"].sum() or np.nan)
+    shares = curve["share"].to_numpy(float)
+    shares = shares / (np.nansum(shares) or np.nan)
     if kind in ("number", "date"):
-        is_thin = (shares.cumsum() < 0.02) | (shares[::-1].cumsum()[::-1] < 0.02)
-        kept = curve[~is_thin & curve["value"].notna()]
+        is_thin = np.minimum(np.nancumsum(shares), np.nancumsum(shares[::-1])[::-1]) < 0.02
+        is_thin = (is_thin & ~np.isnan(shares)) | pd.isna(curve["value"].array)
     else:
-        kept = curve[~(shares < 0.1 / len(curve))]
-    return kept if len(kept) > 1 else curve
+        is_thin = shares < 0.1 / len(curve)
+    kept = np.flatnonzero(~is_thin)
+    return curve.take(kept) if 1 < len(kept) < len(curve) else curve
 
 
 def _varies(curve: pd.DataFrame, z: float) -> bool:
-    low, high = (curve.iloc[at(curve["estimate"])] for at in (np.argmin, np.argmax))
+    estimates = curve["estimate"].to_numpy()
+    ends = [estimates.argmin(), estimates.argmax()]
     # Whatever the two points' correlation, their difference's error is at most the sum of theirs.
-    errors = low.get("std_error", 0) + high.get("std_error", 0)
-    is_chance = high["estimate"] - low["estimate"] <= z * errors
-    return (
-        not is_chance and high["estimate"] - low["estimate"] > 1e-6 * curve["estimate"].abs().max()
-    )
+    errors = curve["std_error"].to_numpy()[ends].sum() if "std_error" in curve else 0
+    is_chance = np.ptp(estimates) <= z * errors
+    return bool(not is_chance and np.ptp(estimates) > 1e-6 * np.abs(estimates).max())
 
 
 def _course(curve: pd.DataFrame, kind: Any, style: Style) -> str:

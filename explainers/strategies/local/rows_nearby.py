@@ -16,6 +16,9 @@ from explainers.engines.variants import EncodedVariants, Mixer, variants_for
 from explainers.stats.neighborhood import Nearby, near_level, near_number
 from explainers.stats.replicated_fit import N_DESIGNS
 
+_N_CELLS = 1024
+_CELL_STARTS = np.arange(_N_CELLS + 1) / _N_CELLS
+
 
 class SobolPoints:
     """Independent scramblings of one sequence, which all observations share."""
@@ -96,13 +99,20 @@ class Neighborhoods:
 
 def choices_at(points: Floats, nearby: Sequence[Nearby]) -> Ints:
     """Turn uniform points into each axis's choices, along the last axis."""
-    chosen = []
-    for number, near in enumerate(nearby):
+    chosen = np.empty((len(nearby), points[..., 0].size), dtype=np.intp)
+    for own, along, near in zip(
+        chosen, points.reshape(-1, len(nearby)).T.copy(), nearby, strict=True
+    ):
         # In order of value, so that points which are spread evenly give values that are.
         order = np.arange(len(near.chances)) if near.has_levels else np.argsort(near.design.sum(1))
-        chosen.append(
-            order[
-                np.searchsorted(np.cumsum(near.chances[order])[:-1], points[..., number], "right")
-            ]
-        )
-    return np.stack(chosen, axis=-1)
+        own[:] = order[_count_passed(np.cumsum(near.chances[order])[:-1], along)]
+    return chosen.T.reshape(points.shape)
+
+
+def _count_passed(edges: Floats, points: Floats) -> Ints:
+    """Count the edges up to each point in [0, 1), searching only in cells that hold an edge."""
+    by_cell = np.searchsorted(edges, _CELL_STARTS, "right")
+    cells = (points * _N_CELLS).astype(np.intp)
+    counts, unsure = by_cell[cells], np.flatnonzero((np.diff(by_cell) > 0)[cells])
+    counts[unsure] = np.searchsorted(edges, points[unsure], "right")
+    return counts
