@@ -13,7 +13,6 @@ import pandas as pd
 from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.axes import Axis
 from explainers.data.cells import take
-from explainers.engines import parallel
 from explainers.engines.black_box import CALL_CELLS, CALL_ROWS, predict_frame
 from explainers.engines.encoded import EncodedEngine
 from explainers.engines.engine import Engine
@@ -21,9 +20,6 @@ from explainers.engines.linear import LinearEngine
 from explainers.engines.replacements import join, pack
 from explainers.model import LinearTerms
 from explainers.model.predictor import Predictor
-
-#: With this many rows at a time, the table of the way that each goes at each split stays in cache.
-_TREE_ROWS = 2048
 
 Mixer: TypeAlias = Callable[[Ints], Floats]
 
@@ -251,9 +247,7 @@ class TreeVariants(EncodedVariants):
     def _evaluate(self, encoded: Floats) -> Predicted:
         if self._trees.should_call_model(len(encoded)):
             return super()._evaluate(encoded)
-        chunks = slices(len(encoded), min(_TREE_ROWS, self._trees.forest.block_rows))
-        parts = parallel.on_threads(self._trees.predict_encoded, [encoded[c] for c in chunks])
-        return Predicted(np.concatenate(list(parts)))
+        return Predicted(self._trees.predict_encoded(encoded))
 
 
 def variants_for(name: str, engine: Engine, predictor: Predictor, axes: Sequence[Axis]) -> Variants:
