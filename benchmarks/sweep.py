@@ -3,7 +3,8 @@
 python benchmarks/sweep.py [--method NAME ...] [--engine NAME ...] [--dimension NAME ...] [--cpu]
 
 Each call runs at a usual size, and with ten times the rows, the columns, the levels and the
-observations, one at a time. It uses all rows. sweep_cases.py has the sizes and the calls.
+observations, one at a time. It uses all rows. sweep_cases.py has the sizes and the calls. A short
+call is timed three times. A result's plot, page and file are timed once on each engine.
 """
 
 import _thread
@@ -170,7 +171,7 @@ def call_row(sweep, method, engines, dimensions):
         over = "over " * any(key[::2] == (method, dimension) for key in sweep.stopped())
         row[dimension] = f"{over}{worst:.{int(worst < 9.95)}f}x{mark}" if worst else ""
     peaks = [cost.megabytes for (name, *_), cost in sweep.calls.items() if name == method]
-    return row | {"MB": f"{max(peaks, default=0):.0f}"}
+    return row | {"MB": f"{max([0, *peaks]):.0f}"}
 
 
 def use_row(sweep, method, dimensions):
@@ -218,7 +219,11 @@ def main(folder):
         for name in given.dimension
     }
     for engine in given.engine:
-        # This round only loads libraries and kernels.
+        if engine not in CALLS_MODEL:
+            # Only a large job starts the tree kernels, which then serve the small ones too.
+            setting = Setting(engine, usual._replace(observations=1000), folder)
+            setting.explainer.predict_parts(setting.observations)
+        # This round only loads libraries and the other kernels.
         new_sweep(1, 600).run(engine, USUAL, usual._replace(rows=100), folder)
         for dimension, size in sizes.items():
             sweep.run(engine, dimension, size, folder)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier
 
 import explainers
@@ -26,7 +27,7 @@ class Size(NamedTuple):
 #: By the engine that is forced on it. The target is 0 or 1, which a regression can take as well.
 MODELS = {
     "trees": lambda: RandomForestClassifier(random_state=0),
-    "linear": lambda: LogisticRegression(),
+    "linear": LogisticRegression,
     "encoded": lambda: MLPClassifier(max_iter=20, random_state=0),
     "black_box": lambda: MLPClassifier(max_iter=20, random_state=0),
 }
@@ -47,12 +48,12 @@ def table(n_rows, n_columns, n_levels, seed):
 
 
 @cache
-def fitted(engine, n_columns, n_levels):
+def fitted(kind, n_columns, n_levels):
     from workloads import in_pipeline
 
     X, y = table(_TRAINING_ROWS, n_columns, n_levels, seed=0)
     with warnings.catch_warnings(action="ignore"):
-        return in_pipeline(MODELS[engine](), X).fit(X, y)
+        return in_pipeline(kind(), X).fit(X, y)
 
 
 @dataclass
@@ -65,7 +66,7 @@ class Setting:
 
     def __post_init__(self):
         n_rows, n_columns, n_levels, n_observations = self.size
-        self.model = fitted(self.engine, n_columns, n_levels)
+        self.model = fitted(MODELS[self.engine], n_columns, n_levels)
         self.X, self.y = table(n_rows, n_columns, n_levels, seed=1)
         self.observations = table(10_000, n_columns, n_levels, seed=2)[0][:n_observations]
         self.options = {"engine": self.engine, "progress": False}
@@ -82,7 +83,8 @@ class Setting:
 
     @cached_property
     def rival(self):
-        model = fitted("linear", self.size.columns, self.size.levels)
+        kind = LogisticRegression if is_classifier(self.model) else Ridge
+        model = fitted(kind, self.size.columns, self.size.levels)
         return explainers.Explainer(model, self.X, self.y, label="rival", progress=False)
 
     @cached_property
@@ -155,7 +157,8 @@ CASES = {
     ),
     "shap": _of_observations("predict_parts", "shap"),
     "shap_interactions": _of_observations("predict_parts", "shap_interactions", columns=2),
-    "local_surrogate": _of_observations("predict_surrogate", levels=1),
+    # Least squares needs the product of every two terms.
+    "local_surrogate": _of_observations("predict_surrogate", columns=2, levels=1),
     "ceteris_paribus": _of_observations("predict_profile", levels=1),
     "partial": _of_model("model_profile", "partial", levels=1),
     "accumulated": _of_model("model_profile", "accumulated", levels=1),
@@ -170,7 +173,7 @@ CASES = {
     ),
     "permutation": _of_model("model_parts", "permutation"),
     "conditional importance": _of_model("model_parts", "conditional", needs="neighbors"),
-    "hierarchy": _of_model("model_parts", "hierarchy", columns=2),
+    "hierarchy": _of_model("model_parts", "hierarchy", columns=2, levels=1),
     # It is refused beyond 3,000 rows, so it keeps its sample.
     "interactions": _of_model("model_parts", "interactions", n_rows=300, rows=0),
     "performance": _of_model("model_performance"),
