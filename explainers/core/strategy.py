@@ -22,8 +22,9 @@ class Strategy(Options):
     Parameters
     ----------
     n_rows : int or None
-        The most background rows to use: a seeded sample beyond that, and None for all. If it
-        is not given, all rows are used wherever the model's structure makes that cheap.
+        The most background rows to use: a seeded sample beyond that, and None for all. If it is
+        not given, break-downs, Shapley values and partial profiles use all rows wherever the
+        model's structure makes that cheap.
 
     Attributes
     ----------
