@@ -8,6 +8,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from examples import normal_table
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from explainers import Explainer
-from explainers.engines.trees import cases
+from explainers.engines.trees import cases, loading, sums
 
 NAMES = list("abcdefghijklm")
 
@@ -106,3 +107,19 @@ for _ in range(4):
 assert sys.modules["explainers.engines.trees.kernels"].sum_cases.signatures
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("method", ["permutation", "apc"])
+def test_an_ignored_input_has_no_effect_in_the_call_that_starts_the_kernels(method, monkeypatch):
+    data, y = table(0)
+    model = xgboost.XGBRegressor(n_estimators=10, max_depth=3).fit(data.assign(m=0.0), y)
+    explainer = Explainer(model, data, y)
+    # Enough for predicting the rows as they are, and not for altering them.
+    monkeypatch.setattr(loading, "_work_so_far", 0)
+    monkeypatch.setattr(loading, "COMPILING_WORK", 2 * len(data) * 10 * 4)
+    monkeypatch.setattr(sums, "kernels_are_ready", lambda: False)
+    monkeypatch.setattr(loading, "LOADING_WORK", 0)
+    verb = explainer.model_parts if method == "permutation" else explainer.model_profile
+    row = verb(method, variables="m").result.iloc[0]
+    assert row["importance" if method == "permutation" else "impact_absolute"] == 0
+    assert loading._work_so_far > loading.COMPILING_WORK

@@ -14,6 +14,7 @@ from explainers.data.grouping import MIN_ROWS_TO_TEST, Grouping
 from explainers.data.observations import Observations
 from explainers.data.sample import Sample
 from explainers.engines import Engine, NonFiniteEncodedRows, parallel, progress
+from explainers.engines.trees.loading import in_one_way
 from explainers.results import Result
 from explainers.stats.sampler import Request
 
@@ -62,7 +63,7 @@ def run(
     shows_progress = all(model.progress for model in models)
     with parallel.workers(models[0].n_jobs), progress.shown(strategy.type, shows_progress):
         with suppress(NonFiniteEncodedRows):
-            return compute(models)
+            return in_one_way(lambda: compute(models))
         # Only the black box sees the raw rows, and so can show which of them failed.
         return compute([replace(model, wanted_engine="black_box") for model in models])
 
