@@ -92,7 +92,8 @@ def snapshot(model: Any) -> Any:
         # CatBoost's copy() loses this attribute, which wrappers read.
         copied._n_features_in = getattr(model, "n_features_in_", 0)
         return copied
-    if hasattr(model, "get_params") and hasattr(model, "__dict__"):
+    is_estimator = hasattr(model, "get_params") or type(model).__name__ == "_CalibratedClassifier"
+    if is_estimator and hasattr(model, "__dict__"):
         # A deprecated class warns whenever an instance is created.
         with warnings_ignored():
             copied = copy.copy(model)

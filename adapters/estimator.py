@@ -27,6 +27,12 @@ class EstimatorAdapter(Adapter):
         self.columns = list(names) or context.columns_by_position(count)
         self._rows = context.rows_for(self.columns)
 
+    @property
+    def encoding_key(self) -> Hashable:
+        """Equal for members of one ensemble whose `encode` does the same."""
+        levels = tuple((at, tuple(own)) for at, own in self.codebook.levels.items())
+        return type(self), levels
+
     @abstractmethod
     def raw_margin(self, rows: Any) -> Any:
         """Return the library's own raw score."""

@@ -161,6 +161,10 @@ class XGBoostAdapter(BoosterAdapter):
     def _dump(self) -> dict[str, Any]:
         return read_dump(self._booster)
 
+    @property
+    def encoding_key(self) -> Hashable:
+        return super().encoding_key, repr(self._missing)
+
     def decode(self, encoded: Floats) -> Floats:
         return encoded
 

@@ -16,6 +16,7 @@ from explainers.model import (
     Adapter,
     Family,
     Floats,
+    LinearTerms,
     Link,
     Outputs,
     TargetTransform,
@@ -52,6 +53,16 @@ def is_linear(model: Any) -> bool:
     packages = ("sklearn.linear_model", "sklearn.discriminant_analysis")
     is_member = any(Adapter.comes_from(model, package) for package in packages)
     return bool(family_of(model)) and is_member and hasattr(model, "coef_")
+
+
+def linear_terms(model: Any) -> LinearTerms:
+    """Read the coefficients of an estimator that `is_linear`."""
+    weights = model.coef_
+    coefficients = np.atleast_2d(weights.toarray() if hasattr(weights, "toarray") else weights).T
+    # A one-class model has an offset in place of an intercept.
+    shift = model.intercept_ if hasattr(model, "intercept_") else -model.offset_
+    intercept = np.zeros(coefficients.shape[1]) + np.ravel(shift)
+    return LinearTerms(intercept, coefficients, [(i,) for i in range(len(coefficients))])
 
 
 def n_clusters(model: Any) -> int:

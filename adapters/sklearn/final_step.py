@@ -5,37 +5,59 @@ from typing import Any
 
 import numpy as np
 
-from explainers.model import LOG, Container, Context, Floats, LinearTerms, TreeEnsemble
+from explainers.model import (
+    IDENTITY,
+    LOG,
+    Container,
+    Context,
+    Floats,
+    LinearTerms,
+    Part,
+    TreeEnsemble,
+    UnreadableModel,
+)
 
 from ..codebook import Codebook
 from ..conventions import first_accepted, label_columns_of, prediction_method
 from ..estimator import EstimatorAdapter, second_of_two
 from ..tree_readers import sklearn as tree_reader
-from .declarations import declared_link, declared_outputs, declared_transform, is_linear, n_clusters
+from .declarations import (
+    declared_link,
+    declared_outputs,
+    declared_transform,
+    is_linear,
+    linear_terms,
+    n_clusters,
+)
 from .fitted_input import FittedInput
-from .members import family_of
-
-_FORESTS = ("DecisionTree", "ExtraTree", "RandomForest")
+from .members import FORESTS, family_of, members_of, precision_of
 
 
 class FinalStep(EstimatorAdapter):
-    """Explains probabilities where there are any, then a decision function, then predictions."""
+    """Explains probabilities where there are any, then a decision function, then predictions.
+
+    Inside a wrapper, it gives instead the ``method`` that the wrapper calls.
+    """
 
     name = "sklearn"
 
-    def __init__(self, model: Any, context: Context) -> None:
+    def __init__(self, model: Any, context: Context, method: str | None = None) -> None:
         super().__init__(model, context)
-        self._method, self._family = prediction_method(model), family_of(model)
+        self._method, self._family = method or prediction_method(model), family_of(model)
         self._input = FittedInput(model, context)
         self.take_columns(context, self._input.names, self._input.count)
         self.codebook = Codebook(tree_reader.read_levels(model))
         self.link, self.outputs = declared_link(model), declared_outputs(model)
         self.target_transform = declared_transform(model, list(context.data))
         self._n_clusters = n_clusters(model) if self._method == "predict" else 0
-        if self._family == "GradientBoostingClassifier" and model.loss == "exponential":
+        self.precision = precision_of(model)
+        if method == "decision_function":
+            self.link = IDENTITY
+        elif self._family == "GradientBoostingClassifier" and model.loss == "exponential":
             self.margin_factor = 2.0
         # One-vs-one scores are hard to interpret, so this copy gives one score per class.
-        self._was_one_vs_one = getattr(model, "decision_function_shape", None) == "ovo"
+        shape = getattr(model, "decision_function_shape", None)
+        self._was_one_vs_one = shape == "ovo" and method is None
         if self._was_one_vs_one:
             model.decision_function_shape = "ovr"
         if context.container.has_names:
@@ -74,7 +96,7 @@ class FinalStep(EstimatorAdapter):
         if hasattr(self.model, "decision_function"):
             return self.model.decision_function(self._input.convert(rows))
         if self.link == LOG and is_linear(self.model):
-            terms = self._terms()
+            terms = linear_terms(self.model)
             return self.encode(rows) @ terms.coefficients + terms.intercept
         return np.log(self.predict(rows)) if self.link == LOG else self.predict(rows)
 
@@ -82,22 +104,31 @@ class FinalStep(EstimatorAdapter):
         has_frame = self.codebook.levels or self._input.names
         return self.codebook.decode(encoded, self.columns) if has_frame else encoded
 
-    def _terms(self) -> LinearTerms:
-        weights = self.model.coef_
-        weights = weights.toarray() if hasattr(weights, "toarray") else weights
-        coefficients = np.atleast_2d(weights).T
-        # A one-class model has an offset in place of an intercept.
-        shift = self.model.intercept_ if hasattr(self.model, "intercept_") else -self.model.offset_
-        intercept = np.zeros(coefficients.shape[1]) + np.ravel(shift)
-        return LinearTerms(intercept, coefficients, [(i,) for i in range(len(coefficients))])
-
     def form(self) -> LinearTerms | TreeEnsemble:
         if is_linear(self.model) and self.link is not None:
-            return self._terms()
-        if self._family.startswith(_FORESTS):
+            return linear_terms(self.model)
+        if self._family.startswith(FORESTS):
             return tree_reader.read_forest(self.model)
         if self._family.startswith("GradientBoosting"):
             return tree_reader.read_gradient_boosting(self.model, self.margin_factor)
         if self._family.startswith("HistGradientBoosting"):
             return tree_reader.read_histogram_boosting(self.model)
         return super().form()
+
+    def composition(self) -> Part | None:
+        if not members_of(self.model):
+            return None
+        from .parts import Parts
+        from .pipeline import member_adapter
+        from .wrappers import READERS
+
+        if self._family not in READERS:
+            return None
+        parts = Parts(self._rows, self._input.container, member_adapter)
+        method = self._method if self.link is None else "decision_function"
+        try:
+            return READERS[self._family](self.model, parts, method)
+        except UnreadableModel:
+            raise
+        except Exception as error:
+            raise UnreadableModel(f"reading the model's members raised {error!r}") from error

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..catboost import CatBoostAdapter
 from ..conventions import predicts_as
 from ..estimator import BoosterAdapter
@@ -16,6 +18,8 @@ _MEMBERS = {
     **dict.fromkeys(("FixedThresholdClassifier", "TunedThresholdClassifierCV"), "estimator_"),
     **dict.fromkeys(("SelfTrainingClassifier", "RANSACRegressor", "RFE", "RFECV"), "estimator_"),
 }
+#: How the names of single trees, and of the forests that average them, begin.
+FORESTS = ("DecisionTree", "ExtraTree", "RandomForest")
 _ENSEMBLES = ("Voting", "Stacking", "Bagging", "AdaBoost", "OneVs", "OutputCode", "MultiOutput")
 
 
@@ -64,3 +68,10 @@ def members_of(model: Any) -> list[Any]:
     fitted = getattr(model, _MEMBERS[family], None)
     fitted = model.estimator if fitted is None else fitted
     return fitted if isinstance(fitted, list) else [fitted]
+
+
+def precision_of(model: Any) -> type[np.floating[Any]]:
+    """Return ``numpy.float32`` if the model, or any inside it, computes in that."""
+    last = steps_of(model)[-1]
+    is_single = XGBoostAdapter.accepts(last) or np.float32 in map(precision_of, members_of(last))
+    return np.float32 if is_single else np.float64

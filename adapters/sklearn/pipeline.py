@@ -1,8 +1,8 @@
 """The adapter for a scikit-learn estimator, alone or inside pipelines and parameter searches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,10 @@ from explainers.model import (
     Floats,
     LinearTerms,
     ParameterDraws,
+    Part,
     TreeEnsemble,
     UnreadableModel,
+    Untraced,
     adapter_for,
     read_table,
 )
@@ -25,9 +27,11 @@ from explainers.model import (
 from ..callable import CallableAdapter, GenericAdapter
 from ..conventions import first_accepted, not_fitted, snapshot
 from ..estimator import EstimatorAdapter
+from .declarations import is_linear, linear_terms
 from .final_step import FinalStep
 from .fitted_input import FittedInput
 from .members import booster_adapter, steps_of
+from .parts import encoding_through, seen_through
 
 #: A pipeline's output can be very wide, so the last step's `Context` gets at most this many cells.
 _CONTEXT_CELLS = 2**21
@@ -36,13 +40,14 @@ _CONTEXT_CELLS = 2**21
 class SklearnAdapter(Adapter):
     """Applies the transformers, and leaves the last step to the adapter that is registered for it.
 
-    It holds a copy of the model, so that a later refit changes nothing.
+    It holds a copy of the model, so that a later refit changes nothing. Inside a wrapper, it gives
+    the ``method`` that the wrapper calls.
     """
 
     name = "sklearn"
     priority = -20
 
-    def __init__(self, model: Any, context: Context) -> None:
+    def __init__(self, model: Any, context: Context, method: str | None = None) -> None:
         from .labels import label_columns
         from .sources import used_columns
 
@@ -55,7 +60,8 @@ class SklearnAdapter(Adapter):
             self._all_columns = self._input.names or context.columns_by_position(self._input.count)
             self.columns = used_columns(self._steps[0], self._all_columns)
             final_context = self._context_after_steps(context)
-        self._final = final = _last_step_adapter(model, last)(snapshot(last), final_context)
+        kind = _last_step_adapter(model, last)
+        self._final = final = _build(kind, snapshot(last), final_context, method)
         inputs = list(final.columns or final_context.columns_by_position())
         if not steps:
             self.columns = self._all_columns = inputs
@@ -72,6 +78,8 @@ class SklearnAdapter(Adapter):
         self.label, self.outputs, self.link = final.label, final.outputs, final.link
         self.precision, self.target_transform = final.precision, final.target_transform
         self.is_population_level = final.is_population_level
+        self.margin_factor = getattr(final, "margin_factor", 1.0)
+        self._example = context.rows_for(self.columns).iloc[:2].copy()
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
@@ -135,23 +143,62 @@ class SklearnAdapter(Adapter):
         draws = self._final.parameter_draws(count, rng)
         return None if draws is None else partial(self._call_final, draws)
 
-    def encoding(self) -> Encoding | None:
-        from .sources import trace
+    def _sources(self) -> dict[Hashable, Hashable] | Untraced:
+        """Return the raw column behind each input of the last step."""
+        from .sources import trace, unknown_steps, untraced
 
-        final = self._final.encoding()
-        if final is None or not self._steps:
-            return final
+        if doubt := untraced([inner for step in self._steps for inner in unknown_steps(step)]):
+            return doubt
         traced = trace(self._steps, self._all_columns)
         if len(traced) != self._n_received:
             raise UnreadableModel("the pipeline's columns could not be traced to their sources")
-        sources = [None if x is None else traced[self._positions[x]] for x in final.sources]
-        return Encoding(sources, partial(self._call_final, final.transform))
+        return {name: traced[position] for name, position in self._positions.items()}
+
+    @cached_property
+    def _multiplied_out(self) -> tuple[Encoding, LinearTerms] | None:
+        """The model as a polynomial, if it is linear behind steps that combine columns."""
+        if not self._steps or not is_linear(self._final.model) or self.link is None:
+            return None
+        from .polynomials import multiply_out
+
+        terms = linear_terms(self._final.model)
+        return multiply_out(
+            self._steps, self._all_columns, self._input.convert, self._example, terms
+        )
+
+    def encoding(self) -> Encoding | None:
+        if self._multiplied_out is not None:
+            return self._multiplied_out[0]
+        final = self._final.encoding()
+        if final is None or not self._steps:
+            return final
+        return encoding_through(final, self._transform, self._sources())
 
     def evaluate(self, encoded: Floats) -> Any:
-        return self._final.evaluate(encoded)
+        if self._multiplied_out is None:
+            return self._final.evaluate(encoded)
+        return self._multiplied_out[1].margins(encoded)
 
     def form(self) -> LinearTerms | TreeEnsemble:
-        return self._final.form()
+        return self._final.form() if self._multiplied_out is None else self._multiplied_out[1]
+
+    def composition(self) -> Part | None:
+        final = self._final.composition()
+        if final is None or not self._steps:
+            return final
+        return seen_through(final, self._transform, self._sources())
+
+
+def member_adapter(model: Any, context: Context, method: str) -> Adapter:
+    """Build the adapter for one ``method`` of a model inside a wrapper."""
+    *steps, last = steps_of(model)
+    if steps:
+        return SklearnAdapter(model, context, method)
+    return _build(_last_step_adapter(None, last), last, context, method)
+
+
+def _build(kind: type[Adapter], model: Any, context: Context, method: str | None) -> Adapter:
+    return kind(model, context, method) if issubclass(kind, FinalStep) else kind(model, context)
 
 
 def _last_step_adapter(model: Any, last: Any) -> type[Adapter]:

@@ -1,16 +1,19 @@
 """Tracing each output column of fitted transformers back to the one raw column behind it.
 
-Only transformers that are known to treat columns separately are traced. Testing on rows is not
-enough: an imputer that reads other columns does so only in the few rows with missing values.
+Only transformers that are known to treat columns separately are traced. The others are left to a
+trial, which is weaker: an imputer that reads other columns does so only where values are missing.
 """
 
 from collections.abc import Hashable, Sequence
+from functools import partial
+from types import MethodType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import compose, feature_selection, frozen, impute, pipeline, preprocessing
 
-from explainers.model import UnreadableModel
+from explainers.model import UnreadableModel, Untraced
 
 _ONE_TO_ONE = (
     preprocessing.Binarizer,
@@ -22,6 +25,11 @@ _ONE_TO_ONE = (
     preprocessing.RobustScaler,
     preprocessing.StandardScaler,
 )
+
+
+#: Their code treats all data alike, so what it does in unusual rows shows in a trial.
+_LIBRARIES = {"sklearn", "category_encoders", "feature_engine", "skrub", "formulaic"}
+_LIBRARIES |= {"builtins", "numpy", "pandas", "scipy"}
 
 
 def used_columns(first_step: Any, columns: Sequence[Hashable]) -> list[Hashable]:
@@ -40,6 +48,52 @@ def trace(steps: Sequence[Any], sources: Sequence[Hashable]) -> list[Hashable]:
     return list(sources)
 
 
+def untraced(steps: Sequence[Any]) -> Untraced | None:
+    """Say which of these unknown steps keep `trace` from working, if there are any."""
+    users = [step for step in steps if _holds_users_code(step, set())]
+    names = list(dict.fromkeys(type(step).__name__ for step in users or steps))
+    subject = f"{'the step' if len(names) == 1 else 'one of the steps'} {', '.join(names)}"
+    return Untraced(subject, bool(users)) if steps else None
+
+
+def unknown_steps(step: Any) -> list[Any]:
+    """List the transformers in a step that take several columns, and may combine them."""
+    kind = type(step)
+    if kind is frozen.FrozenEstimator:
+        inner = [step.estimator]
+    elif kind in (pipeline.Pipeline, pipeline.FeatureUnion):
+        inner = [x for _, x in (step.steps if kind is pipeline.Pipeline else step.transformer_list)]
+    elif kind is compose.ColumnTransformer:
+        inner = [part for part, positions, _ in blocks_of(step) if len(positions) > 1]
+    else:
+        try:
+            _through(step, list(range(getattr(step, "n_features_in_", 0) or 1)))
+        except UnreadableModel:
+            return [step]
+        return []
+    return [unknown for each in inner for unknown in unknown_steps(each)]
+
+
+def _holds_users_code(value: Any, seen: set[int]) -> bool:
+    """Look through a step and its settings for code that no known library defines."""
+    if id(value) in seen or isinstance(value, np.ufunc):
+        return False
+    seen.add(id(value))
+    if isinstance(value, dict | list | tuple):
+        inner = list(value.values() if isinstance(value, dict) else value)
+    elif isinstance(value, partial):
+        inner = [value.func, value.args, value.keywords]
+    else:
+        is_code = callable(value) or hasattr(value, "transform") or hasattr(value, "predict")
+        package = (getattr(value, "__module__", None) or type(value).__module__).partition(".")[0]
+        if package not in _LIBRARIES:
+            return is_code
+        is_plain = isinstance(value, type | pd.DataFrame | pd.Series | pd.Index)
+        inner = [] if is_plain else list(getattr(value, "__dict__", {}).values())
+        inner += [value.__self__] if isinstance(value, MethodType) else []
+    return any(_holds_users_code(each, seen) for each in inner)
+
+
 def blocks_of(step: Any) -> list[tuple[Any, list[int], int]]:
     """List each part of a ``ColumnTransformer`` with its input columns and its output's width."""
     spans = step.output_indices_
@@ -52,7 +106,7 @@ def blocks_of(step: Any) -> list[tuple[Any, list[int], int]]:
 
 def _through(step: Any, sources: list[Hashable]) -> list[Hashable]:
     kind = type(step)
-    if step is None or step == "passthrough" or kind in _ONE_TO_ONE:
+    if step is None or isinstance(step, str) or kind in _ONE_TO_ONE:
         return sources
     if kind is frozen.FrozenEstimator:
         return _through(step.estimator, sources)

@@ -1,12 +1,13 @@
 """The engine that encodes rows once, and then alters them as arrays of model columns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from explainers.data.arrays import Bools, Floats
+from explainers.data.arrays import Bools, Floats, Ints
 from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 from explainers.engines.altered_rows import AlteredRows
@@ -14,11 +15,19 @@ from explainers.engines.black_box import predict_distinct
 from explainers.engines.engine import NonFiniteEncodedRows
 from explainers.engines.replacements import Altered
 from explainers.engines.stacking import StackingEngine
-from explainers.model import Encoding, UnreadableModel
+from explainers.engines.trial import Trial, tried
+from explainers.model import Encoding, UnreadableModel, Untraced
 from explainers.model.predictor import Predictor, as_matrix
 
 #: Encoded rows are dense, so a very wide (and in practice sparse) encoding is left to the model.
 MAX_MODEL_COLUMNS = 2000
+
+
+def _encode(predictor: Predictor, transform: Callable[..., Floats], frame: pd.DataFrame) -> Floats:
+    encoded = np.asarray(transform(predictor.model_frame(frame)), dtype=np.float64)
+    if predictor.offsets:
+        encoded = np.column_stack([encoded, predictor.offsets.terms(frame)])
+    return np.ascontiguousarray(encoded)
 
 
 class Encoder:
@@ -32,22 +41,27 @@ class Encoder:
         For each encoded column, the schema position of its raw column, or -1 for a constant.
     """
 
-    def __init__(self, predictor: Predictor, schema: Schema, encoding: Encoding) -> None:
-        self.predictor = predictor
-        self._transform = encoding.transform
-        self.n_model_columns = len(encoding.sources)
-        positions = {name: position for position, name in enumerate(schema.columns)}
-        sources = [*encoding.sources, *predictor.offsets.sources]
-        self.sources = np.array([-1 if name is None else positions[str(name)] for name in sources])
-        if len(sources) > MAX_MODEL_COLUMNS:
-            raise UnreadableModel(f"the model has more than {MAX_MODEL_COLUMNS:,} encoded columns")
+    def __init__(
+        self, predictor: Predictor, encoding: Encoding, sources: Ints, trial: Trial | None
+    ) -> None:
+        self.predictor, self.sources = predictor, sources
+        self._transform, self._trial = encoding.transform, trial
+        self.n_model_columns = len(sources) - len(predictor.offsets.sources)
 
-    def encode(self, frame: pd.DataFrame) -> Floats:
-        """Encode a conformed frame, with shape (n_rows, n_encoded_columns)."""
-        encoded = np.asarray(self._transform(self.predictor.model_frame(frame)), dtype=np.float64)
-        if self.predictor.offsets:
-            encoded = np.column_stack([encoded, self.predictor.offsets.terms(frame)])
-        return np.ascontiguousarray(encoded)
+    def encode(self, frame: pd.DataFrame, background: pd.DataFrame | None = None) -> Floats:
+        """Encode a conformed frame, with shape (n_rows, n_encoded_columns).
+
+        Sources that were found by trial are checked on these rows, also in mixtures with the
+        ``background`` that they will alter. `UnreadableModel` is raised if they do not hold.
+        """
+        encoded = self.encode_unchecked(frame)
+        if self._trial is not None:
+            self._trial.check(frame, encoded, background)
+        return encoded
+
+    def encode_unchecked(self, frame: pd.DataFrame) -> Floats:
+        """Do as `encode`, for rows that will not be mixed."""
+        return _encode(self.predictor, self._transform, frame)
 
     def encoded_masks(self, masks: Bools) -> Bools:
         """Turn masks over the schema's columns into masks over the encoded ones."""
@@ -72,6 +86,48 @@ class Encoder:
         """Call the final estimator on encoded rows."""
         returned = self.predictor.adapter.evaluate(encoded[:, : self.n_model_columns])
         return self.to_outputs(as_matrix(returned, len(encoded)) + self.offsets(encoded))
+
+
+class Encoders:
+    """Builds the encoders of a model and of its parts, with one trial for each encoding."""
+
+    def __init__(self, schema: Schema, probe: pd.DataFrame, trusts_users_code: bool) -> None:
+        self.schema, self.probe, self._trusts_users_code = schema, probe, trusts_users_code
+        self._trials: dict[int, tuple[Encoding, Trial | UnreadableModel]] = {}
+
+    def build(self, predictor: Predictor, encoding: Encoding) -> Encoder:
+        """Raise `UnreadableModel` unless each encoded column depends on only one raw column."""
+        if not isinstance(encoding.sources, Untraced):
+            positions = {name: position for position, name in enumerate(self.schema.columns)}
+            names = [*encoding.sources, *predictor.offsets.sources]
+            _require_narrow(len(names))
+            sources = np.array([-1 if name is None else positions[str(name)] for name in names])
+            return Encoder(predictor, encoding, sources, None)
+        if id(encoding) not in self._trials:
+            try:
+                self._trials[id(encoding)] = encoding, self._try(predictor, encoding)
+            except UnreadableModel as error:
+                self._trials[id(encoding)] = encoding, error
+        trial = self._trials[id(encoding)][1]
+        if isinstance(trial, UnreadableModel):
+            raise trial
+        return Encoder(predictor, encoding, trial.sources, trial)
+
+    def _try(self, predictor: Predictor, encoding: Encoding) -> Trial:
+        untraced, encode = encoding.sources, partial(_encode, predictor, encoding.transform)
+        assert isinstance(untraced, Untraced)
+        if untraced.is_users_code and not self._trusts_users_code:
+            raise UnreadableModel(
+                f"{untraced.subject} runs code of your own, which may combine columns in rare "
+                "rows. If it never does, name the engine with engine="
+            )
+        _require_narrow(tried(encode, untraced.subject, self.probe.iloc[:2]).shape[1])
+        return Trial(encode, untraced.subject, self.probe)
+
+
+def _require_narrow(n_columns: int) -> None:
+    if n_columns > MAX_MODEL_COLUMNS:
+        raise UnreadableModel(f"the model has more than {MAX_MODEL_COLUMNS:,} encoded columns")
 
 
 @dataclass
@@ -108,9 +164,8 @@ class EncodedEngine(StackingEngine[EncodedReplacements]):
         return self.encoder.predict(self.matrix.copy())
 
     def prepare(self, replacements: pd.DataFrame) -> EncodedReplacements:
-        return EncodedReplacements(
-            self.encoder.encode(replacements), replacements, self.sample.frame
-        )
+        encoded = self.encoder.encode(replacements, self.sample.frame)
+        return EncodedReplacements(encoded, replacements, self.sample.frame)
 
     def build(self, replacements: EncodedReplacements, altered: Altered) -> Floats:
         """Build altered rows as model columns."""

@@ -23,6 +23,7 @@ from explainers.stats.coalitions import share_of
 
 MAX_PIECES = 8000
 _CHUNK_CELLS = 2**20
+_CACHED_CELLS, _MIN_CASES = 2**18, 16
 
 
 class SplitTerms:
@@ -155,12 +156,17 @@ class LinearEngine(EncodedEngine):
         return self.terms.predict(self.matrix)
 
     def predict_altered(self, replacements: EncodedReplacements, altered: Altered) -> Floats:
-        chunks = slices(len(altered.rows), _CHUNK_CELLS // len(self.terms.coefficients))
+        chunks = slices(len(altered.rows), _CHUNK_CELLS // max(self.terms.coefficients.shape))
         encoded = (self.build(replacements, altered.take(chunk)) for chunk in chunks)
         return np.concatenate([self.terms.predict(rows) for rows in encoded])
 
     def predict_cases(self, replacements: EncodedReplacements, picks: Ints, masks: Bools) -> Floats:
-        return self._outputs(self._row_parts, replacements, picks, masks)
+        # A link makes several passes over the margins, which are faster while those are in cache.
+        cells = len(self.sample) * len(self.terms.intercept)
+        outputs = np.empty((len(picks), len(self.sample), self.n_outputs))
+        for at in slices(len(picks), max(_CACHED_CELLS // cells, _MIN_CASES)):
+            outputs[at] = self._outputs(self._row_parts, replacements, picks[at], masks[at])
+        return outputs
 
     def predict_means(
         self, replacements: EncodedReplacements, picks: Ints, masks: Bools, keep: Ints

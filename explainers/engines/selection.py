@@ -1,7 +1,7 @@
 """Choosing the fastest engine whose answers agree with the model's own."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, TypeAlias
@@ -12,18 +12,25 @@ from explainers.data.arrays import Floats, Ints
 from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 from explainers.engines.black_box import BlackBoxEngine
-from explainers.engines.encoded import EncodedEngine, Encoder
+from explainers.engines.composed import ComposedEngine
+from explainers.engines.encoded import EncodedEngine, Encoder, Encoders
 from explainers.engines.engine import Engine
 from explainers.engines.in_parts import BLOCK_ROWS, in_blocks, in_folds
 from explainers.engines.linear import LinearEngine, SplitTerms
+from explainers.engines.merging import Apart, Merged, merge
+from explainers.engines.mixtures import Mixtures
+from explainers.engines.part_predictors import chained, part_predictor, whole_predictor
 from explainers.engines.trees.engine import TreeEngine
 from explainers.engines.trees.forest import Forest
-from explainers.engines.verification import verify
+from explainers.engines.verification import Imitation, mixed_after_encoding, verify
 from explainers.model import LinearTerms, UnreadableModel
 from explainers.model.predictor import Predictor
 
-EngineName: TypeAlias = Literal["auto", "black_box", "encoded", "linear", "trees"]
+EngineName: TypeAlias = Literal["auto", "black_box", "encoded", "linear", "trees", "composed"]
 
+#: The most engines that serve one model; each encodes rows for itself, and has to be checked.
+MAX_PARTS = 32
+_BLOCK_MARGINS = 2**18
 _CHEAP_CELLS, _CHEAP_NODE_ROWS = 5_000_000, 100_000_000
 
 
@@ -45,6 +52,10 @@ class Choice:
         return in_blocks(self.build, sample, self.block_rows)
 
 
+_Unverified: TypeAlias = tuple[Choice, Imitation]
+_Read: TypeAlias = Callable[[Encoder, Schema], tuple[Choice, Callable[[Floats], Floats]]]
+
+
 def black_box(predictor: Predictor, schema: Schema, reason: str | None = None) -> Choice:
     """Choose the engine that works for every model."""
     return Choice("black_box", partial(BlackBoxEngine, predictor, schema), reason=reason)
@@ -62,31 +73,116 @@ def choose(predictor: Predictor, schema: Schema, probe: pd.DataFrame, wanted: En
     if wanted == "black_box":
         return black_box(predictor, schema)
     reasons: list[str] = []
+    for read in _readers(predictor, Encoders(schema, probe, wanted != "auto"), wanted, reasons):
+        try:
+            choice, imitate = read()
+            if wanted not in ("auto", choice.name):
+                raise UnreadableModel(f"the model's structure is for the {choice.name} engine")
+            verify(predictor, imitate, probe)
+            return replace(choice, reason=reasons[0] if reasons else choice.reason)
+        except UnreadableModel as error:
+            reasons.append(str(error))
+    if wanted != "auto":
+        reasons.append(f"the {predictor.adapter.name} adapter offers no structure")
+        raise ValueError(f"engine={wanted!r} cannot serve: {reasons[0]}. Use engine='auto'.")
+    return black_box(predictor, schema, next(iter(reasons), None))
+
+
+def _readers(
+    predictor: Predictor, encoders: Encoders, wanted: EngineName, reasons: list[str]
+) -> Iterator[Callable[[], _Unverified]]:
+    """Yield the ways to serve the model, fastest first, and note why there are not more."""
+    whole = None
     try:
-        encoding = predictor.adapter.encoding()
-        if encoding is None:
-            if wanted == "auto":
-                return black_box(predictor, schema)
-            raise UnreadableModel(f"the {predictor.adapter.name} adapter offers no structure")
-        encoder = Encoder(predictor, schema, encoding)
+        composition = None if wanted == "encoded" else predictor.adapter.composition()
+        if composition is not None and predictor.offsets:
+            raise UnreadableModel("an exposure or offset is added to a model made of others")
+        whole = None if composition is None else merge(composition)
     except UnreadableModel as error:
         reasons.append(str(error))
-    else:
-        readers = {"auto": [_structured, _encoded], "encoded": [_encoded]}.get(
-            wanted, [_structured]
-        )
-        for read in readers:
+    if whole is not None:
+        yield partial(_composed, whole, predictor, encoders, _structured)
+    try:
+        encoding = predictor.adapter.encoding()
+        encoder = None if encoding is None else encoders.build(predictor, encoding)
+    except UnreadableModel as error:
+        reasons.append(str(error))
+        encoder = None
+    if encoder is None:
+        if whole is not None:
+            yield partial(_composed, whole, predictor, encoders, _encoded)
+        return
+    if wanted != "encoded" and not reasons:
+        yield partial(_single, _structured, encoder, encoders.schema)
+    if wanted in ("auto", "encoded"):
+        yield partial(_single, _encoded, encoder, encoders.schema)
+
+
+def _single(read: _Read, encoder: Encoder, schema: Schema) -> _Unverified:
+    choice, predict = read(encoder, schema)
+    # Engines hold every margin of a block's rows under at least 64 alterations.
+    most_rows = max(256, _BLOCK_MARGINS // encoder.predictor.n_margins)
+    choice = replace(choice, block_rows=min(choice.block_rows, most_rows))
+    return choice, partial(mixed_after_encoding, encoder, predict)
+
+
+def _composed(
+    whole: Merged | Apart, model: Predictor, encoders: Encoders, read: _Read
+) -> _Unverified:
+    """Give each part its engine. At least one must get what ``read`` offers, or nothing is won."""
+    if isinstance(whole, Merged):
+        if isinstance(whole.encoding, str):
+            raise UnreadableModel(whole.encoding)
+        encoder = encoders.build(whole_predictor(whole, model), whole.encoding)
+        choice, imitate = _single(read, encoder, encoders.schema)
+        return choice if whole.link is None else replace(choice, name="composed"), imitate
+    if whole.n_engines > MAX_PARTS:
+        raise UnreadableModel(f"the model's members need more than {MAX_PARTS} engines")
+    reasons: list[str] = []
+
+    def serve(part: Merged | Apart) -> _Unverified:
+        if isinstance(part, Apart):
+            return _from_parts(part, list(map(serve, part.parts)))
+        predictor, failures = part_predictor(part, model), []
+        for each in dict.fromkeys([read, _encoded]):
             try:
-                choice, predict = read(encoder, schema)
-                if wanted not in ("auto", choice.name):
-                    raise UnreadableModel(f"the model's structure is for the {choice.name} engine")
-                verify(encoder, predict, probe)
-                return replace(choice, reason=reasons[0] if reasons else None)
+                if isinstance(part.encoding, str):
+                    raise UnreadableModel(part.encoding)
+                served = _single(each, encoders.build(predictor, part.encoding), encoders.schema)
+                break
             except UnreadableModel as error:
-                reasons.append(str(error))
-    if wanted != "auto":
-        raise ValueError(f"engine={wanted!r} cannot serve: {reasons[0]}. Use engine='auto'.")
-    return black_box(predictor, schema, reasons[0])
+                failures.append(f"for the member {part.terms[0].member.label}, {error}")
+        else:
+            served = black_box(predictor, encoders.schema), partial(_on_raw_rows, predictor)
+        reasons.extend(failures[:1])
+        return served
+
+    combine = partial(chained, whole.combine, model.to_outputs)
+    choice, imitate = serve(
+        Apart(whole.parts, combine, model.n_outputs, whole.is_affine and model.is_additive)
+    )
+    if len(reasons) == whole.n_engines:
+        raise UnreadableModel(reasons[0])
+    return replace(choice, reason=next(iter(reasons), None)), imitate
+
+
+def _on_raw_rows(predictor: Predictor, probe: pd.DataFrame, mixtures: Mixtures) -> Floats:
+    return predictor.predict(mixtures.of_frame(probe))
+
+
+def _from_parts(whole: Apart, served: Sequence[_Unverified]) -> _Unverified:
+    choices = [choice for choice, _ in served]
+
+    def build(sample: Sample) -> Engine:
+        return ComposedEngine(whole, [choice.build(sample) for choice in choices])
+
+    def imitate(probe: pd.DataFrame, mixtures: Mixtures) -> Floats:
+        return whole.combine(each(probe, mixtures) for _, each in served)
+
+    most_rows = max(256, _BLOCK_MARGINS // sum(part.width for part in whole.parts))
+    block_rows = min(most_rows, *(choice.block_rows for choice in choices))
+    cheap_rows = min(choice.cheap_rows for choice in choices) // len(choices) * whole.is_affine
+    return Choice("composed", build, block_rows, None, cheap_rows), imitate
 
 
 def _encoded(encoder: Encoder, schema: Schema) -> tuple[Choice, Callable[[Floats], Floats]]:

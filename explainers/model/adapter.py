@@ -11,6 +11,7 @@ import pandas as pd
 from explainers.data.arrays import Floats
 from explainers.data.containers import Container
 from explainers.data.names import listing, misspelling
+from explainers.model.composition import Part
 from explainers.model.forms import Encoding, LinearTerms, TreeEnsemble, UnreadableModel
 from explainers.model.links import Link
 from explainers.model.outputs import Outputs
@@ -201,3 +202,10 @@ class Adapter(ABC):
     def form(self) -> LinearTerms | TreeEnsemble:
         """Return the linear terms or trees behind `evaluate`, or raise `UnreadableModel`."""
         raise UnreadableModel("the model is neither linear nor a sum of trees")
+
+    def composition(self) -> Part | None:
+        """Return the model as a function of other models, or None if it is not made of any.
+
+        Raise `UnreadableModel` with the reason if a model of this kind usually is.
+        """
+        return None

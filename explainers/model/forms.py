@@ -6,6 +6,7 @@ A form computes the adapter's margin where the adapter has a link, and otherwise
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Bools, Floats, Ints
@@ -16,19 +17,36 @@ class UnreadableModel(Exception):
 
 
 @dataclass(frozen=True)
+class Untraced:
+    """Stands for sources that cannot be read. They are found by trial, and checked in each call.
+
+    Attributes
+    ----------
+    subject : str
+        What hides them, as the subject of a sentence: ``"the step KNNImputer"``.
+    is_users_code : bool
+        Such code may single out any few rows, which no trial is sure to meet. So a trial of it is
+        relied on only where the user names an engine.
+    """
+
+    subject: str
+    is_users_code: bool = False
+
+
+@dataclass(frozen=True)
 class Encoding:
     """The transform from raw columns to model columns, each of which depends on one raw column.
 
     Attributes
     ----------
-    sources : sequence of length n_model_columns
+    sources : sequence of length n_model_columns, or Untraced
         The raw column behind each model column, or None for a constant.
     transform : callable
         Turns a frame, as `Adapter.predict` gets it, into a dense float array of shape
         (n_rows, n_model_columns), with NaN for missing values and codes 0, 1, ... for categories.
     """
 
-    sources: Sequence[Hashable | None]
+    sources: Sequence[Hashable | None] | Untraced
     transform: Callable[[pd.DataFrame], Floats]
 
 
@@ -47,6 +65,13 @@ class LinearTerms:
     intercept: Floats
     coefficients: Floats
     factors: Sequence[tuple[int, ...]]
+
+    def margins(self, encoded: Floats) -> Floats:
+        """Add up the terms for encoded rows, with shape (n_rows, n_margins)."""
+        margins = np.tile(self.intercept, (len(encoded), 1))
+        for columns, weights in zip(self.factors, self.coefficients, strict=True):
+            margins += encoded[:, list(columns)].prod(axis=1, keepdims=True) * weights
+        return margins
 
 
 @dataclass(frozen=True)
