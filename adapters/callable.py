@@ -1,5 +1,6 @@
 """Adapters for a bare function, and for any object with a predict method."""
 
+import copy
 from collections.abc import Hashable
 from functools import partial
 from typing import Any
@@ -7,14 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explainers.model import Adapter, Container, Context, Outputs
+from explainers.model import Adapter, Container, Context, Outputs, Part
 
+from .additive import read_additive
 from .conventions import (
     classes_of,
     first_accepted,
     has_label_targets,
     label_columns_of,
     prediction_method,
+    predicts_as,
 )
 
 
@@ -122,8 +125,11 @@ class GenericAdapter(CallableAdapter):
     priority = -30
 
     def __init__(self, model: Any, context: Context) -> None:
-        super().__init__(model, context)
+        # Its terms are read later and then kept, so a refit must not reach them.
+        is_gam = predicts_as(model, "pygam")
+        super().__init__(copy.deepcopy(model) if is_gam else model, context)
         method = prediction_method(model)
+        self._example = context.data[list(self.columns)].iloc[:2].copy() if is_gam else None
         if method != "predict":
             kind: Any = "probability" if method == "predict_proba" else "score"
             kind = f"label {kind}" if has_label_targets(model) else kind
@@ -135,3 +141,9 @@ class GenericAdapter(CallableAdapter):
 
     def _function_of(self, model: Any, context: Context) -> Any:
         return getattr(model, prediction_method(model))
+
+    def composition(self) -> Part | None:
+        if self._example is None:
+            return None
+        method = prediction_method(self.model)
+        return read_additive(self.model, method, self._example, self._container.restore)

@@ -26,8 +26,11 @@ class Codebook:
 
     def require_numbers(self, frame: pd.DataFrame) -> None:
         """Refuse columns that are neither numbers nor known categories."""
-        for position, (name, values) in enumerate(frame.items()):
-            if position not in self.levels and not holds_numbers(values):
+        for position, (name, dtype) in enumerate(frame.dtypes.items()):
+            is_known = position in self.levels or (
+                isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+            )
+            if not is_known and not holds_numbers(frame.iloc[:, position]):
                 raise UnreadableModel(f"the model encodes the column {name!r} in its own way")
 
     def codes(self, position: int, values: Any) -> Floats:

@@ -199,19 +199,19 @@ SKLEARN = {
         calibration.CalibratedClassifierCV(pipeline(svm.LinearSVC(), TEXT), cv=2),
         TEXT,
         LABEL,
-        "black_box",
+        "composed",
     ),
     "transformed target": lambda: estimator(
         compose.TransformedTargetRegressor(func=np.log1p, inverse_func=np.expm1),
         NUMBERS,
         COUNT,
-        "encoded",
+        "composed",
     ),
     "components": lambda: estimator(
         make_pipeline(decomposition.PCA(2), linear_model.LogisticRegression()),
         NUMBERS,
         LABEL,
-        "black_box",
+        "linear",
         decision,
     ),
     "neighbors imputed": lambda: estimator(

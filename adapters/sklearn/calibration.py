@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import sklearn
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from explainers.model import LOGIT, Floats, Function, Part, UnreadableModel, WeightedSum
@@ -13,6 +14,8 @@ from ..estimator import second_of_two
 from .members import precision_of
 from .parts import Parts, by_rows, with_exact_ends
 
+#: Before version 1.10, a sigmoid was fitted to the probabilities themselves.
+_CALIBRATES_LOG_ODDS = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10)
 #: By precision, the largest error that a calibrator may make of one rounding error in a score.
 _TOLERANCE = {np.float64: 1e-10, np.float32: 1e-5}
 
@@ -26,17 +29,30 @@ def _fold(fold: Any, parts: Parts) -> Part:
     member, is_binary = fold.estimator, len(fold.classes) == 2
     has_scores, precision = hasattr(member, "decision_function"), precision_of(member)
     scores = parts.output(member, "decision_function" if has_scores else "predict_proba")
-    if fold.method == "sigmoid" and has_scores and is_binary:
-        # The most common case, in a tenth of the time that the calibrator itself takes.
+    # The usual cases take a fraction of the time that the calibrators themselves do.
+    if fold.method == "sigmoid" and is_binary:
+        if not has_scores and _CALIBRATES_LOG_ODDS:
+            scores = Function([with_exact_ends(scores)], partial(_log_odds, precision), 1)
         (sigmoid,) = fold.calibrators
         return Function([WeightedSum.of([scores], [[-sigmoid.a_]], -sigmoid.b_)], LOGIT.inverse, 1)
     if fold.method == "isotonic":
         _require_gentle(fold.calibrators, precision, is_binary or has_scores)
+        if is_binary:
+            (curve,) = fold.calibrators
+            knots = {"xp": curve.X_thresholds_, "fp": curve.y_thresholds_}
+            return Function([scores], partial(np.interp, **knots), 1)
     # What a calibrator is given differs between versions, so the fold's own code works that out.
     fold = copy.copy(fold)
     fold.estimator = (_Scores if has_scores else _Probabilities)(member.classes_, precision)
     inputs = scores if has_scores else with_exact_ends(scores)
     return by_rows([inputs], partial(_calibrated, fold), 1 if is_binary else len(fold.classes))
+
+
+def _log_odds(precision: Any, chances: Floats) -> Floats:
+    least = np.finfo(precision).eps
+    odds = np.clip(chances.astype(precision, copy=False), least, 1 - least)
+    odds /= 1 - odds
+    return np.asarray(np.log(odds, out=odds), dtype=np.float64)
 
 
 def _calibrated(fold: Any, scores: Floats) -> Any:

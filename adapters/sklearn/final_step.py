@@ -14,9 +14,9 @@ from explainers.model import (
     LinearTerms,
     Part,
     TreeEnsemble,
-    UnreadableModel,
 )
 
+from ..additive import read_additive
 from ..codebook import Codebook
 from ..conventions import first_accepted, label_columns_of, prediction_method
 from ..estimator import EstimatorAdapter, second_of_two
@@ -116,8 +116,9 @@ class FinalStep(EstimatorAdapter):
         return super().form()
 
     def composition(self) -> Part | None:
+        method = self._method if self.link is None else "decision_function"
         if not members_of(self.model):
-            return None
+            return read_additive(self.model, method, self._rows, self._input.convert)
         from .parts import Parts
         from .pipeline import member_adapter
         from .wrappers import READERS
@@ -125,10 +126,4 @@ class FinalStep(EstimatorAdapter):
         if self._family not in READERS:
             return None
         parts = Parts(self._rows, self._input.container, member_adapter)
-        method = self._method if self.link is None else "decision_function"
-        try:
-            return READERS[self._family](self.model, parts, method)
-        except UnreadableModel:
-            raise
-        except Exception as error:
-            raise UnreadableModel(f"reading the model's members raised {error!r}") from error
+        return READERS[self._family](self.model, parts, method)

@@ -30,7 +30,7 @@ from ..codebook import Codebook
 from ..conventions import classes_of
 from ..estimator import EstimatorAdapter
 from .fitted_input import FittedInput
-from .members import FORESTS, family_of, steps_of
+from .members import FORESTS, family_of, members_of, steps_of
 
 #: Members with transformers of their own cannot be merged, and each takes a while to read.
 MAX_PIPELINES = 32
@@ -99,7 +99,7 @@ class Parts:
             self._n_pipelines += 1
             if self._n_pipelines > MAX_PIPELINES:
                 raise UnreadableModel(f"more than {MAX_PIPELINES} members are pipelines")
-        elif self._is_numeric_array and family_of(model):
+        elif self._is_numeric_array and family_of(model) and not members_of(model):
             # All that such a member learns from its context is the number of columns.
             if len(positions) not in self._contexts:
                 rows = _by_position(self.rows.iloc[:2, positions])

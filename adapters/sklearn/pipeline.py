@@ -147,9 +147,12 @@ class SklearnAdapter(Adapter):
         """Return the raw column behind each input of the last step."""
         from .sources import trace, unknown_steps, untraced
 
-        if doubt := untraced([inner for step in self._steps for inner in unknown_steps(step)]):
-            return doubt
-        traced = trace(self._steps, self._all_columns)
+        try:
+            traced = trace(self._steps, self._all_columns)
+        except UnreadableModel:
+            if doubt := untraced([x for step in self._steps for x in unknown_steps(step)]):
+                return doubt
+            raise
         if len(traced) != self._n_received:
             raise UnreadableModel("the pipeline's columns could not be traced to their sources")
         return {name: traced[position] for name, position in self._positions.items()}
@@ -157,7 +160,10 @@ class SklearnAdapter(Adapter):
     @cached_property
     def _multiplied_out(self) -> tuple[Encoding, LinearTerms] | None:
         """The model as a polynomial, if it is linear behind steps that combine columns."""
-        if not self._steps or not is_linear(self._final.model) or self.link is None:
+        is_read = isinstance(self._final, FinalStep) and self.link is not None
+        if not (self._steps and is_read and is_linear(self._final.model)):
+            return None
+        if not isinstance(self._sources(), Untraced):
             return None
         from .polynomials import multiply_out
 

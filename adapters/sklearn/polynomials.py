@@ -164,7 +164,8 @@ def _side_by_side(step: Any, sources: list[Any], rows: Any) -> Polynomials:
         parts = [(part, None) for _, part in step.transformer_list if part != "drop"]
     else:
         parts = [(part, positions) for part, positions, _ in blocks_of(step)]  # type: ignore[misc]
-    blocks, encoders, terms = [], [], []
+    blocks: list[Polynomials] = []
+    encoders, terms = [], []
     for part, positions in parts:
         select = partial(_columns, step, positions)
         own = sources if positions is None else [sources[at] for at in positions]
@@ -231,7 +232,8 @@ def _powers(given: Polynomials, powers: Any) -> Polynomials:
     if np.exp(powers @ np.log(sizes)).sum() > _MAX_PRODUCTS:
         raise UnreadableModel("the model has too many terms of high order")
     places: dict[_Term, int] = {}
-    rows, columns, weights = [], [], []
+    weights: list[float] = []
+    rows, columns = [], []
     for output, exponents in enumerate(powers):
         product = {(): 1.0}
         for column in np.arange(len(exponents)).repeat(exponents):

@@ -6,7 +6,7 @@ trial, which is weaker: an imputer that reads other columns does so only where v
 
 from collections.abc import Hashable, Sequence
 from functools import partial
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -83,12 +83,15 @@ def _holds_users_code(value: Any, seen: set[int]) -> bool:
         inner = list(value.values() if isinstance(value, dict) else value)
     elif isinstance(value, partial):
         inner = [value.func, value.args, value.keywords]
+    elif type(value) is preprocessing.FunctionTransformer:
+        # Even a library's function may be given code to run, as ``DataFrame.eval`` is.
+        return not (value.func is None or isinstance(value.func, np.ufunc))
     else:
         is_code = callable(value) or hasattr(value, "transform") or hasattr(value, "predict")
         package = (getattr(value, "__module__", None) or type(value).__module__).partition(".")[0]
         if package not in _LIBRARIES:
             return is_code
-        is_plain = isinstance(value, type | pd.DataFrame | pd.Series | pd.Index)
+        is_plain = isinstance(value, type | FunctionType | pd.DataFrame | pd.Series | pd.Index)
         inner = [] if is_plain else list(getattr(value, "__dict__", {}).values())
         inner += [value.__self__] if isinstance(value, MethodType) else []
     return any(_holds_users_code(each, seen) for each in inner)

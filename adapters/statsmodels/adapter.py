@@ -180,7 +180,10 @@ class StatsmodelsAdapter(Adapter):
         return multiply_out(encoded, terms.factors) @ terms.coefficients
 
     def form(self) -> LinearTerms:
-        coefficients, factors = self._family.coefficients(self._params), list(self._design.factors)
+        coefficients, factors = (
+            self._family.coefficients(self._params),
+            list(self._design.products()),
+        )
         covariates = self._random.covariates if self._random else []
         for effect, covariate in enumerate(covariates, start=len(self._design.sources())):
             column = covariate.design_column

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -12,6 +13,7 @@ from explainers.model import Context, Floats, UnreadableModel
 
 from ..codebook import Codebook
 from ..formula_code import columns_in, formulaic_factors, label_columns
+from ..formulaic_design import FactorColumns
 from .covariates import CovariateFinder, covariate_matrix
 from .detached import Portable
 from .training import formula_spec, plain_columns, training_frame, unboxed
@@ -26,18 +28,20 @@ class Design:
         The raw columns.
     level_columns : list
         Those that the model uses only as categories.
-    factors : list of tuple
-        The encoded columns whose product is each column of the design matrix.
     """
 
     def __init__(self) -> None:
         self.columns: list[Hashable] = []
         self.level_columns: list[Hashable] = []
-        self.factors: list[tuple[int, ...]] = []
+        self._products: list[tuple[int, ...]] = []
 
     def sources(self) -> list[Hashable | None]:
         """Return the raw column behind each encoded one."""
         return list(self.columns)
+
+    def products(self) -> list[tuple[int, ...]]:
+        """Return the encoded columns whose product is each column of the design matrix."""
+        return self._products
 
     def encode(self, frame: pd.DataFrame) -> Floats:
         """Return the encoded columns."""
@@ -45,7 +49,7 @@ class Design:
 
     def matrix(self, frame: pd.DataFrame) -> Floats:
         """Return the design matrix."""
-        return multiply_out(self.encode(frame), self.factors)
+        return multiply_out(self.encode(frame), self._products)
 
     def arguments(self, rows: pd.DataFrame) -> dict[str, Any]:
         """Return what the user would pass to the fit's own ``predict`` for these rows."""
@@ -92,7 +96,9 @@ class ArrayDesign(Design):
             self.columns = [names[position] for position in varying]
         else:
             self.columns = context.columns_by_position(len(varying))
-        self.factors = [() if at in self._constant else (varying.index(at),) for at in range(width)]
+        self._products = [
+            () if at in self._constant else (varying.index(at),) for at in range(width)
+        ]
 
     def arguments(self, rows: pd.DataFrame) -> dict[str, Any]:
         return {"exog": np.insert(np.asarray(rows[self.columns], float), self._constant, 1, axis=1)}
@@ -116,15 +122,30 @@ class FormulaicDesign(_FormulaDesign):
     def __init__(self, model: Any, context: Context) -> None:
         self._spec = formula_spec(model)
         super().__init__(model, context, formulaic_factors(self._spec))
+        self._example = context.rows_for(self.columns)
+
+    @cached_property
+    def _factor_columns(self) -> FactorColumns:
+        return FactorColumns(self._spec, self.columns, _materialize, self._example)
 
     def sources(self) -> list[Hashable | None]:
-        raise UnreadableModel("only formulas that patsy built are read")
+        return self._factor_columns.sources
+
+    def products(self) -> list[tuple[int, ...]]:
+        return self._factor_columns.products
+
+    def encode(self, frame: pd.DataFrame) -> Floats:
+        return self._factor_columns.encode(frame[self.columns])
 
     def matrix(self, frame: pd.DataFrame) -> Floats:
-        rows = plain_columns(frame[self.columns]).reset_index(drop=True)
-        with np.errstate(all="ignore"):
-            built = self._spec.get_model_matrix(rows, output="pandas", na_action="drop")
+        rows = frame[self.columns].reset_index(drop=True)
+        built = _materialize(self._spec, rows)
         return np.asarray(pd.DataFrame(built).reindex(rows.index), dtype=float)
+
+
+def _materialize(spec: Any, rows: pd.DataFrame) -> Any:
+    with np.errstate(all="ignore"):
+        return spec.get_model_matrix(plain_columns(rows), output="pandas", na_action="drop")
 
 
 class PatsyDesign(_FormulaDesign):
@@ -143,7 +164,7 @@ class PatsyDesign(_FormulaDesign):
                     ranges.append(range(len(self._raw_columns), len(self._raw_columns) + width))
                     self._raw_columns += [columns_in(factor.code, self._known)] * width
                 # patsy lets the first factor's columns vary fastest.
-                self.factors += [columns[::-1] for columns in product(*ranges[::-1])]
+                self._products += [columns[::-1] for columns in product(*ranges[::-1])]
 
     def sources(self) -> list[Hashable | None]:
         for names in self._raw_columns:
@@ -213,9 +234,10 @@ class SmoothDesign(Design):
             self._linear = _plain_design(model, model.data_linear, width, context, self._smoothed)
         self.columns = list(dict.fromkeys([*self._linear.columns, *self._smoothed]))
         self.level_columns = [x for x in self._linear.level_columns if x not in self._smoothed]
-        first = max((at + 1 for term in self._linear.factors for at in term), default=0)
-        bases = range(first, first + model.smoother.dim_basis)
-        self.factors = [*self._linear.factors, *((at,) for at in bases)]
+
+    def products(self) -> list[tuple[int, ...]]:
+        bases = range(len(self._linear.sources()), len(self.sources()))
+        return [*self._linear.products(), *((at,) for at in bases)]
 
     def sources(self) -> list[Hashable | None]:
         widths = [smoother.dim_basis for smoother in self._smoothers]

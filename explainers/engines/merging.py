@@ -58,7 +58,7 @@ class Merged:
         """Equal for those that can be merged."""
         if isinstance(self.encoding, str):
             return None
-        return id(self.encoding), type(self.terms[0].form)
+        return id(self.encoding), type(self.terms[0].form).__name__
 
     def _margins(self, outputs_of: Callable[[Member], Any], n_rows: int) -> Floats:
         margins = np.tile(self.intercept, (n_rows, 1))
@@ -212,8 +212,8 @@ def _joined_trees(
         shifted.append(moved)
         n_nodes, n_sets = n_nodes + len(form.left), n_sets + len(form.level_sets)
     names = (field.name for field in fields(TreeEnsemble))
-    joined = {name: np.concatenate([getattr(form, name) for form in shifted]) for name in names}
-    return TreeEnsemble(**joined | {"intercept": intercept})
+    joined: dict[str, Any] = {x: np.concatenate([getattr(f, x) for f in shifted]) for x in names}
+    return replace(TreeEnsemble(**joined), intercept=intercept)
 
 
 def _leaf_values(

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, TypeAlias
@@ -30,7 +31,7 @@ EngineName: TypeAlias = Literal["auto", "black_box", "encoded", "linear", "trees
 
 #: The most engines that serve one model; each encodes rows for itself, and has to be checked.
 MAX_PARTS = 32
-_BLOCK_MARGINS = 2**18
+_BLOCK_OUTPUTS = 2**18
 _CHEAP_CELLS, _CHEAP_NODE_ROWS = 5_000_000, 100_000_000
 
 
@@ -100,6 +101,8 @@ def _readers(
         whole = None if composition is None else merge(composition)
     except UnreadableModel as error:
         reasons.append(str(error))
+    except Exception as error:
+        reasons.append(f"reading the model's parts raised {error!r}")
     if whole is not None:
         yield partial(_composed, whole, predictor, encoders, _structured)
     try:
@@ -120,10 +123,20 @@ def _readers(
 
 def _single(read: _Read, encoder: Encoder, schema: Schema) -> _Unverified:
     choice, predict = read(encoder, schema)
-    # Engines hold every margin of a block's rows under at least 64 alterations.
-    most_rows = max(256, _BLOCK_MARGINS // encoder.predictor.n_margins)
-    choice = replace(choice, block_rows=min(choice.block_rows, most_rows))
     return choice, partial(mixed_after_encoding, encoder, predict)
+
+
+def _merged(read: _Read, encoders: Encoders, predictor: Predictor, merged: Merged) -> _Unverified:
+    if isinstance(merged.encoding, str):
+        raise UnreadableModel(merged.encoding)
+    choice, imitate = _single(read, encoders.build(predictor, merged.encoding), encoders.schema)
+    block_rows = min(choice.block_rows, _block_rows(predictor.n_margins))
+    return replace(choice, block_rows=block_rows), imitate
+
+
+def _block_rows(width: int) -> int:
+    """Bound the memory for many members' outputs, which are held for 64 cases or more at once."""
+    return max(256, _BLOCK_OUTPUTS // width)
 
 
 def _composed(
@@ -131,10 +144,7 @@ def _composed(
 ) -> _Unverified:
     """Give each part its engine. At least one must get what ``read`` offers, or nothing is won."""
     if isinstance(whole, Merged):
-        if isinstance(whole.encoding, str):
-            raise UnreadableModel(whole.encoding)
-        encoder = encoders.build(whole_predictor(whole, model), whole.encoding)
-        choice, imitate = _single(read, encoder, encoders.schema)
+        choice, imitate = _merged(read, encoders, whole_predictor(whole, model), whole)
         return choice if whole.link is None else replace(choice, name="composed"), imitate
     if whole.n_engines > MAX_PARTS:
         raise UnreadableModel(f"the model's members need more than {MAX_PARTS} engines")
@@ -143,24 +153,18 @@ def _composed(
     def serve(part: Merged | Apart) -> _Unverified:
         if isinstance(part, Apart):
             return _from_parts(part, list(map(serve, part.parts)))
-        predictor, failures = part_predictor(part, model), []
-        for each in dict.fromkeys([read, _encoded]):
-            try:
-                if isinstance(part.encoding, str):
-                    raise UnreadableModel(part.encoding)
-                served = _single(each, encoders.build(predictor, part.encoding), encoders.schema)
-                break
-            except UnreadableModel as error:
-                failures.append(f"for the member {part.terms[0].member.label}, {error}")
-        else:
-            served = black_box(predictor, encoders.schema), partial(_on_raw_rows, predictor)
-        reasons.extend(failures[:1])
-        return served
+        predictor = part_predictor(part, model)
+        try:
+            return _merged(read, encoders, predictor, part)
+        except UnreadableModel as error:
+            reasons.append(f"for the member {part.terms[0].member.label}, {error}")
+        with suppress(UnreadableModel):
+            return _merged(_encoded, encoders, predictor, part)
+        return black_box(predictor, encoders.schema), partial(_on_raw_rows, predictor)
 
     combine = partial(chained, whole.combine, model.to_outputs)
-    choice, imitate = serve(
-        Apart(whole.parts, combine, model.n_outputs, whole.is_affine and model.is_additive)
-    )
+    is_affine = whole.is_affine and model.is_additive
+    choice, imitate = serve(Apart(whole.parts, combine, model.n_outputs, is_affine))
     if len(reasons) == whole.n_engines:
         raise UnreadableModel(reasons[0])
     return replace(choice, reason=next(iter(reasons), None)), imitate
@@ -179,7 +183,7 @@ def _from_parts(whole: Apart, served: Sequence[_Unverified]) -> _Unverified:
     def imitate(probe: pd.DataFrame, mixtures: Mixtures) -> Floats:
         return whole.combine(each(probe, mixtures) for _, each in served)
 
-    most_rows = max(256, _BLOCK_MARGINS // sum(part.width for part in whole.parts))
+    most_rows = _block_rows(sum(part.width for part in whole.parts))
     block_rows = min(most_rows, *(choice.block_rows for choice in choices))
     cheap_rows = min(choice.cheap_rows for choice in choices) // len(choices) * whole.is_affine
     return Choice("composed", build, block_rows, None, cheap_rows), imitate

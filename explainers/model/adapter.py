@@ -88,6 +88,8 @@ class Context:
 
     def rows_for(self, columns: Sequence[Hashable]) -> pd.DataFrame:
         """Return `data` as a model that takes ``columns`` will get it."""
+        if self.data.columns.tolist() == list(columns):
+            return self.data.copy()
         return self.data[self.locate(columns)].set_axis(list(columns), axis=1)
 
 

@@ -68,10 +68,16 @@ class LinearTerms:
 
     def margins(self, encoded: Floats) -> Floats:
         """Add up the terms for encoded rows, with shape (n_rows, n_margins)."""
-        margins = np.tile(self.intercept, (len(encoded), 1))
-        for columns, weights in zip(self.factors, self.coefficients, strict=True):
-            margins += encoded[:, list(columns)].prod(axis=1, keepdims=True) * weights
-        return margins
+        # Terms that differ only in their last factor are one matrix product.
+        by_start: dict[tuple[int, ...], list[int]] = {}
+        for number, term in enumerate(self.factors):
+            by_start.setdefault(term[:-1], []).append(number)
+        columns = np.vstack([encoded.T, np.ones(len(encoded))])
+        margins = np.tile(self.intercept[:, None], len(encoded))
+        for start, numbers in by_start.items():
+            last = columns[[(-1, *self.factors[number])[-1] for number in numbers]]
+            margins += columns[list(start)].prod(axis=0) * (self.coefficients[numbers].T @ last)
+        return margins.T
 
 
 @dataclass(frozen=True)
