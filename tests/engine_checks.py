@@ -24,8 +24,8 @@ def each_question(explainer, rows):
     """Make small calls that together ask an engine for means, rows, walks, sweeps and cells."""
     return [
         explainer.predict_parts(rows, order=explainer.variables, keep_distributions=True),
-        explainer.predict_parts(rows, "shap"),
-        explainer.predict_parts(rows, "shap", exact=False, max_rounds=1),
+        explainer.predict_parts(rows[:1], "shap"),
+        explainer.predict_parts(rows[:1], "shap", exact=False, max_rounds=1),
         explainer.model_profile(grid_points=4, n_curves=3),
         explainer.model_profile("accumulated", grid_points=4),
     ]

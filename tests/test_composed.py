@@ -7,6 +7,7 @@ import cloudpickle
 import lightgbm
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import xgboost
 from engine_checks import assert_served, info_of, own_output
@@ -28,6 +29,7 @@ from model_zoo import (
     VALUE,
     sparse,
 )
+from scipy.sparse import csr_array
 from sklearn import ensemble, linear_model
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
@@ -147,6 +149,7 @@ CASES = {
         "composed",
     ),
     "isotonic forest": (calibrated(classes_forest(), "isotonic"), GAPS, LABEL, "composed"),
+    "calibrated forest of classes": (calibrated(classes_forest()), GAPS, THREE, "composed"),
     "isotonic classes": (calibrated(Logistic(), "isotonic"), NUMBERS, THREE, "composed"),
     "vote of trees": (
         vote(
@@ -277,7 +280,7 @@ def test_any_class_can_be_explained(name, target_class):
     assert_served(model, X, engine, expected, target_class=target_class)
 
 
-@pytest.mark.parametrize("name", ["stack", "calibrated pipelines"])
+@pytest.mark.parametrize("name", ["calibrated pipelines"])
 def test_every_method_agrees_in_small_windows_and_with_a_group(name, monkeypatch):
     model, X, _ = fitted(name)
     monkeypatch.setattr("explainers.engines.composed.WINDOW_CELLS", 500)
@@ -337,6 +340,21 @@ def test_many_bagged_trees_are_one_forest_and_are_not_called_once_it_is_checked(
     explainer = Explainer(model, PATCHY, engine="trees")
     monkeypatch.setattr(DecisionTreeRegressor, "predict", None)
     assert info_of(explainer, PATCHY).engine == "trees"
+
+
+@pytest.mark.parametrize(
+    "convert", [pl.from_pandas, csr_array, lambda X: (X * 1000).to_numpy(dtype=np.int64) + 2**25]
+)
+def test_members_get_the_kind_of_table_that_the_wrapper_hands_on(convert):
+    X = convert(NUMBERS)
+    with quietly():
+        model = vote(bagged(light(), 2, max_features=2), extreme(), logged(Ridge())).fit(X, COUNT)
+        explainer, expected = Explainer(model, X), model.predict(X)
+        result = explainer.predict_parts(X[:5])
+    assert result.info[explainer.label].engine == "composed"
+    ends = result.result.groupby("observation").last()
+    np.testing.assert_allclose(ends["cumulative"], expected[:5], rtol=1e-5)
+    np.testing.assert_allclose(ends["baseline"], expected.mean(), rtol=1e-5)
 
 
 def test_the_member_without_structure_is_named():

@@ -14,7 +14,7 @@ from ..estimator import second_of_two
 from .members import precision_of
 from .parts import Parts, by_rows, with_exact_ends
 
-#: Before version 1.10, a sigmoid was fitted to the probabilities themselves.
+#: From 1.10, probabilities are preferred to scores, and a sigmoid is fitted to their log-odds.
 _CALIBRATES_LOG_ODDS = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10)
 #: By precision, the largest error that a calibrator may make of one rounding error in a score.
 _TOLERANCE = {np.float64: 1e-10, np.float32: 1e-5}
@@ -28,6 +28,7 @@ def read_calibrated(model: Any, parts: Parts, method: str) -> Part:
 def _fold(fold: Any, parts: Parts) -> Part:
     member, is_binary = fold.estimator, len(fold.classes) == 2
     has_scores, precision = hasattr(member, "decision_function"), precision_of(member)
+    has_scores &= not (_CALIBRATES_LOG_ODDS and hasattr(member, "predict_proba"))
     scores = parts.output(member, "decision_function" if has_scores else "predict_proba")
     # The usual cases take a fraction of the time that the calibrators themselves do.
     if fold.method == "sigmoid" and is_binary:
