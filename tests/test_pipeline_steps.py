@@ -113,7 +113,7 @@ class TestLibraries:
 
     def test_skrub(self):
         skrub = pytest.importorskip("skrub")
-        X = PATCHY.assign(day=pd.date_range("2020-01-01", periods=len(PATCHY), freq="5D"))
+        X = PATCHY.assign(day=pd.date_range("2020-01-01", periods=len(PATCHY), freq="D"))
         with quietly():
             model = make_pipeline(skrub.TableVectorizer(), forest()).fit(X, VALUE)
             assert_served(model, X, "trees")
@@ -225,8 +225,9 @@ class TestCodeOfTheUsersOwn:
         step = FunctionTransformer(lambda d: d.assign(far=np.maximum(d.a, 9)))
         model = make_pipeline(step, Ridge()).fit(NUMBERS * 9, np.maximum(NUMBERS.a * 9, 9))
         row = NUMBERS[:1].assign(a=20.0)
-        result = Explainer(model, NUMBERS, engine="linear").predict_parts(row).result
-        assert result["cumulative"].iloc[-1] == pytest.approx(model.predict(row)[0])
+        result = Explainer(model, NUMBERS, engine="linear").predict_parts(row)
+        assert "constant in its trial" in result.info["Ridge"].notes[-1]
+        assert result.result["cumulative"].iloc[-1] == pytest.approx(model.predict(row)[0])
 
 
 @settings(max_examples=8)

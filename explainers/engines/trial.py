@@ -103,8 +103,13 @@ class Trial:
         )
         actual = self._tried(mixtures.of_frame(pool))
         expected = mixtures.of_encoded(np.vstack([encoded, actual[:n_others]]), self.sources)
-        if not _equal(actual, expected).all():
+        differs = ~_equal(actual, expected).all(axis=0)
+        if (differs & (self.sources >= 0)).any():
             raise UnreadableModel(f"{self._subject} combines columns in some rows")
+        if differs.any():
+            raise UnreadableModel(
+                f"{self._subject} changes a column that was constant in its trial"
+            )
 
 
 def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
