@@ -13,6 +13,8 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor, Voti
 from sklearn.linear_model import LogisticRegression, Ridge
 from workloads import Workload, in_pipeline, print_table, seconds, table
 
+from explainers import Explainer
+
 ROWS = 4000
 
 
@@ -90,7 +92,14 @@ def contest(work):
     return our_time, their_time
 
 
+def load_kernels():
+    """A new process leaves its first small jobs to the model, which is not what is timed here."""
+    X = np.random.default_rng(0).normal(size=(50, 12))
+    Explainer(forest().fit(X, X[:, 0]), X, progress=False).predict_parts(X[0], "shap")
+
+
 def figures():
+    load_kernels()
     found = []
     for wrapper, members in MODELS.items():
         times = {name: contest(fitted(*model)) for name, model in members.items()}

@@ -40,8 +40,7 @@ def _fold(fold: Any, parts: Parts) -> Part:
         _require_gentle(fold.calibrators, precision, is_binary or has_scores)
         if is_binary:
             (curve,) = fold.calibrators
-            knots = {"xp": curve.X_thresholds_, "fp": curve.y_thresholds_}
-            return Function([scores], partial(np.interp, **knots), 1)
+            return Function([scores], partial(_on_curve, curve), 1)
     # What a calibrator is given differs between versions, so the fold's own code works that out.
     fold = copy.copy(fold)
     fold.estimator = (_Scores if has_scores else _Probabilities)(member.classes_, precision)
@@ -54,6 +53,10 @@ def _log_odds(precision: Any, chances: Floats) -> Floats:
     odds = np.clip(chances.astype(precision, copy=False), least, 1 - least)
     odds /= 1 - odds
     return np.asarray(np.log(odds, out=odds), dtype=np.float64)
+
+
+def _on_curve(curve: Any, scores: Floats) -> Floats:
+    return np.asarray(np.interp(scores, curve.X_thresholds_, curve.y_thresholds_))
 
 
 def _calibrated(fold: Any, scores: Floats) -> Any:
