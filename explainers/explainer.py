@@ -53,9 +53,10 @@ class Explainer(Verbs):
         every two have an association, such as a rank correlation, of at least 0.7.
     draws : list of models, optional
         Other fits of the same model, from a bootstrap or a posterior: its uncertainty.
-    engine : {"auto", "black_box", "encoded", "linear", "trees"}
+    engine : {"auto", "black_box", "encoded", "linear", "trees", "composed"}
         On the same rows, an engine changes the time and never the answer. Forcing one that
-        cannot serve the model is an error.
+        cannot serve the model is an error. Forcing a fast one also declares that any pipeline
+        step of your own treats columns one by one, which is then checked by trial.
     random_state : int or None
         The seed of every sample. None draws one now, which each result records in ``.info``.
     n_jobs : int, optional

@@ -1,7 +1,6 @@
 """Running a strategy on one or more models that share their rows."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +14,9 @@ from explainers.data.observations import Observations
 from explainers.data.sample import Sample
 from explainers.engines import Engine, NonFiniteEncodedRows, parallel, progress
 from explainers.engines.trees.loading import in_one_way
+from explainers.model import UnreadableModel
 from explainers.results import Result
+from explainers.results.info import ENGINE_NOTE
 from explainers.stats.sampler import Request
 
 NO_OBSERVATIONS: Any = object()
@@ -62,9 +63,13 @@ def run(
 
     shows_progress = all(model.progress for model in models)
     with parallel.workers(models[0].n_jobs), progress.shown(strategy.type, shows_progress):
-        with suppress(NonFiniteEncodedRows):
+        try:
             return in_one_way(lambda: compute(models))
-        # Only the black box sees the raw rows, and so can show which of them failed.
+        except NonFiniteEncodedRows:
+            # Only the black box sees the raw rows, and so can show which of them failed.
+            pass
+        except UnreadableModel as error:
+            notes = [*notes, f"{ENGINE_NOTE}{error}."]
         return compute([replace(model, wanted_engine="black_box") for model in models])
 
 

@@ -21,7 +21,7 @@ class Info(BaseModel):
     n_rows, n_rows_total : int
         The rows that were used, and those that the data has.
     random_state : int
-    engine : {"black_box", "encoded", "linear", "trees"}
+    engine : {"black_box", "encoded", "linear", "trees", "composed"}
     options : dict
         The strategy's fields.
     notes : tuple of str
