@@ -223,6 +223,10 @@ def main(folder):
             # Only a large job starts the tree kernels, which then serve the small ones too.
             setting = Setting(engine, usual._replace(observations=1000), folder)
             setting.explainer.predict_parts(setting.observations)
+            # Sampled Shapley values and wide tables have kernels of their own.
+            wide = Setting(engine, usual._replace(columns=given.factor * usual.columns), folder)
+            for method in ("shap", "accumulated"):
+                CASES[method].call(wide)
         # This round only loads libraries and the other kernels.
         new_sweep(1, 600).run(engine, USUAL, usual._replace(rows=100), folder)
         for dimension, size in sizes.items():

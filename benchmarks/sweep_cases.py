@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMRegressor
 from sklearn.base import is_classifier
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier
@@ -28,6 +30,9 @@ class Size(NamedTuple):
 MODELS = {
     "trees": lambda: RandomForestClassifier(random_state=0),
     "linear": LogisticRegression,
+    "composed": lambda: TransformedTargetRegressor(
+        LGBMRegressor(verbose=-1), func=np.log1p, inverse_func=np.expm1
+    ),
     "encoded": lambda: MLPClassifier(max_iter=20, random_state=0),
     "black_box": lambda: MLPClassifier(max_iter=20, random_state=0),
 }

@@ -199,7 +199,9 @@ def _structured(encoder: Encoder, schema: Schema) -> tuple[Choice, Callable[[Flo
     if isinstance(form, LinearTerms):
         terms = SplitTerms(form, encoder)
         build = partial(LinearEngine, terms, schema)
-        return Choice("linear", build, cheap_rows=cheap_rows), terms.predict
+        # Blocks are encoded anew for each question, which would cost more than the answers.
+        block_rows = max(BLOCK_ROWS, cheap_rows * len(encoder.sources) // len(terms.coefficients))
+        return Choice("linear", build, block_rows, cheap_rows=cheap_rows), terms.predict
     forest = Forest(form, encoder)
     cheap_rows = min(cheap_rows, _CHEAP_NODE_ROWS // len(form.left))
     block_rows = min(BLOCK_ROWS, forest.block_rows)
