@@ -48,7 +48,8 @@ class FittedInput:
 
 def _names(model: Any, context: Context) -> list[Hashable]:
     if not Adapter.comes_from(model, "glum"):
-        return list(getattr(model, "feature_names_in_", []))
+        # Boosters give numpy's strings, which scikit-learn 1.6 does not take for names.
+        return [*np.asarray(getattr(model, "feature_names_in_", [])).tolist()]
     # glum counts the columns of its design matrix, and keeps the raw ones elsewhere.
     if hasattr(model, "X_model_spec_"):
         known = [*context.data, *model.X_model_spec_.required_variables]

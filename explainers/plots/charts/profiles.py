@@ -91,7 +91,7 @@ def _without_outliers(
                 continue
             values = [value[side] if is_surface else value for value in cells[rows]]
             if design.marks_observations:
-                actual = list(compress(values, table["observed"].iloc[rows].fillna(False)))
+                actual = list(compress(values, table["observed"].iloc[rows].isin([True])))
                 actual = [value for value in actual if not is_missing(value)]
                 low = None if low is None else min([low, *actual])
                 high = None if high is None else max([high, *actual])
@@ -222,7 +222,7 @@ def _traces(
         mean_look = replace(look, color=BOLD) if curves.legend and len(series) == 1 else look
         is_actual = np.zeros(len(points), bool)
         if design.marks_observations:
-            is_actual = points["observed"].fillna(False).to_numpy(bool)
+            is_actual = points["observed"].isin([True]).to_numpy(bool)
         own = [
             *curves.traces(points, scale, look),
             *profile_marks.intervals(points, x, scale, look, not design.shows_observed_means),
