@@ -10,7 +10,7 @@ import numpy as np
 
 from explainers.data.arrays import Floats, Ints
 from explainers.stats.features import frequent_levels, indicators
-from explainers.stats.neighbors.law import Coding, Scores, fit_law
+from explainers.stats.neighbors.law import Coding, LawFit, Scores, fit_law
 from explainers.stats.neighbors.nearness import Space, nearest_rows, spaces_for
 from explainers.stats.regression.search import Search
 
@@ -87,10 +87,13 @@ class Check:
         weights: Floats,
         coding: Coding,
         rng: np.random.Generator,
-        suspect: Space | None = None,
+        earlier: "Check | None" = None,
     ) -> None:
-        self.law, fits = fit_law(search, positions, weights, coding, rng)
-        self.leftover, self.space = Leftover(), suspect
+        start, suspect = (earlier.fitted, earlier.space) if earlier else (None, None)
+        self.fitted: LawFit = fit_law(search, positions, weights, coding, rng, start)
+        self.law, fits = self.fitted.law, self.fitted.fits
+        self.space: Space | None = suspect
+        self.leftover = Leftover()
         # A network also misses some of the shape that it approximates, so it counts five times.
         counts = [
             t.n_parameters * (1 + 4 * (t.kind == "network")) for f in fits[:1] for t in f.terms

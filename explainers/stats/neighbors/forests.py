@@ -35,6 +35,7 @@ class ForestCache:
 
     def __init__(self) -> None:
         self._kept: dict[Hashable, Matching] = {}
+        # A user's threads may share an explainer.
         self._lock = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -59,7 +60,7 @@ class NeighborForests:
         self, schema: Schema, sample: Sample, random_state: int, cache: ForestCache
     ) -> None:
         self._schema, self._sample, self._random_state = schema, sample, random_state
-        self._cache, self._lock = cache, Lock()
+        self._cache = cache
         self._verdicts: dict[tuple[str, str], Verdict] = {}
         columns = {name: schema.columns[name] for name in sorted(schema.columns)}
         self._positions = {n: column.to_numbers(sample.frame[n]) for n, column in columns.items()}
@@ -88,8 +89,7 @@ class NeighborForests:
         return Rows(len(frame), lambda name: self._schema.columns[name].to_numbers(frame[name]))
 
     def _match(self, axis: Axis, positions: Floats) -> Matching:
-        with self._lock:
-            inputs, fitted, weights = self._material
+        inputs, fitted, weights = self._material
         search = Search(inputs, axis.column_names)
         is_all = len(fitted) == len(positions)
         rows = search.rows if is_all else Rows(len(positions), self._positions.__getitem__)

@@ -1,13 +1,12 @@
 """A fitted outline of p(u | v): the chances of u's classes, and its location and spread."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from explainers.data.arrays import Bools, Floats, Ints
-from explainers.stats.regression.candidates import index_of
 from explainers.stats.regression.families import Classes, Location, Spread, chances_of
 from explainers.stats.regression.fit import Fit, Formula
 from explainers.stats.regression.inputs import point_mass, taming_of
@@ -88,38 +87,61 @@ class _Shape(NamedTuple):
     location: Fit
     spread: Fit | None = None
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the location is a plain sum of inputs, and the spread constant."""
+        return is_linear(self.location) and not (self.spread and self.spread.terms)
+
     def criterion(self, threshold: float) -> float:
         return self.location.criterion(threshold) + self.stretching + _price(self.spread, threshold)
 
 
+class LawFit(NamedTuple):
+    """A law with the fits that it comes from, where a more thorough search can go on."""
+
+    law: Law
+    classes: Fit | None
+    shapes: Sequence[_Shape]  #: the chosen one first
+
+    @property
+    def fits(self) -> list[Fit]:
+        """The fits of the location, the classes and the spread, as far as u has them."""
+        location, spread = self.shapes[0][-2:] if self.shapes else (None, None)
+        return [fit for fit in (location, self.classes, spread) if fit is not None]
+
+
 def fit_law(
-    search: Search, positions: Floats, weights: Floats, coding: Coding, rng: np.random.Generator
-) -> tuple[Law, list[Fit]]:
-    """Fit the law of u, and also return the fits that it comes from."""
-    classes, odds = coding.classes(positions), None
+    search: Search,
+    positions: Floats,
+    weights: Floats,
+    coding: Coding,
+    rng: np.random.Generator,
+    start: LawFit | None = None,
+) -> LawFit:
+    """Fit the law of u, from nothing or from an earlier fit."""
+    classes, fit = coding.classes(positions), start.classes if start else None
     indicators = 1.0 * (classes == np.arange(len(coding.special) + 1)[:, None])
-    fits = []
     if np.ptp(classes) > 0:
-        fit = search.dense(search.linear(search.fit(Classes(indicators, weights))))
-        fits.append(_smoothed(search, search.nonlinear(fit), rng))
-        odds = fits[0].formula
+        fit = fit or search.dense(search.linear(search.fit(Classes(indicators, weights))))
+        fit = _smoothed(search, search.nonlinear(fit), rng)
+    odds = fit.formula if fit else None
     if not coding.has_order:
-        return Law(coding, odds, np.asarray, None, None, (0, 0), 0), fits
+        return LawFit(Law(coding, odds, np.asarray, None, None, (0, 0), 0), fit, ())
     is_rest = indicators[-1] > 0
-    shape = _best_shape(search, positions, is_rest, weights * is_rest, rng)
-    location, spread = shape.location, shape.spread
+    weights = weights * is_rest
+    shapes = start.shapes if start else _linear_shapes(search, positions, is_rest, weights)
+    shapes = _searched(search, shapes, weights, rng)
+    transform, _, _, location, spread = shapes[0]
     assert spread is not None
     optimism = min(location.n_parameters / location.family.size, 0.5)
-    law = Law(
-        coding, odds, shape.transform, location.formula, spread.formula, _limits(spread), optimism
-    )
-    return law, [location, *fits, spread]
+    law = Law(coding, odds, transform, location.formula, spread.formula, _limits(spread), optimism)
+    return LawFit(law, fit, shapes)
 
 
-def _best_shape(
-    search: Search, positions: Floats, is_rest: Bools, weights: Floats, rng: np.random.Generator
-) -> _Shape:
-    """Try u as it is and tamed, which turns products into sums. Keep the likelier of the two."""
+def _linear_shapes(
+    search: Search, positions: Floats, is_rest: Bools, weights: Floats
+) -> list[_Shape]:
+    """Try u as it is and tamed, which turns products into sums. The likelier one comes first."""
     exponent = -np.frexp(np.abs(positions[is_rest]).max())[1]
 
     def plain(x: Floats) -> Floats:
@@ -139,30 +161,55 @@ def _best_shape(
             slopes = np.maximum(taming(values + small) - target, 1e-300) / small
             stretching = -2 * float(fit.family.weights @ np.log(slopes))
         shapes.append(_Shape(transform, target, stretching, fit))
-    shapes.sort(key=lambda shape: shape.criterion(search.threshold))
-    finished = []
+    return sorted(shapes, key=lambda shape: shape.criterion(search.threshold))
+
+
+def _searched(
+    search: Search, shapes: Sequence[_Shape], weights: Floats, rng: np.random.Generator
+) -> list[_Shape]:
+    """Refine the shapes, and put the best first. Only that one may get a network."""
+    refined: list[_Shape] = []
     for shape in shapes:
-        finished.append(_refined(search, shape, weights, rng))
-        if is_linear(finished[-1].location) or finished[-1].location.is_broad:
+        refined.append(_refined(search, shape, weights))
+        if is_linear(refined[-1].location) or refined[-1].location.is_broad:
             break
-    return min(finished, key=lambda shape: shape.criterion(search.threshold))
+    best, *others = sorted(refined, key=lambda shape: shape.criterion(search.threshold))
+    if not best.location.is_broad and (search.is_thorough or not best.is_plain):
+        best = _with_location(
+            search, best, _smoothed(search, _reweighted(search, best, weights), rng), weights
+        )
+    return [best, *others, *shapes[len(refined) :]]
 
 
-def _refined(search: Search, shape: _Shape, weights: Floats, rng: np.random.Generator) -> _Shape:
+def _refined(search: Search, shape: _Shape, weights: Floats) -> _Shape:
     """Take turns at the location and the spread, since each is found better given the other."""
-    fit = search.nonlinear(search.dense(shape.location), rounds=4)
-    spread = _spread(search, fit, shape.target, weights)
-    if is_linear(fit) and not spread.terms and not search.is_thorough:
-        return shape._replace(location=fit, spread=spread)
-    for is_last in (False, True):
-        scales = np.exp(spread.estimate.scores[0].clip(*_limits(spread)))
-        fit = search.fit(Location(shape.target, weights, scales), fit.terms)
-        if fit.is_broad:
-            fit = search.linear(fit)
-            return shape._replace(location=fit, spread=_spread(search, fit, shape.target, weights))
-        fit = _smoothed(search, fit, rng) if is_last else search.nonlinear(search.linear(fit))
-        spread = _spread(search, fit, shape.target, weights)
-    return shape._replace(location=fit, spread=spread)
+    fit = search.nonlinear(shape.location if shape.spread else search.dense(shape.location), 4)
+    if shape.spread and fit is shape.location:
+        return shape
+    shape = _with_location(search, shape, fit, weights)
+    if shape.is_plain:
+        return shape
+    fit = search.linear(weighted := _reweighted(search, shape, weights))
+    return _with_location(
+        search, shape, fit if weighted.is_broad else search.nonlinear(fit), weights
+    )
+
+
+def _reweighted(search: Search, shape: _Shape, weights: Floats) -> Fit:
+    """Fit the location's terms again, with each row weighted by the spread."""
+    assert shape.spread is not None
+    scales = np.exp(shape.spread.estimate.scores[0].clip(*_limits(shape.spread)))
+    return search.fit(Location(shape.target, weights, scales), shape.location.terms)
+
+
+def _with_location(search: Search, shape: _Shape, location: Fit, weights: Floats) -> _Shape:
+    """Give a shape a new location, and the spread around it."""
+    family = Spread(shape.target - location.estimate.scores[0], weights)
+    if shape.spread and location.terms == shape.location.terms:
+        spread = search.fit(family, shape.spread.terms)
+    else:
+        spread = _spread(search, location, family)
+    return shape._replace(location=location, spread=spread)
 
 
 def _smoothed(search: Search, fit: Fit, rng: np.random.Generator) -> Fit:
@@ -171,14 +218,14 @@ def _smoothed(search: Search, fit: Fit, rng: np.random.Generator) -> Fit:
     return search.smooth(fit, rng) if n_nonlinear > 2 or search.is_thorough else fit
 
 
-def _spread(search: Search, location: Fit, target: Floats, weights: Floats) -> Fit:
-    fit = search.fit(Spread(target - location.estimate.scores[0], weights))
+def _spread(search: Search, location: Fit, family: Spread) -> Fit:
+    fit = search.fit(family)
     if location.estimate.is_exact:
         return fit
     extra = []
     if location.terms:
         # Noise often grows with the location, in proportion or less.
-        index = index_of(location)
+        index = location.index
         level = search.rows[index] + (offset := float(location.formula.intercepts[0, 0]))
         floor = 0.05 * float(np.median(np.abs(level))) + 1e-150
         extra = [Term.of("atom", lambda x: np.log(np.hypot(x + offset, floor)), index)]

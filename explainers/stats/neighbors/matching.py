@@ -75,7 +75,8 @@ def match(
     """Fit and check u's law on the search's rows, and grow the trees on all ``rows``."""
     check = Check(search, positions, weights, coding, rng)
     if check.leftover.is_real and not check.is_broad:
-        again = Check(search.thorough(), positions, weights, coding, rng, check.space)
+        thorough = search.thorough(check.leftover.share)
+        again = Check(thorough, positions, weights, coding, rng, check)
         check = min(again, check, key=lambda one: one.leftover.share * one.leftover.is_real)
     law, leftover, scores = check.law, check.leftover, check.law.scores(rows)
     knots = np.unique(np.quantile(scores.locations, np.linspace(0, 1, 33)))

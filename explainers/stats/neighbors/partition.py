@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from explainers.data.arrays import Floats, Ints
+from explainers.data.arrays import Bools, Floats, Ints
 
 N_TREES = 4
 
@@ -18,12 +18,12 @@ class _Level(NamedTuple):
     children: Ints
 
     def descend(self, nodes: Ints, points: Floats) -> Ints:
-        own = (
-            points[0]
-            if len(points) == 1
-            else points[self.dimensions[nodes], np.arange(nodes.shape[1])]
-        )
-        return np.asarray(self.children[nodes] + (own > self.thresholds[nodes]))
+        return np.asarray(self.children[nodes] + self.is_above(nodes, points))
+
+    def is_above(self, nodes: Ints, points: Floats) -> Bools:
+        size = nodes.shape[1]
+        own = points.take((self.dimensions * size)[nodes] + np.arange(size))
+        return np.asarray(own > self.thresholds[nodes])
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,16 @@ class Partition:
     @classmethod
     def grow(cls, points: Floats, leaf_size: float, rng: np.random.Generator) -> "Partition":
         """Split points of shape (n_dimensions, n_rows) into leaves of about ``leaf_size`` rows."""
+        from scipy.sparse import csc_array
+
         nodes, levels = _roots(points), []
-        tiled = np.tile(points, N_TREES)
+        moments = np.vstack([points, np.square(points)]).T.copy()
+        ones, starts = np.ones(nodes.size), np.arange(0, nodes.size + 1, N_TREES)
         for _ in range(points.shape[1].bit_length() + 4 if len(points) else 0):
             flat = nodes.ravel()
             counts = np.bincount(flat)
-            means = np.array([np.bincount(flat, x) for x in tiled]) / counts
-            squares = np.array([np.bincount(flat, x * x) for x in tiled]) / counts
+            members = csc_array((ones, nodes.T.ravel(), starts), (len(counts), len(moments)))
+            means, squares = np.vsplit((members @ moments).T / counts, 2)
             spreads = np.sqrt(np.maximum(squares - means**2, 0))
             widest = (spreads * rng.uniform(0.7, 1, spreads.shape)).argmax(axis=0)
             at = widest, np.arange(len(counts))
@@ -49,7 +52,7 @@ class Partition:
             if not is_split.any():
                 break
             thresholds = means[at] + spreads[at] * rng.uniform(-0.4, 0.4, len(counts))
-            above = _Level(widest, thresholds, np.zeros_like(widest)).descend(nodes, points)
+            above = _Level(widest, thresholds, widest).is_above(nodes, points)
             n_above = np.bincount(flat, above.ravel())
             is_split &= np.minimum(n_above, counts - n_above) >= max(leaf_size / 4, 2)
             children = np.cumsum(1 + is_split) - 1 - is_split

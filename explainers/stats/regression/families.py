@@ -1,5 +1,6 @@
 """What a regression predicts: a location, a spread, or the chances of classes."""
 
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -95,7 +96,7 @@ class Spread(Family):
 
     def estimate(self, design: Floats, start: Floats | None) -> Estimate:
         """Fit by Fisher scoring, from a fit to the logarithms."""
-        solver = np.linalg.solve(gram(design, self.weights), design * self.weights)
+        solver = np.linalg.inv(gram(design, self.weights)) @ (design * self.weights)
         coefficients = solver @ (self._logs + 0.4)
         for _ in range(5):
             excess = self._logs - coefficients @ design
@@ -131,28 +132,27 @@ class Classes(Family):
         plain = np.hstack([self._odds, np.zeros((count, width - 1))])
         starts = [plain] if start is None else [plain, least_squares(design, start, self.weights)]
 
-        def penalized(coefficients: Floats) -> float:
-            penalty = ridge @ np.square(coefficients).ravel()
-            return float(self._deviance(coefficients @ design) + penalty / self._dispersion)
+        def state(coefficients: Floats) -> tuple[float, Floats, Floats]:
+            chances = chances_of(coefficients @ design)
+            own = np.einsum("ij,ij->j", chances, self._indicators)
+            loss = ridge @ np.square(coefficients).ravel() - 2 * self.weights @ np.log(own + 1e-300)
+            return float(loss / self._dispersion), coefficients, chances
 
-        coefficients = min(starts, key=penalized)
-        loss = penalized(coefficients)
+        loss, coefficients, chances = min(map(state, starts), key=itemgetter(0))
+        scaled = (design * np.sqrt(self.weights)).astype(np.float32)
         for _ in range(25):
-            chances = chances_of(coefficients @ design)[1:]
-            slope = ((self._indicators[1:] - chances) * self.weights) @ design.T
-            hessian = self._hessian(design, chances) + np.diag(ridge)
+            slope = ((self._indicators[1:] - chances[1:]) * self.weights) @ design.T
+            hessian = _hessian(scaled, chances[1:]) + np.diag(ridge)
             move = np.linalg.solve(hessian, slope.ravel() - ridge * coefficients.ravel())
             before = loss
             for length in (1, 0.3, 0.1, 0.01):
-                if (
-                    tried := penalized(moved := coefficients + length * move.reshape(count, -1))
-                ) < loss:
-                    coefficients, loss = moved, tried
+                if (tried := state(coefficients + length * move.reshape(count, -1)))[0] < loss:
+                    loss, coefficients, chances = tried
                     break
-            if before - loss < 0.3:
+            # After a full step, the next one would gain a third as much at most.
+            if before - loss < (1.5 if length == 1 else 0.3):
                 break
         scores = coefficients @ design
-        chances = chances_of(scores)
         variances = (chances * (1 - chances) + 1e-9)[1:] * self.weights
         curvature = variances.sum(axis=0)
         shares = variances.sum(axis=1) / curvature.sum()
@@ -161,26 +161,30 @@ class Classes(Family):
         units = np.sqrt(self._dispersion / shares)
         return Estimate(coefficients, scores, gradient, curvature, units, loss, loss < 10)
 
-    def _deviance(self, scores: Floats) -> float:
-        own = (chances_of(scores) * self._indicators).sum(axis=0)
-        return float(-2 * (self.weights @ np.log(own + 1e-300)) / self._dispersion)
 
-    def _hessian(self, design: Floats, chances: Floats) -> Floats:
-        if len(chances) == 1:
-            return gram(design, self.weights * chances[0] * (1 - chances[0]))
-        stacked = (chances[:, None] * (design * np.sqrt(self.weights))).reshape(-1, design.shape[1])
-        hessian, width = -stacked @ stacked.T, len(design)
-        for at, own in enumerate(chances):
-            block = slice(at * width, (at + 1) * width)
-            hessian[block, block] += gram(design, self.weights * own)
-        return np.asarray(hessian)
+def _hessian(scaled: Floats, chances: Floats) -> Floats:
+    """Return a logit's Hessian. It only steers the steps, so single precision is enough."""
+    count, width = len(chances), len(scaled)
+    # Products of smaller chances would be subnormal numbers, which are slow.
+    chances = np.maximum(chances, 1e-12)
+    hessian = np.zeros((count * width, count * width))
+    if count > 1:
+        stacked = (chances.astype(np.float32)[:, None] * scaled).reshape(count * width, -1)
+        hessian -= stacked @ stacked.T
+    for at, root in enumerate(np.sqrt(chances * (1 - chances)).astype(np.float32)):
+        block, own = slice(at * width, (at + 1) * width), scaled * root
+        hessian[block, block] = own @ own.T
+    hessian.flat[:: len(hessian) + 1] *= 1 + 1e-6
+    return hessian
 
 
 def chances_of(scores: Floats) -> Floats:
     """Turn log odds against the first class into the chances of all classes."""
-    logits = np.vstack([np.zeros((1, scores.shape[1])), scores])
-    odds = np.exp(np.maximum(logits - logits.max(axis=0), -50))
-    return np.asarray(odds / odds.sum(axis=0))
+    odds = np.vstack([np.zeros((1, scores.shape[1])), scores])
+    odds -= odds.max(axis=0)
+    np.exp(np.maximum(odds, -50, out=odds), out=odds)
+    odds *= 1 / odds.sum(axis=0)
+    return odds
 
 
 def gram(design: Floats, weights: Floats) -> Floats:

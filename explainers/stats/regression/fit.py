@@ -8,12 +8,16 @@ import numpy as np
 
 from explainers.data.arrays import Floats
 from explainers.stats.regression.families import Classes, Estimate, Family, gram
-from explainers.stats.regression.terms import Rows, Term
+from explainers.stats.regression.terms import Proposals, Rows, Term, standardize, weighted_sum
 
 _SHORTLIST, _BROAD = 48, 10
 #: A term is not taken in the same step as one that gains this much more, whose errors it may fit.
 _LEAD = 12
 _MAX_TERMS, _MAX_COEFFICIENTS = 60, 150
+#: In single precision, a smaller share of a term's squared length may be rounding error.
+_ROUNDING = 1e-5
+#: A term that is in a fit stays for this share of its cost.
+_KEEPING = 0.7
 
 
 class Formula(NamedTuple):
@@ -36,27 +40,30 @@ class Fit:
     ) -> None:
         self.family, self.rows, self.terms = family, rows, tuple(terms)
         self.design = np.array([np.ones(rows.size), *(rows[term] for term in terms)])
-        shares, varying = family.weights / family.size, self.design[1:]
-        self._centres = varying @ shares
-        varying -= self._centres[:, None]
-        self._spreads = np.sqrt(np.square(varying) @ shares) + 1e-150
-        varying /= self._spreads[:, None]
+        self._centres, self._spreads = standardize(self.design[1:], family.weights / family.size)
+        #: The terms that looked needless, and turned out not to be.
+        self._needed: frozenset[Term] = frozenset() if start is None else start._needed
         scores = None if start is None else start.estimate.scores
         self.estimate: Estimate = family.estimate(self.design, scores)
 
-    @property
+    @cached_property
     def formula(self) -> Formula:
         """The fit without its rows."""
         intercepts, slopes = np.hsplit(self.estimate.coefficients, [1])
         slopes = slopes / self._spreads
         return Formula(self.terms, slopes, intercepts - slopes @ self._centres[:, None])
 
+    @cached_property
+    def index(self) -> Term:
+        """The first score as a term."""
+        return weighted_sum(self.terms, self.formula.slopes[0])
+
     @property
     def n_parameters(self) -> float:
         """How many numbers were fitted for one score."""
         return sum(term.n_parameters for term in self.terms)
 
-    @property
+    @cached_property
     def is_broad(self) -> bool:
         """Whether it uses so many columns that a longer search would find no simple shape."""
         return len({c for t in self.terms if t.kind != "dense" for c in t.columns}) > _BROAD
@@ -70,8 +77,12 @@ class Fit:
         return 0 if self.estimate.is_exact else int(most) - len(self.terms)
 
     @cached_property
+    def _gram(self) -> Floats:
+        return gram(self.design, self.estimate.curvature)
+
+    @cached_property
     def _inverse(self) -> Floats:
-        return np.linalg.inv(gram(self.design, self.estimate.curvature))
+        return np.linalg.inv(self._gram)
 
     @cached_property
     def importances(self) -> Floats:
@@ -82,10 +93,11 @@ class Fit:
     @cached_property
     def basis(self) -> Floats:
         """Orthonormal rows that span the design, once that is scaled by the curvature's root."""
-        scaled = self.design * np.sqrt(self.estimate.curvature)
-        sizes, directions = np.linalg.eigh(scaled @ scaled.T)
-        real = sizes > 1e-13 * sizes[-1]
-        return np.asarray((directions[:, real] / np.sqrt(sizes[real])).T @ scaled)
+        sizes, directions = np.linalg.eigh(self._gram)
+        real = sizes > 1e-11 * sizes[-1]
+        basis = (directions[:, real] / np.sqrt(sizes[real])).T @ self.design
+        basis *= np.sqrt(self.estimate.curvature)
+        return np.asarray(basis)
 
     @cached_property
     def residuals(self) -> Floats:
@@ -101,40 +113,51 @@ class Fit:
         price = 3 if term.kind == "network" else 2
         return threshold * (1 if term.kind == "atom" else 1.4) + price * extra
 
-    def extended(self, terms: Sequence[Term], values: Floats, threshold: float) -> "Fit":
+    @cached_property
+    def _probes(self) -> tuple[Floats, Floats, Floats]:
+        """The rows' shares of the curvature, and what a term and its square are multiplied by."""
+        shares = self.estimate.curvature / self.estimate.curvature.sum()
+        is_classes = isinstance(self.family, Classes)
+        plain = np.vstack([self.residuals, self.basis], dtype=np.float32)
+        plain *= np.sqrt(shares).astype(np.float32)
+        squared = [shares, *(np.square(plain[: len(self.residuals)]) if is_classes else ())]
+        return shares.astype(np.float32), plain, np.array(squared, np.float32)
+
+    def extended(self, proposals: Proposals, threshold: float) -> "Fit":
         """Add the best of some terms, one by one; return this same fit if none is worth it."""
+        terms, values = proposals
         if not len(terms) or self.room <= 0:
             return self
-        curvature = self.estimate.curvature
-        scaled = values - (values @ (curvature / curvature.sum()).astype(values.dtype))[:, None]
-        scaled *= np.sqrt(curvature).astype(values.dtype)
-        lengths = np.einsum("ij,ij->i", scaled, scaled).astype(float)
-        shadows = scaled @ self.basis.T.astype(values.dtype)
-        pulls = scaled @ self.residuals.T.astype(values.dtype)
+        shares, plain, squared = self._probes
+        centres, count = (values @ shares)[:, None], len(self.residuals)
+        centred = values - centres
+        along = (centred @ plain.T).astype(float)
+        sizes = (np.square(centred, out=centred) @ squared.T).astype(float)
+        pulls, shadows, lengths = along[:, :count], along[:, count:], sizes[:, 0]
         if isinstance(self.family, Classes):
             # One row of a rare class at a rare level would otherwise look like strong evidence.
-            seen = np.square(scaled) @ np.square(self.residuals.T).astype(values.dtype)
-            pulls /= np.sqrt(np.maximum(0.75 + 0.25 * seen / (lengths[:, None] + 1e-200), 1))
-        floors = lengths * np.finfo(values.dtype).eps ** 0.7 + 1e-200
-        costs = np.array([self.cost(term, threshold) for term in terms])
-        gains = _gains(pulls, lengths - np.square(shadows).sum(axis=1), floors) - costs
-        if gains.max() <= 0:
+            pulls /= np.sqrt(np.maximum(0.75 + 0.25 * sizes[:, 1:] / (sizes[:, :1] + 1e-200), 1))
+        floors = _ROUNDING * (lengths + _ROUNDING * np.square(centres[:, 0])) + 1e-200
+        gains = _gains(pulls, lengths - np.square(shadows).sum(axis=1), floors)
+        if gains.max() <= threshold:
             return self
         best = np.argsort(-gains, kind="stable")[:_SHORTLIST]
-        scaled, shadows, pulls = scaled[best], shadows[best], pulls[best].astype(float)
-        products = (scaled @ scaled.T - shadows @ shadows.T).astype(float)
+        costs = np.array([self.cost(terms[at], threshold) for at in best])
+        if (lead := (gains[best] - costs).max()) <= 0:
+            return self
+        scaled, shadows, pulls = values[best] - centres[best], shadows[best], pulls[best]
+        scaled *= np.sqrt(shares)
+        products = scaled @ scaled.T - shadows @ shadows.T
         chosen: list[Term] = []
         while len(chosen) < self.room:
-            surplus = _gains(pulls, np.diag(products), floors[best]) - costs[best]
+            surplus = _gains(pulls, np.diag(products), floors[best]) - costs
             at = int(surplus.argmax())
-            if surplus[at] <= 0 or surplus[at] + costs[best[at]] < gains.max() / _LEAD:
+            if surplus[at] <= 0 or surplus[at] + costs[at] < lead / _LEAD:
                 break
             chosen.append(terms[best[at]])
             slopes = products[at] / products[at, at]
-            pulls, products = (
-                pulls - np.outer(slopes, pulls[at]),
-                products - np.outer(slopes, products[at]),
-            )
+            pulls = pulls - slopes[:, None] * pulls[at]
+            products = products - slopes[:, None] * products[at]
         # The gains are only approximate, so if the terms disappoint, the best is tried alone.
         for added in (chosen, chosen[:1])[: len(chosen)]:
             grown = Fit(self.family, self.rows, [*self.terms, *added], self).pruned(threshold)
@@ -146,7 +169,7 @@ class Fit:
         """Drop the terms that others have made needless."""
         inverse, kept = self._inverse, np.ones(len(self.terms), dtype=bool)
         sizes = self.estimate.coefficients / self.estimate.units[:, None]
-        costs = np.array([0.7 * self.cost(term, threshold) for term in self.terms])
+        costs = self._prices(threshold) * [term not in self._needed for term in self.terms]
         while kept.any():
             rises = np.square(sizes).sum(axis=0) / (np.abs(np.diag(inverse)) + 1e-300)
             surplus = np.where(kept, rises[1:] - costs, np.inf)
@@ -159,13 +182,18 @@ class Fit:
             return self
         terms = [term for term, stays in zip(self.terms, kept, strict=True) if stays]
         # A term that separates classes looks needless by its standard error, so this is checked.
-        return min(
-            Fit(self.family, self.rows, terms, self), self, key=lambda f: f.criterion(threshold)
-        )
+        smaller = Fit(self.family, self.rows, terms, self)
+        if smaller.criterion(threshold) <= self.criterion(threshold):
+            return smaller
+        self._needed |= set(self.terms) - set(terms)
+        return self
 
     def criterion(self, threshold: float) -> float:
         """Return the deviance plus a price for each term; lower is better."""
-        return self.estimate.deviance + sum(0.7 * self.cost(t, threshold) for t in self.terms)
+        return self.estimate.deviance + float(self._prices(threshold).sum())
+
+    def _prices(self, threshold: float) -> Floats:
+        return np.array([_KEEPING * self.cost(term, threshold) for term in self.terms])
 
 
 def _gains(pulls: Floats, lengths: Floats, floors: Floats) -> Floats:

@@ -1,33 +1,43 @@
 """The columns of one sample as the raw material of regressions, prepared once for all of them."""
 
-from collections.abc import Callable, Collection, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from explainers.data.arrays import Bools, Floats, Ints
 from explainers.stats.features import frequent_levels
-from explainers.stats.regression.terms import Rows, Term
+from explainers.stats.regression.terms import Proposals, Rows, Term, standardize
 
 _MAX_INDICATORS = 50
 _N_WAVES = 6
 _POINT_MASS = 0.1
+_PROPOSAL_BYTES = 32 * 2**20
 #: The quantiles of a standard normal variable at which a column is mapped to it.
 _NORMAL_KNOTS = np.array([-3.1, -2.33, -1.64, -1.04, -0.52, 0, 0.52, 1.04, 1.64, 2.33, 3.1])
 _NORMAL_SHARES = np.array([0.001, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.999])
 
 
-class Number(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Number:
     """A column with an order, and more than two values."""
 
     value: Term  #: divided by ``2**exponent``, and with the median in place of a missing value
     tame: Term  #: the value, or if that is far from normal, its logarithm or normal score
     exponent: int
     smallest: float
-    largest: float
     order: Ints  #: the rows by increasing value
+    ends: Ints  #: the places in that order after which the value rises
     ranks: Floats  #: between 0 and 1
+
+
+class Levels(NamedTuple):
+    """A column without an order."""
+
+    value: Term  #: the level's position, and -1 for a missing one
+    distinct: Floats
+    codes: Ints  #: each row's place in ``distinct``
 
 
 class Inputs:
@@ -38,36 +48,61 @@ class Inputs:
     atoms : list of Term
         Numbers, their tame forms, and indicators of levels, point masses and missing values.
     standardized : ndarray of shape (n_atoms, n_rows)
+    places, sources
+        A serial number for each column, and that of each atom's column.
     numbers : dict of str to Number
-    levels : dict of str to Term
-        The codes of the unordered columns that have more than two levels.
+    levels : dict of str to Levels
+        The unordered columns that have more than two levels.
     """
 
     def __init__(self, positions: Mapping[str, Floats], unordered: Collection[str]) -> None:
         self.positions = positions
         self.rows = Rows(len(next(iter(positions.values()))), positions.__getitem__)
         self.numbers: dict[str, Number] = {}
-        self.levels: dict[str, Term] = {}
+        self.levels: dict[str, Levels] = {}
         atoms = [a for name in sorted(positions) for a in self._atoms(name, name in unordered)]
         self.atoms = [atom for atom in atoms if np.ptp(self.rows[atom]) > 0]
         self.untamed = {n.value for n in self.numbers.values() if n.tame is not n.value}
-        self._sources = pd.Index([atom.columns[0] for atom in self.atoms], dtype=object)
+        self.places = {name: place for place, name in enumerate(positions)}
+        self.sources = np.array([self.places[atom.columns[0]] for atom in self.atoms], dtype=int)
         values = self.rows.matrix(self.atoms)
-        values -= values.mean(axis=1, keepdims=True)
-        spreads = values.std(axis=1) + 1e-150
+        _, spreads = standardize(values, np.full(self.rows.size, 1 / self.rows.size))
         self.spreads = dict(zip(self.atoms, spreads.tolist(), strict=True))
-        self.standardized = (values / spreads[:, None]).astype(np.float32)
+        self.standardized = values.astype(np.float32)
         ranks = np.array([n.ranks for n in self.numbers.values()], np.float32)
         turns = np.pi * np.arange(1, _N_WAVES + 1, dtype=np.float32)[:, None]
         self._waves = np.cos(ranks.reshape(-1, 1, self.rows.size) * turns)
         self._waves -= self._waves.mean(axis=2, keepdims=True)
+        self._coordinates: dict[str, Term] = {}
+        self._proposed: dict[Hashable, Proposals] = {}
+        self._n_bytes = 0
+
+    def proposals(self, rows: Rows, make: Callable[..., Iterable[Term]], *given: Any) -> Proposals:
+        """Return the terms ``make(rows, *given)``. Searches often ask for the same ones again."""
+        key = make, *given
+        if (found := self._proposed.pop(key, None)) is None:
+            found = Proposals.of(rows, list(make(rows, *given)))
+            self._n_bytes += found.values.nbytes
+        self._proposed[key] = found
+        while self._n_bytes > _PROPOSAL_BYTES:
+            self._n_bytes -= self._proposed.pop(next(iter(self._proposed))).values.nbytes
+        return found
 
     def other_than(self, columns: Collection[str]) -> Bools:
         """Tell which atoms come from other columns."""
-        return np.asarray(~self._sources.isin(columns))
+        return ~np.isin(
+            self.sources, [self.places[name] for name in columns if name in self.places]
+        )
 
     def coordinate(self, name: str) -> Term:
         """Return a column on a scale for distances: a number's rank, or a level's own place."""
+        if name not in self._coordinates:
+            self._coordinates[name] = self._coordinate(name)
+            # Later searches branch from these rows, and so find the values there.
+            self.rows[self._coordinates[name]]
+        return self._coordinates[name]
+
+    def _coordinate(self, name: str) -> Term:
         if name not in self.numbers:
             levels = np.unique(self.positions[name])
             return Term.of(
@@ -95,7 +130,10 @@ class Inputs:
         if is_unordered:
             levels = frequent_levels(positions, _MAX_INDICATORS)
             if len(levels) > 2:
-                self.levels[name] = Term.of("other", lambda x: np.nan_to_num(x, nan=-1), column)
+                filled = Term.of("other", lambda x: np.nan_to_num(x, nan=-1), column)
+                self.levels[name] = Levels(
+                    filled, *np.unique(self.rows[filled], return_inverse=True)
+                )
             return [
                 _indicator(column, level) for level in levels[: 1 if len(levels) == 2 else None]
             ]
@@ -119,8 +157,8 @@ class Inputs:
         taming = taming_of(values)
         tame = value if taming is None else Term.of("atom", taming, value)
         ranks = (np.cumsum(counts) - counts / 2)[codes] / len(values)
-        order = np.argsort(codes, kind="stable")
-        self.numbers[name] = Number(value, tame, exponent, distinct[0], distinct[-1], order, ranks)
+        order, ends = np.argsort(codes, kind="stable"), np.cumsum(counts[:-1]) - 1
+        self.numbers[name] = Number(value, tame, exponent, distinct[0], order, ends, ranks)
         return atoms if tame is value else [*atoms, tame]
 
 

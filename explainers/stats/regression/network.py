@@ -31,17 +31,18 @@ def network_term(
     weights = np.concatenate(
         [first.ravel(), rng.normal(size=n_units) * 0.05, np.zeros(len(linear))]
     )
+    layers = slice(first.size), slice(first.size, -len(linear)), slice(-len(linear), None)
     jacobian = np.empty((len(weights), len(goal)), np.float32)
-    jacobian[-len(linear) :] = linear * roots
+    by_inner, by_outer, by_direct = (jacobian[layer] for layer in layers)
+    by_direct[:] = linear * roots
 
     def forward(weights: Floats) -> tuple[float, Floats, Floats, Floats]:
-        inner, outer, direct = np.split(
-            weights.astype(np.float32), [first.size, first.size + n_units]
-        )
+        inner, outer, direct = map(weights.astype(np.float32).__getitem__, layers)
         units, slopes = _activations(inner.reshape(first.shape) @ seen)
         residuals = goal - roots * (outer @ units + direct @ linear)
         loss = float(residuals @ residuals) + _DECAY * float(weights @ weights)
-        return loss, residuals, units, slopes * outer[:, None]
+        slopes *= outer[:, None]
+        return loss, residuals, units, slopes
 
     state, damping, losses = forward(weights), 1.0, []
     for _ in range(_STEPS):
@@ -49,23 +50,23 @@ def network_term(
         losses.append(loss)
         if len(losses) > 6 and losses[-6] - loss < 2 * loss / fit.family.size:
             break
-        by_unit = jacobian[: first.size].reshape(*first.shape, -1)
-        np.multiply((slopes * roots)[:, None], seen, out=by_unit)
-        jacobian[first.size : first.size + n_units] = units * roots
-        products, pull = (
-            (jacobian @ jacobian.T).astype(float),
-            jacobian @ residuals - _DECAY * weights,
-        )
+        np.multiply(slopes[:, None], by_direct[: len(seen)], out=by_inner.reshape(*first.shape, -1))
+        np.multiply(units, roots, out=by_outer)
+        products = (jacobian @ jacobian.T).astype(float)
+        pull = jacobian @ residuals - _DECAY * weights
         for _ in range(8):
-            ridge = _DECAY + damping * loss / fit.family.size * 30 + 1e-6 * np.diag(products)
-            moved = weights + np.linalg.solve(products + np.diag(ridge), pull)
-            if (tried := forward(moved))[0] < loss:
-                weights, state, damping = moved, tried, damping / 3
+            ridge = damping * loss / fit.family.size * 30 + 1e-6 * products.diagonal()
+            move = np.linalg.solve(products + np.diag(ridge + _DECAY), pull)
+            if (tried := forward(weights + move))[0] < loss:
+                # Damping falls only as far as the gain was foreseen (Nielsen), so few steps fail.
+                share = min((loss - tried[0]) / (move @ (pull + ridge * move)), 1)
+                weights, state = weights + move, tried
+                damping *= max(1 - (2 * share - 1) ** 3, 1 / 3)
                 break
             damping *= 4
         else:
             break
-    inner, outer, direct = np.split(weights, [first.size, first.size + n_units])
+    inner, outer, direct = (weights[layer] for layer in layers)
     inner, direct = inner.reshape(first.shape), direct[1 : len(seen)]
     centres, spreads = centres[: len(inputs)], spreads[: len(inputs)]
 

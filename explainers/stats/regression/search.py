@@ -10,7 +10,7 @@ from explainers.stats.regression.families import Family
 from explainers.stats.regression.fit import Fit
 from explainers.stats.regression.inputs import Inputs
 from explainers.stats.regression.network import network_term
-from explainers.stats.regression.terms import Term
+from explainers.stats.regression.terms import Proposals, Term
 
 #: A broad fit is searched further only after a step that lowers its deviance this much per row.
 _NOTABLE_GAIN = 0.25
@@ -27,11 +27,12 @@ class Search:
         self.candidates, self.is_thorough = Candidates(inputs, excluded), False
         #: The largest gain among this many useless atoms is about twice the logarithm.
         self.threshold = 2 * np.log(len(self.candidates) + 1) + 6
+        self._missed = 0.0
 
-    def thorough(self) -> "Search":
-        """Return a search that goes on where it sees no sign of anything more to find."""
+    def thorough(self, missed: float) -> "Search":
+        """Return a search that goes on without any sign, for a ``missed`` share of the variance."""
         search = copy(self)
-        search.is_thorough = True
+        search.is_thorough, search._missed = True, missed
         return search
 
     def fit(self, family: Family, terms: Sequence[Term] = ()) -> Fit:
@@ -40,11 +41,11 @@ class Search:
 
     def linear(self, fit: Fit, extra: Sequence[Term] = ()) -> Fit:
         """Add atoms, and any ``extra`` terms, until none is worth it."""
+        others = Proposals.of(self.rows, extra)
         for _ in range(_ROUNDS):
-            atoms, values = self.candidates.atoms(fit)
-            if extra:
-                values = np.vstack([values, self.rows.matrix(extra)], dtype=np.float32)
-            if (grown := fit.extended([*atoms, *extra], values, self.threshold)) is fit:
+            atoms = self.candidates.atoms(fit)
+            proposed = Proposals.joined([atoms, others]) if extra else atoms
+            if (grown := fit.extended(proposed, self.threshold)) is fit:
                 break
             fit = grown
         return fit
@@ -61,16 +62,18 @@ class Search:
             if fit.room <= 0:
                 break
             ranking = list(candidates.relevance(fit))
-            proposed = candidates.products(fit, ranking)
+            products = candidates.products(fit, ranking)
             # Nearly any shape shows in a product or along one number, so look no further if not.
-            if not self.is_thorough and is_linear(fit) and not self._is_promising(fit, proposed):
+            if not self.is_thorough and is_linear(fit) and not self._is_promising(fit, products):
                 break
-            leading = [*(name for term in proposed[:1] for name in term.columns[:2]), *ranking]
+            leading = [
+                *(name for term in products.terms[:1] for name in term.columns[:2]),
+                *ranking,
+            ]
             pool = [numbers[name] for name in dict.fromkeys(leading) if name in numbers][:_POOL]
-            proposed += [*candidates.shapes(fit, pool), *candidates.steps(fit, pool)]
-            proposed += candidates.triples(fit, pool) if self.is_thorough else []
-            proposed += [term for number in pool for term in {number.value: 0, number.tame: 0}]
-            if (grown := self._extended(fit, proposed)) is fit:
+            shapes = candidates.shapes(fit, pool, triples=self.is_thorough)
+            proposed = Proposals.joined([products, *shapes, candidates.steps(fit, pool)])
+            if (grown := fit.extended(proposed, self.threshold)) is fit:
                 break
             gain, fit = fit.estimate.deviance - grown.estimate.deviance, grown
             if fit.is_broad and gain < _NOTABLE_GAIN * fit.family.size:
@@ -94,25 +97,31 @@ class Search:
             for t in fit.terms
             if t not in seen and (t.kind == "atom" or not replaced.issuperset(t.columns))
         ]
-        best = fit
+        best, has_paid = fit, False
         for n_units in (3, 6, 6, 12, 24) if self.is_thorough else (3, 6, 12):
-            if n_units * (len(seen) + 2) > fit.family.size / 5:
+            # A weight must explain about one row's variance to earn its place.
+            share = n_units * (len(seen) + 2) / fit.family.size
+            is_futile = self.is_thorough and n_units > 6 and share > self._missed and not has_paid
+            if is_futile or share > 0.2:
                 break
             term = network_term(best, kept, seen, n_units, rng)
             tried = Fit(fit.family, self.rows, [*kept, term], fit).pruned(self.threshold)
-            if tried.criterion(self.threshold) < best.criterion(self.threshold):
+            if has_paid := tried.criterion(self.threshold) < best.criterion(self.threshold):
                 best = tried
             elif best is not fit and not self.is_thorough:
                 break
         return fit if best is fit else self.nonlinear(self.linear(best), 3)
 
-    def _is_promising(self, fit: Fit, products: Sequence[Term]) -> bool:
+    def _is_promising(self, fit: Fit, products: Proposals) -> bool:
         if self.candidates.dependence(fit)[:, 0].max(initial=0) > NOTABLE_DEPENDENCE:
             return True
-        return self._extended(fit, products[:6]) is not fit
+        return (
+            fit.extended(Proposals(products.terms[:6], products.values[:6]), self.threshold)
+            is not fit
+        )
 
     def _extended(self, fit: Fit, terms: Sequence[Term]) -> Fit:
-        return fit.extended(terms, self.rows.matrix(terms), self.threshold)
+        return fit.extended(Proposals.of(self.rows, terms), self.threshold)
 
 
 def is_linear(fit: Fit) -> bool:

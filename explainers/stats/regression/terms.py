@@ -1,8 +1,8 @@
 """The terms of a regression: functions of the columns, which can be built on one another."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -52,11 +52,18 @@ class Rows:
     def __init__(self, size: int, read: Callable[[str], Floats]) -> None:
         self.size, self._read = size, read
         self._known: dict[Term, Floats] = {}
+        self._means: dict[Term, float] = {}
 
     def __getitem__(self, term: Term) -> Floats:
         if term not in self._known:
             self._known[term] = self.compute(term)
         return self._known[term]
+
+    def mean(self, term: Term) -> float:
+        """Return the mean of a term's values."""
+        if term not in self._means:
+            self._means[term] = float(self[term].mean())
+        return self._means[term]
 
     def compute(self, term: Term) -> Floats:
         """Return a term's values without keeping them."""
@@ -74,8 +81,37 @@ class Rows:
     def branch(self) -> "Rows":
         """Return the same rows, for work whose terms need not be kept."""
         rows = Rows(self.size, self._read)
-        rows._known = dict(self._known)
+        rows._known, rows._means = dict(self._known), dict(self._means)
         return rows
+
+
+class Proposals(NamedTuple):
+    """Terms to be screened. Single precision is enough for that, once they are standardized."""
+
+    terms: Sequence[Term]
+    values: Floats  #: (n_terms, n_rows)
+
+    @classmethod
+    def of(cls, rows: Rows, terms: Sequence[Term]) -> "Proposals":
+        """Evaluate some terms."""
+        values = rows.matrix(terms)
+        standardize(values, np.full(rows.size, 1 / rows.size))
+        return cls(terms, values.astype(np.float32))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Proposals"]) -> "Proposals":
+        """Put at least one set of proposals together."""
+        terms, values = zip(*parts, strict=True)
+        return cls([term for own in terms for term in own], np.concatenate(values))
+
+
+def standardize(values: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    """Centre and scale (n_terms, n_rows) in place, and return the centres and the spreads."""
+    centres = values @ shares
+    values -= centres[:, None]
+    spreads = np.sqrt(np.square(values) @ shares) + 1e-150
+    values *= 1 / spreads[:, None]
+    return centres, spreads
 
 
 def weighted_sum(terms: Sequence[Term], slopes: Floats, n_parameters: float = 1) -> Term:
