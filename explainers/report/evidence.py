@@ -11,6 +11,7 @@ from explainers.report.scope import Scope
 from explainers.report.sizes import curve_spreads, relative_sizes
 from explainers.results.findings.effects import clear_effects
 from explainers.results.findings.importance import surely_helps
+from explainers.results.findings.quality import biased_bins
 from explainers.results.shown import ShownResult
 from explainers.stats.metrics import better_direction
 
@@ -149,12 +150,12 @@ class Evidence(Scope):
         shares = sums["support"].sum(min_count=1) / sums["share"].sum()
         return shares.reindex(self.inputs[:MAX_DETAILED])
 
-    @property
+    @cached_property
     def tied(self) -> list[str]:
         """The leading inputs that the other inputs predict well."""
         return list(self.support.index[self.support < _TIED])
 
-    @property
+    @cached_property
     def untrusted(self) -> list[str]:
         """The inputs whose partial dependence mostly rests on rows that cannot exist."""
         return list(self.support.index[self.support < _UNTRUSTED])
@@ -231,6 +232,17 @@ class Evidence(Scope):
             "Observed against predicted values",
             lambda: self.source.model_diagnostics(variables=self.inputs),
         )
+
+    @cached_property
+    def biased(self) -> pd.DataFrame:
+        """For each model, output and input, the bin in which it is most surely off, if any is."""
+        if not self.diagnostics:
+            return pd.DataFrame(columns=["label", "variable", "z"])
+        # A reader can look at every input, so all of their bins count as looks.
+        table = self.diagnostics.table
+        cases = table.groupby(["label", "output"], sort=False)
+        found = pd.concat(biased_bins(rows, LEVEL, len(table)) for _, rows in cases)
+        return found.sort_values("z", ascending=False, kind="stable")
 
     @cached_property
     def slices(self) -> ShownResult | None:

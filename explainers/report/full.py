@@ -73,7 +73,7 @@ def _predicted(evidence: Evidence) -> str:
     )
     names = list(map(style.output_name, first.predictor.outputs))
     if quantity == "probability" and target.are_classes and y_name:
-        classes = " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        classes = in_words(names, joint="or")
         classes = classes if len(names) <= _NAMED_CLASSES else f"each of {len(names)} classes"
         return f"the probability that {style.name(y_name)} is {classes}"
     if len(names) > 1:

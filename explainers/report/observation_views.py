@@ -17,6 +17,7 @@ from explainers.report.decision_views import (
     reasons_exhibits,
 )
 from explainers.report.evidence import GRID_POINTS, MAX_DETAILED, Evidence
+from explainers.report.input_views import curve_exhibit, general_notes
 from explainers.report.outcomes import outcomes_at, outcomes_of
 from explainers.results.shown import ShownResult
 
@@ -105,13 +106,13 @@ def observations_section(evidence: Evidence, cases: Cases) -> Section:
         ]
         if curves and leading[at]:
             own = curves.where("observation", name).where("variable", *leading[at])
-            blocks.append(replace(own.exhibit_in_view("What if?"), guide=_WHAT_IF))
+            blocks.append(curve_exhibit(own, "What if?", _WHAT_IF))
         if takes:
             blocks += counterfactual_blocks(takes.where("observation", name), evidence.leader)
         outcome = "" if cases.outcomes[at] is None else value_text(cases.outcomes[at])
         keywords = " ".join([outcome, *(value for _, value in values)])
         views.append(View(value_text(name), blocks, f"observation-{at + 1}", keywords))
-    notes = Notes([*parts.notes, *(curves.notes if curves else ()), *remarks])
+    notes = Notes([*parts.notes, *(general_notes(curves) if curves else ()), *remarks])
     blocks = [Choice("observation", views), notes]
     return Section("Why this prediction?", blocks, "observations", "Single predictions")
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from explainers.plots.charts.rules import percent
 from explainers.plots.html.document import Finding, Link
-from explainers.report.evidence import FAULTS, LEVEL, Evidence
+from explainers.report.evidence import FAULTS, Evidence
 from explainers.report.input_findings import (
     bias_sentence,
     directions,
@@ -17,7 +17,7 @@ from explainers.report.input_findings import (
     reliance,
 )
 from explainers.report.input_views import input_link
-from explainers.results.findings.quality import biased_bins, fairness_findings
+from explainers.results.findings.quality import fairness_findings
 from explainers.results.findings.sentences import FEW, in_words, sentence
 from explainers.results.rules import RuleResult
 from explainers.results.shown import ShownResult
@@ -122,17 +122,12 @@ def _interactions(evidence: Evidence) -> Iterator[Finding]:
 
 def _weak_spots(evidence: Evidence) -> Iterator[Finding]:
     """Prefer rows where the model is wrong to rows that are only hard to predict."""
-    slices, worst, diagnostics = evidence.slices, evidence.worst_slice, evidence.diagnostics
-    biased = pd.DataFrame()
-    if diagnostics:
-        cases = diagnostics.table.groupby(["label", "output"], sort=False)
-        biased = pd.concat(biased_bins(rows, LEVEL, len(diagnostics.table)) for _, rows in cases)
+    slices, worst, biased = evidence.slices, evidence.worst_slice, evidence.biased
     if slices and worst is not None and (worst["cause"] in FAULTS or biased.empty):
         text = _slice_sentence(evidence, slices, worst)
         yield Finding("Weak spots", text, [Link("These rows", "weak-spots")])
-    elif diagnostics and len(biased):
-        rows = biased[biased["label"] == evidence.spokesman(biased)]
-        worst = rows.sort_values("z").iloc[-1]
+    elif len(biased):
+        worst = biased[biased["label"] == evidence.spokesman(biased)].iloc[0]
         text = bias_sentence(evidence, worst)
         yield Finding("Weak spots", text, [input_link(evidence, worst["variable"])])
     elif slices:
