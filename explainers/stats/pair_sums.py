@@ -1,7 +1,5 @@
 """Ratios of sums over pairs of rows, with the error that comes from sampling those rows."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -42,6 +40,8 @@ class PairSums:
         slots: tuple[Ints, Ints] | None = None,
     ) -> None:
         """Add each pair to the slots from ``slots[0]`` up to ``slots[1]``, or to the only slot."""
+        from scipy.sparse import coo_array
+
         if not len(denominators):
             return
         terms = np.column_stack([numerators, denominators]) * pairs.weights[:, None]
@@ -70,9 +70,9 @@ class PairSums:
         by_start, (size, numbers, signs) = summed(terms, local, len(starts)), self._clusters
         partners, sides = numbers[pairs.neighbors], signs[pairs.neighbors]
         shares = pairs.weights / np.maximum(np.bincount(local, pairs.weights), 1e-300)[local]
-        flat, shape = by_start.reshape(len(starts), -1), (size, len(starts))
-        as_start = _matrix(signs[starts], numbers[starts], np.arange(len(starts)), shape) @ flat
-        replaced = _matrix(shares * sides, partners, local, shape) @ flat
+        flat = by_start.reshape(len(starts), -1)
+        as_start = summing(numbers[starts], size, signs[starts]) @ flat
+        replaced = coo_array((shares * sides, (partners, local)), (size, len(starts))) @ flat
         self._by_cluster += summed(terms * sides[:, None], partners, size)
         self._by_cluster += (as_start - replaced).reshape(self._by_cluster.shape)
         # Each pair's noise is now counted in two clusters, so `estimate` subtracts it once.
@@ -126,9 +126,3 @@ class PairSums:
         )
         variance += np.square(share * self._scatter / self.mass)
         return Estimate(estimate.value, scaled_to(estimate.deviations, variance))
-
-
-def _matrix(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
-    from scipy import sparse
-
-    return sparse.coo_array((values, (rows, columns)), shape)

@@ -97,16 +97,17 @@ class Search:
             for t in fit.terms
             if t not in seen and (t.kind == "atom" or not replaced.issuperset(t.columns))
         ]
-        best, has_paid = fit, False
+        best, shortfall = fit, 0.0
         for n_units in (3, 6, 6, 12, 24) if self.is_thorough else (3, 6, 12):
-            # A weight must explain about one row's variance to earn its place.
-            share = n_units * (len(seen) + 2) / fit.family.size
-            is_futile = self.is_thorough and n_units > 6 and share > self._missed and not has_paid
-            if is_futile or share > 0.2:
+            n_weights, size = n_units * (len(seen) + 2), fit.family.size
+            # A large network must make up for the last one's loss, and earn about one per weight.
+            is_futile = shortfall > 0 and shortfall + n_weights > self._missed * size
+            if n_weights > size / 5 or (self.is_thorough and n_units > 6 and is_futile):
                 break
             term = network_term(best, kept, seen, n_units, rng)
             tried = Fit(fit.family, self.rows, [*kept, term], fit).pruned(self.threshold)
-            if has_paid := tried.criterion(self.threshold) < best.criterion(self.threshold):
+            shortfall = tried.criterion(self.threshold) - best.criterion(self.threshold)
+            if shortfall < 0:
                 best = tried
             elif best is not fit and not self.is_thorough:
                 break
