@@ -130,6 +130,18 @@ class TestCheck:
             assert set(explainer.model_profile("apc", **options).result["match"]) == {""}
 
 
+@pytest.mark.parametrize(("unit", "origin"), [(1e-30, 0), (1e30, 0), (1, 1.7e9)])
+def test_a_product_is_found_whatever_the_units_and_origins(unit, origin):
+    data = normal_table(2000, "uabc")
+    mean = (data.a * data.b).to_numpy()
+    values = (mean + 0.1 * data.u).to_numpy()
+    pairs = pairs_of(data.assign(u=values) * unit + origin)
+    differences = values[pairs.partners] - values[pairs.starts]
+    # Two normal draws are 2 / sqrt(pi) standard deviations apart on average.
+    distance = np.average(np.abs(differences), weights=pairs.weights)
+    assert distance == pytest.approx(0.2 / np.sqrt(np.pi), rel=0.08)
+
+
 class TestSharing:
     @pytest.fixture
     def matched(self, monkeypatch):
@@ -145,6 +157,19 @@ class TestSharing:
         first.model_profile(support=True)
         compare(first, second).model_profile("apc")
         assert len(matched) == 2
+
+    def test_an_inputs_pairs_do_not_depend_on_what_was_searched_before(self, monkeypatch):
+        data = np.exp(normal_table(500, "uabc") / 2)
+        data["u"] = data.a / data.b + np.maximum(data.a, data.c) + 0.2 * data.u
+
+        def last(names):
+            result = Explainer(lambda d: d.u**2, data).model_profile("apc", variables=names).result
+            return result.set_index("variable").loc["u", ["apc", "impact", "std_error"]].tolist()
+
+        alone = last(["u"])
+        assert last(["a", "b", "c", "u"]) == alone
+        monkeypatch.setattr("explainers.stats.regression.inputs._PROPOSAL_BYTES", 1)
+        assert last(["a", "u"]) == pytest.approx(alone)
 
     def test_what_is_kept_is_bounded_and_is_not_pickled(self, matched, monkeypatch):
         monkeypatch.setattr(forests, "_CACHE_BYTES", 200_000)

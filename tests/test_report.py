@@ -77,6 +77,14 @@ class TestAPlantedTruth:
         assert "area and rooms go closely together" in page.findings["Related inputs"]
         assert "Which inputs stand in for each other?" in page.headings
 
+    def test_thin_curves_are_explained_beside_them_and_nowhere_else(self, planted):
+        page = planted[2]
+        views = page.views("inputs")
+        assert "A curve is thin" in views["area"].text
+        assert "A curve is thin" not in views["place"].text
+        in_views = sum(view.text.count("A curve is thin") for view in page.root.find("view"))
+        assert page.reading.count("A curve is thin") == in_views
+
     def test_it_finds_the_weak_spot_the_disagreement_and_the_unequal_groups(self, planted):
         findings = planted[2].findings
         assert re.search("In fine, .* too low for .* where place is sea:", findings["Weak spots"])
