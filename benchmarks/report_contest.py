@@ -95,7 +95,7 @@ def simulated(n_rows=2000, n_columns=20, n_levels=10):
     X, town = pd.DataFrame(values).add_prefix("x"), rng.integers(n_levels, size=n_rows)
     X["town"] = pd.Categorical(town).rename_categories("town {}".format)
     y = X.x0 + X.x5 * X.x10 + np.sin(town) + rng.normal(size=n_rows)
-    booster = HistGradientBoostingRegressor(max_iter=50, random_state=0)
+    booster = HistGradientBoostingRegressor(max_iter=50, max_bins=127, max_depth=3, random_state=0)
     return {"booster": booster.fit(X, y), "linear": in_pipeline(Ridge(), X).fit(X, y)}, X, y
 
 
@@ -123,7 +123,8 @@ def growth():
         "2,000 rows, 20 columns, 10 levels, 3 observations": timed(),
         "20,000 rows": timed(n_rows=20_000),
         "200 columns": timed(n_columns=200),
-        "2,000 columns": timed(n_columns=2000),
+        # With the levels, that is the most encoded columns that the linear engine takes.
+        "1,990 columns": timed(n_columns=1990),
         "100 levels": timed(n_levels=100),
         "30 observations": timed(30),
     }
