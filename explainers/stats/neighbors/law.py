@@ -129,7 +129,10 @@ def fit_law(
         return LawFit(Law(coding, odds, np.asarray, None, None, (0, 0), 0), fit, ())
     is_rest = indicators[-1] > 0
     weights = weights * is_rest
-    shapes = start.shapes if start else _linear_shapes(search, positions, is_rest, weights)
+    shapes = start.shapes if start else ()
+    # Around a sum that has missed its shape, the spread is misleading, so a new start does better.
+    if not shapes or is_linear(shapes[0].location):
+        shapes = _linear_shapes(search, positions, is_rest, weights)
     shapes = _searched(search, shapes, weights, rng)
     transform, _, _, location, spread = shapes[0]
     assert spread is not None
@@ -167,18 +170,23 @@ def _linear_shapes(
 def _searched(
     search: Search, shapes: Sequence[_Shape], weights: Floats, rng: np.random.Generator
 ) -> list[_Shape]:
-    """Refine the shapes, and put the best first. Only that one may get a network."""
+    """Refine the shapes, and put the best first."""
     refined: list[_Shape] = []
     for shape in shapes:
-        refined.append(_refined(search, shape, weights))
-        if is_linear(refined[-1].location) or refined[-1].location.is_broad:
-            break
-    best, *others = sorted(refined, key=lambda shape: shape.criterion(search.threshold))
-    if not best.location.is_broad and (search.is_thorough or not best.is_plain):
-        best = _with_location(
-            search, best, _smoothed(search, _reweighted(search, best, weights), rng), weights
+        shape = _refined(search, shape, weights)
+        is_behind = any(
+            x.criterion(search.threshold) < shape.criterion(search.threshold) for x in refined
         )
-    return [best, *others, *shapes[len(refined) :]]
+        # Networks can change which scale is better, but a second round of them seldom does.
+        may_smooth = not (is_behind if search.is_thorough else shape.is_plain)
+        if may_smooth and not shape.location.is_broad:
+            fit = _smoothed(search, _reweighted(search, shape, weights), rng)
+            shape = _with_location(search, shape, fit, weights)
+        refined.append(shape)
+        if is_linear(shape.location) or shape.location.is_broad:
+            break
+    refined.sort(key=lambda shape: shape.criterion(search.threshold))
+    return [*refined, *shapes[len(refined) :]]
 
 
 def _refined(search: Search, shape: _Shape, weights: Floats) -> _Shape:
