@@ -158,6 +158,20 @@ class TestSharing:
         compare(first, second).model_profile("apc")
         assert len(matched) == 2
 
+    @pytest.mark.parametrize(("rare_class", "n_samples"), [(False, 1), (True, 2)])
+    def test_methods_share_a_drawn_sample_unless_y_needs_its_own(
+        self, matched, rare_class, n_samples
+    ):
+        data = normal_table(5000, "uv")
+        y = np.arange(5000) % 100 == 0 if rare_class else data.u.mask(data.index < 5, 9)
+        explainer = Explainer(lambda d: expit(d.u), data, y)
+        explainer.model_profile("apc")
+        explainer.model_profile(support=True)
+        explainer.predict_profile(data[:1], support=True)
+        assert len(matched) == 2
+        explainer.model_parts("conditional")
+        assert len(matched) == 2 * n_samples
+
     def test_an_inputs_pairs_do_not_depend_on_what_was_searched_before(self, monkeypatch):
         data = np.exp(normal_table(500, "uabc") / 2)
         data["u"] = data.a / data.b + np.maximum(data.a, data.c) + 0.2 * data.u

@@ -27,6 +27,8 @@ from explainers.stats.neighbors import ForestCache, NeighborForests
 from explainers.stats.sampler import Request
 
 MAX_TABLE_ROWS = 5_000_000
+#: The number of rows among which neighbors are found by default.
+NEIGHBOR_ROWS = 2000
 
 ResultType = TypeVar("ResultType", bound=Result)
 
@@ -133,13 +135,11 @@ class Job:
         engines = (self.model.choice_for(fit).engine(self.sample) for fit in self.model.folds)
         return [replace(self, engine=engine) for engine in engines] or [self]
 
-    def counted(self) -> "Job":
-        """Return this job with count weights expanded: a row of weight 3 appears three times."""
-        request = Request(
-            self.options["n_rows"], as_counts=True, groups=tuple(self.groupings.values())
-        )
-        is_needed = self.model.sampler.simplified(request).as_counts
-        return replace(self, engine=self.model.engine(request)) if is_needed else self
+    def on_neighbors(self, n_rows: int | None = NEIGHBOR_ROWS) -> "Job":
+        """Return this job on rows drawn as for APC, and no fewer, so that neighbors are shared."""
+        n_rows, groups = n_rows and max(n_rows, NEIGHBOR_ROWS), tuple(self.groupings.values())
+        request = Request(n_rows, as_counts=True, groups=groups, keeps_neighbors=True)
+        return replace(self, engine=self.model.engine(request))
 
     def require_room(self, n_rows: int, what: str, remedy: str) -> None:
         """Raise before any work is done if the table would have too many rows."""

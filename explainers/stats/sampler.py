@@ -26,6 +26,8 @@ from explainers.stats.rarity import Excess, excesses, positions_of
 _EXPANDED_ROWS = 100_000
 _BITS, _SORTED_COLUMNS, _QUANTILE_ROWS = 16, 6, 5000
 _CACHE_SIZE = 4
+#: Spending this share of a sample on rare targets raises other standard errors by 5% at most.
+_CHEAP_SHARE = 0.1
 
 
 class Request(NamedTuple):
@@ -83,8 +85,23 @@ class Sampler:
         datasets = [model.dataset for model in self.models]
         as_counts = request.as_counts and datasets[0].has_counts and datasets[0].weights.max() > 1
         if as_counts or len(datasets[0]) > (request.n_rows or np.inf):
-            return request._replace(as_counts=bool(as_counts))
+            # Neighbors are costly, so methods with and without y find them among the same rows.
+            needs_y = request.needs_y or (request.keeps_neighbors and self._is_y_cheap())
+            return request._replace(as_counts=bool(as_counts), needs_y=needs_y)
         return Request(None, request.needs_y and not all(data.has_y.all() for data in datasets))
+
+    def _is_y_cheap(self) -> bool:
+        """Tell whether every row has a target, whose rare values take little of a sample."""
+        datasets = [model.dataset for model in self.models]
+        if not all(data.y is not None and data.has_y.all() for data in datasets):
+            return False
+
+        def share() -> list[float]:
+            weights = datasets[0].weights / datasets[0].weights.sum()
+            found = _column_excesses(self._requested_columns(Request(None, True)), weights)
+            return [sum(weights[rows] @ sizes for rows, sizes in found)]
+
+        return bool(self._cached(("share of y",), share)[0] <= _CHEAP_SHARE)
 
     def draw(self, request: Request) -> Draw:
         """Choose the rows. Those of weight zero are never among them."""

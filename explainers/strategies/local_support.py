@@ -1,7 +1,6 @@
 """Whether the rows that a local method makes up are plausible, given their other inputs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from explainers.data.random_streams import sample_rows
 from explainers.engines import progress
 from explainers.engines.altered_rows import AlteredRows
 from explainers.engines.replacements import Altered
-from explainers.strategies.apc.average import AveragePredictiveComparison
 from explainers.strategies.attribution.game import ASK_FOR_LESS
 
 #: A share of this many rows has a standard error of at most 0.025.
@@ -21,12 +19,6 @@ _BACKGROUND_ROWS = 400
 _CELLS_AT_ONCE = 2**21
 #: The most values that one call judges. Each takes a few microseconds.
 MAX_CHECKS = 20_000_000
-
-
-def _on_neighbors(job: Job) -> Job:
-    """Return the job on the rows that APC draws by default, so that the two share neighbors."""
-    request = AveragePredictiveComparison().request(0, len(job.dataset))
-    return replace(job, engine=job.model.engine(request))
 
 
 def _batches(job: Job, n_cases: int, rows_each: int) -> Sequence[slice]:
@@ -47,7 +39,7 @@ def curve_support(job: Job, grids: Sequence[Grid]) -> list[Bools]:
     The last column is for each observation's own value. A row has many of those, so they are
     judged together: about one usual row in twenty has a value that fails.
     """
-    job, frame, by_grid = _on_neighbors(job), job.observations.frame, []
+    job, frame, by_grid = job.on_neighbors(), job.observations.frame, []
     for grid in progress.each(grids):
         neighbors, size, parts = job.forests.grow(grid.axis), len(grid), []
         for batch in _batches(job, len(frame), size):
@@ -69,7 +61,7 @@ def coalition_support(job: Job, obs_index: Ints, fixed: Bools) -> Floats:
     schema = job.dataset.schema
     masks = fixed[:, schema.owners]
     _require_few(int(masks.sum()) * min(_BACKGROUND_ROWS, len(job.dataset)))
-    job = _on_neighbors(job)
+    job = job.on_neighbors()
     rows, weights = sample_rows(job.sample.weights, _BACKGROUND_ROWS, job.rng("support"))
     altered = AlteredRows(job.sample.frame, job.observations.frame)
     is_plausible = np.ones((len(fixed), len(rows)), dtype=bool)

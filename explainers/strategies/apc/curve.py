@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from explainers.core.job import Job
+from explainers.core.job import NEIGHBOR_ROWS, Job
 from explainers.core.strategy import register_strategy
 from explainers.data.arrays import Floats, Ints, objects
 from explainers.data.axes import Axis
@@ -108,7 +108,7 @@ class ComparisonCurve(PairStrategy, GridStrategy):
 
     locate: Literal["through", "midpoint", "start", "within"] = "through"
     grid_points: int = Field(default=21, ge=2, le=1000)
-    n_rows: PositiveInt | None = 2000
+    n_rows: PositiveInt | None = NEIGHBOR_ROWS
 
     def compute(self, job: Job) -> Result:
         given = self._given_points(job)

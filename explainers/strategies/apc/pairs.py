@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import PositiveInt, model_validator
 
 from explainers.core.intervals import IntervalStrategy, Sources
-from explainers.core.job import Job
+from explainers.core.job import NEIGHBOR_ROWS, Job
 from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.axes import Axis
 from explainers.data.cells import sorted_positions
@@ -98,7 +98,7 @@ class PairStrategy(IntervalStrategy):
     normalize: bool = False
     n_neighbors: PositiveInt | None = None
     intervals: bool | Sources = True
-    n_rows: PositiveInt | None = 2000
+    n_rows: PositiveInt | None = NEIGHBOR_ROWS
 
     @model_validator(mode="after")
     def _check_neighbors(self) -> Self:

@@ -40,6 +40,7 @@ class MeanProfile(GridStrategy, IntervalStrategy):
         Shift each curve to start at zero.
     support : bool
         Also give the share of rows for which each point is plausible, given their other inputs.
+        That is judged on at least 2,000 rows, which are drawn as for APC.
     intervals : bool, "rows", "fit" or "both", optional
         What the bands cover: the drawing of the rows, the model's fit (from its draws, with the
         rows held fixed), or both. True is the fit, and also the rows where curves are over
@@ -142,9 +143,9 @@ class MeanProfile(GridStrategy, IntervalStrategy):
         return interval | {end: np.clip(interval[end], *bounds) for end in ("lower", "upper")}
 
     def _support(self, job: Job, grids: Sequence[Grid]) -> dict[Any, Floats]:
-        counted = job.counted()
-        groups = counted.groups()
-        by_grid = support_of(counted, grids, [rows for _, rows in groups])
+        job = job.on_neighbors(self.n_rows)
+        groups = job.groups()
+        by_grid = support_of(job, grids, [rows for _, rows in groups])
         return {label: stacked([s[i] for s in by_grid]) for i, (label, _) in enumerate(groups)}
 
     def _centred(self, curve: Floats) -> Floats:
