@@ -24,8 +24,10 @@ from hypothesis import strategies as st
 from model_zoo import FRAME, case
 from sklearn import ensemble
 from sklearn.base import clone
-from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import Pipeline
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeRegressor
 
 from explainers import Explainer
@@ -231,3 +233,13 @@ assert not sum_cases.signatures and not mark_left.signatures
 """
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
+
+
+@pytest.mark.parametrize(("n_numbers", "engine"), [(2100, "linear"), (2, "black_box")])
+def test_only_an_encoding_that_is_much_wider_than_the_data_is_left_to_the_model(n_numbers, engine):
+    data = normal_table(2100, [f"x{i}" for i in range(n_numbers)]).assign(shop=range(2100))
+    encode = make_column_transformer((OneHotEncoder(), ["shop"]), remainder="passthrough")
+    model = make_pipeline(encode, Ridge(max_iter=2, solver="lsqr")).fit(data, data.x0)
+    result = Explainer(model, data[:20]).predict_parts(data[:1])
+    assert next(iter(result.info.values())).engine == engine
+    assert result.result["prediction"][0] == pytest.approx(model.predict(data[:1])[0])

@@ -79,7 +79,7 @@ class Dataset:
     @cached_property
     def schema(self) -> Schema:
         """The description of the inputs."""
-        return Schema(self._input_frame(), self.groups, self.codes)
+        return Schema(self._input_frame, self.groups, self.codes)
 
     @cached_property
     def axes(self) -> Axes:
@@ -89,8 +89,9 @@ class Dataset:
     @cached_property
     def probe_rows(self) -> Ints:
         """The rows that a model is checked on. They cover levels, missing values and extremes."""
-        return probe_rows(self._input_frame(), self.weights > 0, self.codes)
+        return probe_rows(self._input_frame, self.weights > 0, self.codes)
 
+    @cached_property
     def _input_frame(self) -> pd.DataFrame:
         return pd.DataFrame({name: self.table[name] for name in self.inputs}, copy=False)
 
@@ -110,11 +111,11 @@ class Dataset:
     def sample(self, draw: Draw) -> Sample:
         """Return the inputs of the drawn rows."""
         is_all = np.array_equal(draw.positions, np.arange(len(self)))
-        return Sample.of(self._input_frame() if is_all else self.rows(draw.positions), draw)
+        return Sample.of(self._input_frame if is_all else self.rows(draw.positions), draw)
 
     def rows(self, positions: Ints) -> pd.DataFrame:
         """Return the inputs of some rows."""
-        return self._input_frame().take(positions).reset_index(drop=True)
+        return self._input_frame.take(positions).reset_index(drop=True)
 
     def renamed(self, names: Mapping[str, str]) -> "Dataset":
         """Give some columns other names."""

@@ -19,7 +19,8 @@ from explainers.engines.trial import Trial, tried
 from explainers.model import Encoding, UnreadableModel, Untraced
 from explainers.model.predictor import Predictor, as_matrix
 
-#: Encoded rows are dense, so a very wide (and in practice sparse) encoding is left to the model.
+#: Encoded rows are dense. So an encoding is left to the model if it is wider than this and than
+#: twice the data, which in practice means that it is sparse.
 MAX_MODEL_COLUMNS = 2000
 
 
@@ -100,7 +101,7 @@ class Encoders:
         if not isinstance(encoding.sources, Untraced):
             positions = {name: position for position, name in enumerate(self.schema.columns)}
             names = [*encoding.sources, *predictor.offsets.sources]
-            _require_narrow(len(names))
+            self._require_narrow(len(names))
             sources = np.array([-1 if name is None else positions[str(name)] for name in names])
             return Encoder(predictor, encoding, sources, None)
         if id(encoding) not in self._trials:
@@ -121,13 +122,12 @@ class Encoders:
                 f"{untraced.subject} runs code of your own, which may combine columns in rare "
                 "rows. If it never does, name the engine with engine="
             )
-        _require_narrow(tried(encode, untraced.subject, self.probe.iloc[:2]).shape[1])
+        self._require_narrow(tried(encode, untraced.subject, self.probe.iloc[:2]).shape[1])
         return Trial(encode, untraced.subject, self.probe)
 
-
-def _require_narrow(n_columns: int) -> None:
-    if n_columns > MAX_MODEL_COLUMNS:
-        raise UnreadableModel(f"the model has more than {MAX_MODEL_COLUMNS:,} encoded columns")
+    def _require_narrow(self, n_columns: int) -> None:
+        if n_columns > (limit := max(MAX_MODEL_COLUMNS, 2 * len(self.schema.columns))):
+            raise UnreadableModel(f"the model has more than {limit:,} encoded columns")
 
 
 @dataclass

@@ -43,7 +43,7 @@ class SplitTerms:
         self._factors = _padded(factors)
         sources = encoder.sources.tolist()
         raw = [sorted({sources[column] for column in term} - {-1}) for term in factors]
-        if sum(2 ** len(columns) for columns in raw) > MAX_PIECES:
+        if sum(2 ** len(columns) for columns in raw) > max(MAX_PIECES, 3 * len(sources)):
             raise UnreadableModel("the model has too many terms of high order")
         pieces = [
             (term, replaced, tuple(column for column in raw[term] if column not in replaced))
