@@ -2,7 +2,7 @@
 
 The figures are in docs/measurements.md.
 
-python benchmarks/evidence_study.py {tests,coverage,fairness,speed} [trials]
+python benchmarks/evidence_study.py {tests,coverage,fits,fairness,speed} [trials]
 """
 
 import sys
@@ -120,6 +120,42 @@ def coverage(trials):
     print(pd.DataFrame(rates).map("{:.1%}".format).to_string())
 
 
+def specifications(seed, n_rows):
+    """Yield pairs of fits to the same rows, without and with the input c."""
+    data, rng = people(seed, n_rows), np.random.default_rng(seed)
+    firms = np.arange(n_rows) // 50
+    by_firm = data.assign(amount=data.amount + data.c * rng.normal(0, 0.5, n_rows)[firms])
+    clustered = {"cov_type": "cluster", "cov_kwds": {"groups": firms}, "use_t": True}
+    cases = {
+        "least squares": lambda terms: smf.ols(f"amount ~ {terms}", data).fit(),
+        "logit": lambda terms: smf.logit(f"event ~ {terms}", data).fit(disp=0),
+        "clusters of 50": lambda terms: smf.ols(f"amount ~ {terms}", by_firm).fit(**clustered),
+    }
+    yield from ((name, [fit("a + b"), fit("a + b + c")]) for name, fit in cases.items())
+
+
+def fits(trials):
+    """How an input's effect changes between two specifications, on fixed rows."""
+    rows, found = people(10**6, 100), defaultdict(list)
+    truth = {
+        name: np.diff(
+            [(f.predict(rows.assign(a=rows.a + 1)) - f.predict(rows)).mean() for f in two]
+        )
+        for name, two in specifications(10**6, 300_000)
+    }
+    for seed in range(trials):
+        for name, two in specifications(seed, 600):
+            models = compare([Explainer(f, rows, random_state=seed, progress=False) for f in two])
+            effects = models.model_profile("apc", transition={"a": "+1"}, intervals="fit")
+            apart = np.hypot(*effects.result.std_error)
+            found[name].append(effects.versus("label").result.assign(apart=apart))
+    for name, tables in found.items():
+        table = pd.concat(tables)
+        covers = ((table.lower <= truth[name].item()) & (truth[name].item() <= table.upper)).mean()
+        paired, apart = table[["std_error", "apart"]].mean() / table.estimate.std()
+        print(f"{name}: covers {covers:.1%}; error over sd {paired:.2f}, unpaired {apart:.2f}")
+
+
 def fairness(trials):
     """A fair score, with 1,000 privileged rows: every true ratio is 1."""
     rates = defaultdict(dict)
@@ -193,5 +229,5 @@ def speed(_):
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (tests, coverage, fairness, speed)}
+    studies = {study.__name__: study for study in (tests, coverage, fits, fairness, speed)}
     studies[sys.argv[1]](int(sys.argv[2]) if len(sys.argv) > 2 else 1000)

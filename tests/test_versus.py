@@ -89,6 +89,10 @@ def test_relativities_of_a_log_link_are_its_coefficients_with_their_intervals(in
     fit, explainer = insurance
     profile = explainer.model_profile(variables=["District", "Age"], intervals="both")
     table = profile.versus("value", ratio=True).result.query("variable == 'District'")
+    base, table = table.iloc[0], table[1:]
+    assert base[["value", "estimate", "lower", "upper", "std_error"]].tolist() == [1, 1, 1, 1, 0]
+    assert np.isnan(base["p_value"])
+    assert "Of 6 comparisons" in profile.versus("value", ratio=True).describe()
     names = [f"C(District)[T.{level}]" for level in table["value"]]
     np.testing.assert_allclose(table["estimate"], np.exp(fit.params[names]))
     np.testing.assert_allclose(
@@ -103,7 +107,7 @@ def test_relativities_of_a_log_link_are_its_coefficients_with_their_intervals(in
 
 def test_a_result_without_intervals_gives_the_estimate_alone(insurance):
     table = insurance[1].model_profile(variables="District").versus("value", 2, ratio=True).result
-    assert list(table["value"]) == [1, 3, 4]
+    assert list(table["value"]) == [1, 2, 3, 4]
     assert table["estimate"].notna().all()
     assert table[["std_error", "lower", "upper", "p_value"]].isna().all(axis=None)
 
@@ -141,13 +145,21 @@ def test_own_rows_are_independent_samples_and_one_fit_is_shared():
     )
 
 
-def test_two_fits_have_independent_draws():
-    data = normal_table(300, "abe").assign(y=lambda d: d.a + d.b + d.e)
-    fits = [smf.ols(formula, data).fit() for formula in ("y ~ a", "y ~ a + b")]
-    result = compare([Explainer(fit, data) for fit in fits]).model_profile("apc", variables="a")
-    assert one(result.versus("label"))["std_error"] == pytest.approx(
-        np.hypot(*(fit.bse["a"] for fit in fits))
-    )
+def test_other_rows_are_predicted_better_and_no_model_is_better():
+    data = normal_table(200, "ae")
+    parts = {name: (data, data.a + k * data.e) for name, k in (("train", 1), ("test", 3))}
+    models = compare({n: Explainer(lambda d: d.a, *x) for n, x in parts.items()}, rows="own")
+    scores = models.model_performance()
+    assert "so train is predicted better" in scores.versus("label").describe()
+    assert "take the rows as independent" in repr(scores)
+
+
+def test_a_lone_extreme_value_is_not_the_headline():
+    data = normal_table(1000, "ab")
+    data.loc[0, "a"] = 1e9
+    said = Explainer(lambda d: d.a, data).model_profile(variables="a").versus("value").describe()
+    point = float(said.partition("at a = ")[2].split()[0].replace(",", ""))
+    assert data.a.quantile(0.5) < point < data.a.quantile(0.99)
 
 
 @pytest.mark.parametrize("kind", ["partial", "accumulated", "conditional"])

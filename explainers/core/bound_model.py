@@ -1,13 +1,14 @@
 """A model bound to its data, which builds engines and caches them."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from explainers.core.fit_draws import PARAMETER_DRAWS, ComparedFits, FitDraws
 from explainers.data.arrays import Floats, Ints
 from explainers.data.axes import Columns
 from explainers.data.cells import is_missing, joint_codes
@@ -23,10 +24,10 @@ from explainers.engines.engine import Engine
 from explainers.engines.selection import Choice, EngineName, black_box, by_fold, choose
 from explainers.engines.side_by_side import SideBySide
 from explainers.model.predictor import ClassPredictor, DrawsPredictor, Predictor, shared_fields
+from explainers.results.replicates import GIVEN_DRAWS
 from explainers.stats.neighbors import ForestCache
 from explainers.stats.sampler import Request, Sampler
 
-PARAMETER_DRAWS = 100
 _KEPT_ENGINES = 4
 
 
@@ -50,6 +51,8 @@ class BoundModel:
         Whether it is compared with models on other rows.
     same_fit : str
         In a comparison, the label of the first model that is the same fit.
+    compared_fits : ComparedFits, optional
+        In a comparison of several fits, what pairs their own draws.
     """
 
     label: str
@@ -65,6 +68,7 @@ class BoundModel:
     folds: tuple[Predictor, ...] = ()
     has_own_rows: bool = False
     same_fit: str = ""
+    compared_fits: ComparedFits | None = field(default=None, repr=False)
     forests: ForestCache = field(default_factory=ForestCache, repr=False)
     _kept: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -78,8 +82,19 @@ class BoundModel:
 
     @property
     def fit_key(self) -> str:
-        """A name that is equal for compared models that are the same fit."""
-        return self.same_fit or self.label
+        """A name that is equal for compared models that have paired draws, if as many."""
+        if self.draws:
+            return GIVEN_DRAWS
+        paired = self._paired_draws()
+        return f"the fit of {paired.key if paired else self.same_fit or self.label}"
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        """Those of the t distribution for intervals that cover the fit; infinite for the normal."""
+        return np.inf if self.draws else self.predictor.adapter.degrees_of_freedom
+
+    def _paired_draws(self) -> FitDraws | None:
+        return self.compared_fits.paired.get(self.label) if self.compared_fits else None
 
     def current(self) -> "BoundModel":
         """Drop what was cached from data that the user may have edited since."""
@@ -140,12 +155,15 @@ class BoundModel:
             return SideBySide([self.choice_for(draw).engine(sample) for draw in self.draws])
         if self.folds:
             return None
-        rng = random_stream(self.random_state, "draws")
-        draws = self.predictor.adapter.parameter_draws(PARAMETER_DRAWS, rng)
+        if paired := self._paired_draws():
+            draws, count = paired.predict, paired.n_draws
+        else:
+            rng, count = random_stream(self.random_state, "draws"), PARAMETER_DRAWS
+            draws = self.predictor.adapter.parameter_draws(count, rng)
         if draws is None:
             return None
         shared = shared_fields(self.predictor)
-        predictor = DrawsPredictor(**shared, draws=draws, n_draws=PARAMETER_DRAWS)
+        predictor = DrawsPredictor(**shared, draws=draws, n_draws=count)
         return black_box(predictor, self.dataset.schema).engine(sample)
 
     def class_engine(self, sample: Sample) -> Engine:
@@ -208,3 +226,13 @@ class BoundModel:
                     warnings.warn(
                         f"{finding} The model accepts it; check the spelling.", stacklevel=2
                     )
+
+
+def with_compared_fits(models: Sequence[BoundModel]) -> list[BoundModel]:
+    """Let models that supply their own draws pair them, unless all are the same fit."""
+    drawing = [model for model in models if not model.draws and not model.folds]
+    if len({model.same_fit for model in drawing}) < 2:
+        return list(models)
+    adapters = {model.label: model.predictor.adapter for model in drawing}
+    fits = ComparedFits(adapters, models[0].random_state)
+    return [replace(model, compared_fits=fits) for model in models]

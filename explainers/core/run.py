@@ -6,7 +6,7 @@ from typing import Any
 
 from explainers.core.bound_model import BoundModel
 from explainers.core.groups import read_groups
-from explainers.core.job import Job, jobs_for
+from explainers.core.job import jobs_for
 from explainers.core.strategy import GroupedStrategy, Strategy
 from explainers.data.dataset import Dataset
 from explainers.data.grouping import MIN_ROWS_TO_TEST, Grouping
@@ -52,11 +52,10 @@ def run(
             _engine(model, strategy.request(cheap_rows, len(model.dataset)), given, groups)
             for model, given, groups in zip(models, rows, groupings, strict=True)
         ]
-        jobs = jobs_for(strategy.type, options, models, engines, rows, groupings)
+        recorded = options | _for_versus(models, engines, groupings)
+        jobs = jobs_for(strategy.type, recorded, models, engines, rows, groupings)
         for job in jobs:
             job.notes.extend([*notes, *_notes_on_weights(job.dataset) * strategy.needs_response])
-        if small := _small_groups(jobs):
-            jobs[0].options["small_groups"] = small
         if isinstance(strategy, GroupedStrategy):
             return strategy.compute_by_group(jobs).finished()
         return strategy.compute_together(jobs).finished()
@@ -82,16 +81,21 @@ def _notes_on_weights(dataset: Dataset) -> list[str]:
     ]
 
 
-def _small_groups(jobs: Sequence[Job]) -> list[Any]:
-    """Return the labels of the groups that `Result.versus` should not test."""
-    labels = (
-        label
-        for job in jobs
-        if "groups" in job.groupings
-        for label, rows in job.groups()
-        if job.sample.draw.counts[rows].sum() < MIN_ROWS_TO_TEST
+def _for_versus(
+    models: Sequence[BoundModel],
+    engines: Sequence[Engine],
+    groupings: Sequence[Mapping[str, Grouping]],
+) -> dict[str, Any]:
+    """Record the groups that are too small to test, and whether the models have their own rows."""
+    small = dict.fromkeys(
+        own["groups"].labels[code]
+        for engine, own in zip(engines, groupings, strict=True)
+        if "groups" in own
+        for code, rows in own["groups"].split(engine.sample.positions).items()
+        if engine.sample.draw.counts[rows].sum() < MIN_ROWS_TO_TEST
     )
-    return list(dict.fromkeys(labels))
+    record = {"small_groups": list(small), "own_rows": models[0].has_own_rows}
+    return {name: value for name, value in record.items() if value}
 
 
 def _engine(

@@ -10,13 +10,12 @@ import pandas as pd
 from explainers.data.arrays import Bools, Floats, Ints, objects
 from explainers.data.grouping import MIN_ROWS_TO_TEST, SEPARATOR
 from explainers.data.names import listing, position_of, resolve, unknown
+from explainers.plots.charts.versus import is_base
 from explainers.plots.layout.formatting import value_text
+from explainers.results.contrast_errors import Errors, tested
 from explainers.results.info import Info
-from explainers.results.replicates import KEYS, REPLICATES, comparable_sets, factor_of
-from explainers.stats.uncertainty import half_width, two_sided_p
+from explainers.results.replicates import GIVEN_DRAWS, KEYS, REPLICATES, carried_on, comparable_sets
 
-#: Two estimates that agree to this share of their size differ only by rounding.
-_ROUNDING = 1e-7
 _HOW_TO_GET = {
     "label": "several models. Ask compare(first, second)",
     "group": "groups. Ask with groups=",
@@ -49,9 +48,15 @@ def compared(
     default_column: str | None,
     question: Question,
     margins: Margins,
-) -> tuple[pd.DataFrame, dict[str, Info]]:
-    """Return the table and the records of a `VersusResult`."""
-    table = tables["result"].reset_index(drop=True)
+) -> tuple[dict[str, pd.DataFrame], dict[str, Info]]:
+    """Return the tables and the records of a `VersusResult`."""
+    table, options = tables["result"], next(iter(info.values())).options
+    replicates = tables.get(REPLICATES, table[["label"]])
+    if options.get("over") == "value" and question.over != "value":
+        # The base of relativities is 1 on both sides, which is no comparison.
+        is_kept = ~is_base(table)
+        table, replicates = table[is_kept], replicates[is_kept]
+    table = table.reset_index(drop=True)
     keys = [name for name in table if name in KEYS and name != default_column]
     over = resolve(question.over, _HOW_TO_GET, "column to compare over")
     if over not in keys or table[over].map(repr).nunique() < 2:
@@ -60,48 +65,62 @@ def compared(
     if question.column is None and default_column is None:
         raise ValueError(f"Say what to compare with column=: one of {listing(numbers)}.")
     column = resolve(question.column or default_column, numbers, "column")
-    rows, bases = _matched(table, keys, over, question.reference)
-    values = table[column].to_numpy(dtype=float)
-    options = next(iter(info.values())).options
-    level, is_small = options.get("level", 0.95), _has_few_rows(table, options)
-    has_errors, factor = factor_of(tables.get(REPLICATES, table[[]]), column)
-    errors = _Errors(has_errors, factor, None if over == "label" else margins.get(column))
-    tested = _tested(values, errors, rows, bases, question.ratio, level)
+    keeps_base = over == "value" and bool(question.ratio)
+    rows, bases = _matched(table, keys, over, question.reference, keeps_base)
+    values, level = table[column].to_numpy(dtype=float), options.get("level", 0.95)
+    errors = Errors.of(replicates, column, None if over == "label" else margins.get(column))
+    outcome, factor = tested(values, errors, rows, bases, question.ratio, level)
+    is_small = _has_few_rows(table, options)
+    is_small = (is_small[rows] | is_small[bases]) & ~np.isnan(outcome["p_value"])
     # A result's own intervals allow for few rows, and replicates do not.
-    is_small = is_small & (errors.margins is None)
-    is_untested = (is_small[rows] | is_small[bases]) & ~np.isnan(tested["p_value"])
+    is_untested, factor[is_small] = is_small & (errors.margins is None), np.nan
     for name in ("std_error", "lower", "upper", "p_value"):
-        tested[name][is_untested] = np.nan
+        outcome[name][is_untested] = np.nan
     result = table[keys].take(rows).reset_index(drop=True)
     result.insert(1, "type", "versus")
     result["reference"] = table[over].take(bases).array
-    result = result.assign(**tested)
+    result = result.assign(**outcome)
     if "share" in table and "value" in keys:
         shares = table["share"].to_numpy(dtype=float)
         result["share"] = np.minimum(shares[rows], shares[rows if over == "value" else bases])
     is_unknown = np.isnan(values[rows] + values[bases])
-    notes = _notes(table, result, over, is_unknown, is_untested, len(set(bases)))
-    if "variable" in result:
-        result = result[~is_unknown].reset_index(drop=True)
-    about: dict[str, Any] = {"over": over, "ratio": bool(question.ratio), "column": column}
-    about |= {"of": ", ".join(table["type"].unique()), "level": level}
+    notes = _notes(result, over, is_unknown, is_untested, len(table) - len({*rows, *bases}))
+    if over == "label" and result["p_value"].notna().any():
+        notes += _notes_on_draws(replicates, rows, bases)
+    kept = np.flatnonzero(~is_unknown) if "variable" in result else np.arange(len(result))
+    result = result.take(kept).reset_index(drop=True)
+    about: dict[str, Any] = {"over": over, "ratio": bool(question.ratio), "level": level}
     about["varying"] = [name for name in keys if table[name].map(repr).nunique() > 1]
-    if "apc" in table:
-        # The transitions by other than one unit, whose ``apc`` is not the change that they make.
-        is_other = table["overlap"].isna() & ~np.isclose(table["apc"], table["impact"], atol=0)
-        about["other_steps"] = table["unit"][is_other & table["apc"].notna()].unique().tolist()
-    axes = tables.get("axes", pd.DataFrame(columns=["variable", "kind"]))
-    about["kinds"] = dict(zip(axes["variable"], axes["kind"], strict=True))
-    ordered = [name for name, kind in about["kinds"].items() if kind == "ordered"]
-    about["levels"] = {
-        name: table["value"][table["variable"] == name].unique().tolist() for name in ordered
-    }
-    return result, {
+    about |= _quantity(table, tables.get("axes"), options, column)
+    return carried_on(result, factor[kept], replicates, rows[kept], bases[kept]), {
         label: own.model_copy(
             update={"options": own.options | about, "notes": (*own.notes, *notes)}
         )
         for label, own in info.items()
     }
+
+
+def _quantity(
+    table: pd.DataFrame, axes: pd.DataFrame | None, options: Mapping[str, Any], column: str
+) -> dict[str, Any]:
+    """Record what is compared, for the chart and the findings."""
+    if "over" in options and column == "estimate":
+        # It is itself a comparison, whose record names the quantity.
+        base = value_text(table["reference"].iloc[0])
+        base = "the base value" if options["over"] == "value" else base
+        step = f"{'ratio to' if options['ratio'] else 'difference from'} {base}"
+        return {"earlier": [*options.get("earlier", ()), step]}
+    about: dict[str, Any] = {"column": column, "of": ", ".join(table["type"].unique())}
+    if "apc" in table:
+        # The transitions by other than one unit, whose ``apc`` is not the change that they make.
+        is_other = table["overlap"].isna() & ~np.isclose(table["apc"], table["impact"], atol=0)
+        about["other_steps"] = table["unit"][is_other & table["apc"].notna()].unique().tolist()
+    about["kinds"] = {} if axes is None else dict(zip(axes["variable"], axes["kind"], strict=True))
+    ordered = [name for name, kind in about["kinds"].items() if kind == "ordered"]
+    about["levels"] = {
+        name: table["value"][table["variable"] == name].unique().tolist() for name in ordered
+    }
+    return about
 
 
 def _has_few_rows(table: pd.DataFrame, options: Mapping[str, Any]) -> Bools:
@@ -113,7 +132,9 @@ def _has_few_rows(table: pd.DataFrame, options: Mapping[str, Any]) -> Bools:
     return np.asarray(table.get("stratum", table["group"]).isin(options["small_groups"]))
 
 
-def _matched(table: pd.DataFrame, keys: list[str], over: str, given: Any) -> tuple[Ints, Ints]:
+def _matched(
+    table: pd.DataFrame, keys: list[str], over: str, given: Any, keeps_base: bool
+) -> tuple[Ints, Ints]:
     """Return the rows that have a reference, and the row of each one's reference."""
     sets = comparable_sets(table, [name for name in keys if name != over])
     cells, bases = table[over].tolist(), np.full(len(table), -1)
@@ -130,9 +151,10 @@ def _matched(table: pd.DataFrame, keys: list[str], over: str, given: Any) -> tup
         wanted = known[0 if given is None else group_position(given, known, "reference")]
         for rows in sets:
             bases[rows] = next((row for row in rows if cells[row] == wanted), -1)
-    rows = np.flatnonzero((bases >= 0) & (bases != np.arange(len(table))))
-    if not len(rows):
+    is_other = (bases >= 0) & (bases != np.arange(len(table)))
+    if not is_other.any():
         raise ValueError(f"No row of this result has a counterpart with another {over}.")
+    rows = np.flatnonzero(bases >= 0 if keeps_base else is_other)
     return rows, bases[rows]
 
 
@@ -164,65 +186,44 @@ def _grid_position(given: Any, points: list[Any], variable: str) -> int:
     )
 
 
-class _Errors(NamedTuple):
-    """What is known about the errors of a column's estimates."""
-
-    are_known: Bools
-    factor: Floats  #: the dot products of its rows are the covariances
-    margins: Floats | None  #: as in `Margins`, if the two sides rest on separate rows
-
-
-def _tested(
-    values: Floats, errors: _Errors, rows: Ints, bases: Ints, ratio: bool, level: float
-) -> dict[str, Floats]:
-    """Return the columns from ``estimate`` to ``p_value``."""
-    first, second = values[rows], values[bases]
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        # A ratio is a difference of logs, so it has an interval only if its sides share a sign.
-        change = np.log(first / second) if ratio else first - second
-        change[~np.isfinite(change)] = np.nan
-        factor = errors.factor / values[:, None] if ratio else errors.factor
-        error = np.linalg.norm(factor[rows] - factor[bases], axis=1)
-        error[~(errors.are_known[rows] & errors.are_known[bases])] = np.nan
-        below = above = half_width(level) * error
-        if errors.margins is not None:
-            # Newcombe's interval, from those of the two sides. It holds where a rate is zero.
-            margins = _on_log_scale(errors.margins, values) if ratio else errors.margins
-            below, above = np.hypot(margins[rows], margins[bases, ::-1]).T
-        size = 1 if ratio else np.maximum(np.abs(first), np.abs(second))
-        rounding = np.maximum(half_width(level) * _ROUNDING * size, np.finfo(float).tiny)
-        below, above = np.hypot(below, rounding), np.hypot(above, rounding)
-        z = half_width(level) * change / np.where(change > 0, below, above)
-        estimate, lower, upper = change, change - below, change + above
-        if ratio:
-            estimate = np.where(second == 0, np.nan, first / second)
-            error, lower, upper = error * np.exp(change), np.exp(lower), np.exp(upper)
-    interval = {"std_error": error, "lower": lower, "upper": upper}
-    return {"estimate": estimate, **interval, "p_value": two_sided_p(z)}
-
-
-def _on_log_scale(margins: Floats, values: Floats) -> Floats:
-    """Return the margins of the logs of the values' sizes; infinite where one reaches zero."""
-    shares = np.where(values[:, None] < 0, margins[:, ::-1], margins) / np.abs(values[:, None])
-    return np.asarray(np.abs(np.log1p(np.maximum(shares * [-1, 1], -1))))
-
-
 def _notes(
-    table: pd.DataFrame,
     result: pd.DataFrame,
     over: str,
     is_unknown: Bools,
     is_untested: Bools,
-    n_references: int,
+    n_left_out: int,
 ) -> list[str]:
     notes = []
     if "variable" in result and is_unknown.any():
-        names = listing(pd.unique(objects(result["variable"][is_unknown])), 6)
-        notes.append(f"Left out for {names}: rows that have no such estimate on both sides.")
-    if len(result) + n_references < len(table):
+        names = pd.unique(objects(result["variable"][is_unknown]))
+        verb = "is" if len(names) == 1 else "are"
+        notes.append(f"{listing(names, 6)} {verb} left out where one side has no estimate.")
+    if n_left_out:
         notes.append(f"Rows that have no counterpart with another {over} are left out.")
     if is_untested.any():
         notes.append(f"Chance is not judged where a side has fewer than {MIN_ROWS_TO_TEST} rows.")
     elif result["p_value"].isna().all():
         notes.append("This quantity has no intervals, so chance is not judged.")
+    return notes
+
+
+def _notes_on_draws(replicates: pd.DataFrame, rows: Ints, bases: Ints) -> list[str]:
+    """Say where chance in one side's fit may go together with the other's, unseen."""
+    if "draws" not in replicates:
+        return []
+    keys, labels = replicates["draws"].fillna("").tolist(), replicates["label"].tolist()
+    sides = [(row, base) for row, base in zip(rows, bases, strict=True) if keys[row] and keys[base]]
+    apart = {labels[row]: labels[base] for row, base in sides if keys[row] != keys[base]}
+    notes = []
+    if apart:
+        notes.append(
+            f"The fit of {listing(apart, 6)} could not be paired with that of "
+            f"{listing(dict.fromkeys(apart.values()))}. If they were fitted to the same data, the "
+            "intervals are too wide. In Python, give each explainer draws= from the same resamples."
+        )
+    if any(keys[row] == keys[base] and keys[row].startswith(GIVEN_DRAWS) for row, base in sides):
+        notes.append(
+            "The models' draws are paired in their order. For fits to the same rows, the intervals "
+            "are too wide unless the draws come from the same resamples."
+        )
     return notes

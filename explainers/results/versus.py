@@ -12,16 +12,18 @@ class VersusResult(Result):
     """A row for each model, group or value but the ``reference``, with the ``estimate``.
 
     That is the row's quantity less the reference's, or divided by it. ``p_value`` is for no
-    difference, and does not allow for the number of rows in the table; `describe` does.
+    difference, and does not allow for the number of rows in the table; `describe` does. Ratios
+    between values keep the reference's row, at 1. `versus` compares these estimates in turn.
     """
 
     family = "differences"
     plot_options = ()
+    estimate_column = "estimate"
     guide = "Each mark is a difference from the reference, or a ratio to it."
 
     def chart(self, style: Style) -> Chart:
         asked = {
-            tuple(i.options[name] for name in ("of", "over", "column", "ratio"))
+            repr([i.options.get(name) for name in ("of", "over", "column", "ratio", "earlier")])
             for i in self._info.values()
         }
         if len(asked) > 1:

@@ -6,7 +6,7 @@ computing anything again. Estimates on the same rows share the clusters, and so 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any
 
@@ -20,9 +20,18 @@ from explainers.data.sample import REPLICATE_SCALE, Sample
 N_CLUSTERS = 256
 
 
-def half_width(level: float) -> float:
-    """Return the half-width of a two-sided normal interval, in standard errors."""
-    return NormalDist().inv_cdf((1 + level) / 2)
+def half_width(level: float, freedom: float = np.inf) -> float:
+    """Return the half-width of a two-sided normal or t interval, in standard errors."""
+    if freedom == np.inf:
+        return NormalDist().inv_cdf((1 + level) / 2)
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, (1 + level) / 2))
+
+
+def alpha_per_look(level: float, n_looks: int) -> float:
+    """Return the p-value below which one of several looks is beyond chance (Bonferroni)."""
+    return (1 - level) / max(n_looks, 1)
 
 
 @dataclass(frozen=True)
@@ -36,11 +45,14 @@ class Estimate:
         How other rows would change the value. Their squares sum to its variance.
     draws : ndarray, optional
         The value under each of the model's draws.
+    freedom : float
+        The degrees of freedom of the fit's t distribution. It then serves for the whole error.
     """
 
     value: Floats
     deviations: Floats | None = None
     draws: Floats | None = None
+    freedom: float = np.inf
 
     @classmethod
     def stacked(cls, estimates: Sequence["Estimate"], width: int) -> "Estimate":
@@ -48,21 +60,21 @@ class Estimate:
         if not estimates:
             return cls(np.empty((0, width)))
         parts: Any = zip(*((e.value, e.deviations, e.draws) for e in estimates), strict=True)
-        value, *replicates = (None if part[0] is None else np.concatenate(part) for part in parts)
-        return cls(np.asarray(value), *replicates)
+        value, deviations, draws = (None if x[0] is None else np.concatenate(x) for x in parts)
+        return cls(np.asarray(value), deviations, draws, estimates[0].freedom)
 
     def map(self, function: Callable[[Floats], Floats]) -> "Estimate":
         """Apply a linear function of the leading axes, such as choosing or subtracting rows."""
-        parts = (None if x is None else function(x) for x in (self.deviations, self.draws))
-        return Estimate(function(self.value), *parts)
+        rows, draws = (None if x is None else function(x) for x in (self.deviations, self.draws))
+        return Estimate(function(self.value), rows, draws, self.freedom)
 
-    def with_draws(self, drawn: Floats | None) -> "Estimate":
+    def with_draws(self, drawn: Floats | None, freedom: float = np.inf) -> "Estimate":
         """Add what an engine of draws answered: all outputs of one draw, then the next's."""
         if drawn is None:
             return self
         n_outputs = self.value.shape[-1]
         by_draw = drawn.reshape(len(drawn), drawn.shape[-1] // n_outputs, n_outputs)
-        return Estimate(self.value, self.deviations, by_draw.swapaxes(1, 2))
+        return replace(self, draws=by_draw.swapaxes(1, 2), freedom=freedom)
 
     @property
     def row_variance(self) -> Floats:
@@ -88,9 +100,9 @@ class Estimate:
         return np.asarray(np.sqrt(self.row_variance + of_fit))
 
     def interval(self, level: float) -> dict[str, Floats]:
-        """Return the columns ``std_error``, ``lower`` and ``upper`` of a normal interval."""
+        """Return the columns ``std_error``, ``lower`` and ``upper`` of a symmetric interval."""
         error = self.std_error
-        margin = half_width(level) * error
+        margin = half_width(level, self.freedom) * error
         return {"std_error": error, "lower": self.value - margin, "upper": self.value + margin}
 
 
@@ -193,24 +205,25 @@ def bounded_interval(
     return (first, second) if bound == low else (second, first)
 
 
-def two_sided_p(z: Floats) -> Floats:
-    """Return the p-value of a normal statistic."""
-    from scipy.special import erfc
+def two_sided_p(z: Floats, freedom: float | Floats = np.inf) -> Floats:
+    """Return the p-value of a normal or t statistic."""
+    from scipy.special import ndtr, stdtr
 
-    return np.asarray(erfc(np.abs(z) / np.sqrt(2)))
+    tail = np.where(np.isinf(freedom), ndtr(-np.abs(z)), stdtr(freedom, -np.abs(z)))
+    return np.asarray(2 * tail)
 
 
 def joint_p_value(estimate: Estimate, freedom: int) -> float:
     """Test that all of a vector of estimates are zero, leaving out those that are unknown.
 
     This is Hotelling's test, for a covariance that is estimated with ``freedom`` degrees of
-    freedom.
+    freedom. It claims no more than the F test of a fit that has a t distribution.
     """
     from scipy.special import fdtrc
 
     known = np.isfinite(estimate.value) & np.isfinite(estimate.std_error)
     estimate, size = estimate.map(lambda x: x[known]), int(known.sum())
-    if not 0 < size <= freedom:
+    if not 0 < size <= min(freedom, estimate.freedom):
         return np.nan
     if not estimate.value.any():
         return 1.0
@@ -221,5 +234,7 @@ def joint_p_value(estimate: Estimate, freedom: int) -> float:
     covariance = covariance + 1e-12 * np.square(estimate.value).max() * np.eye(size)
     square = estimate.value @ np.linalg.solve(covariance, estimate.value)
     if size == 1:
-        return float(two_sided_p(np.sqrt(square)))
-    return float(fdtrc(size, freedom - size + 1, square * (freedom - size + 1) / (freedom * size)))
+        return float(two_sided_p(np.sqrt(square), estimate.freedom))
+    left = freedom - size + 1
+    of_fit = 0 if estimate.freedom == np.inf else fdtrc(size, estimate.freedom, square / size)
+    return float(max(fdtrc(size, left, square * left / (freedom * size)), of_fit))

@@ -35,7 +35,8 @@ def actual_over_expected_chart(tables: Mapping[str, pd.DataFrame], style: Style)
         panels.append(dots_along(rows, _COLUMN, what, kind, series, style, **shared))
     panels.sort(key=lambda panel: panel.alone)
     notes.append(
-        "Above 1 the model predicts too little. A whisker that reaches 1 allows for chance."
+        "Above 1 the model predicts too little. If a whisker reaches 1, the difference may be "
+        "chance."
     )
     subject, legend = marks.subject(table, style), series.legend()
     return Chart("Actual over expected", subject, {"": panels}, style, 3, notes, legend)

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from explainers.data.arrays import Bools
 from explainers.plots.charts import marks
 from explainers.plots.charts.dots import dot_panel, dots_along, extent
 from explainers.plots.charts.metric_names import metric_name
@@ -21,8 +23,19 @@ _PER_UNIT = ("apc", "apc_absolute")
 _DETAILS = {"p-value": "p_value"}
 
 
+def is_base(table: pd.DataFrame) -> Bools:
+    """Tell which rows of a comparison between values are the reference itself."""
+    pairs = zip(table["value"].tolist(), table["reference"].tolist(), strict=True)
+    return np.array([repr(value) == repr(base) for value, base in pairs], dtype=bool)
+
+
 def compared_quantity(rows: pd.DataFrame, about: Mapping[str, Any], style: Style) -> str:
     """Name what is compared in some rows. ``about`` is the result's ``options``."""
+    earlier = f" ({', then '.join(about['earlier'])})" if "earlier" in about else ""
+    return _quantity(rows, about, style) + earlier
+
+
+def _quantity(rows: pd.DataFrame, about: Mapping[str, Any], style: Style) -> str:
     column = about["column"]
     if column == "value" and "metric" in rows:
         return metric_name(rows["metric"].iloc[0]) if rows["metric"].nunique() == 1 else "metric"
@@ -47,6 +60,8 @@ def side_name(side: object, about: Mapping[str, Any], style: Style) -> str:
 
 def versus_chart(table: pd.DataFrame, about: Mapping[str, Any], style: Style) -> Chart:
     """Draw each comparison against a line of no difference."""
+    if about["over"] == "value":
+        table = table[~is_base(table)]
     if table.empty:
         raise ValueError("No row has an estimate on both sides, so there is nothing to plot.")
     over, notes = about["over"], list[str]()
@@ -96,7 +111,7 @@ def _along_values(
             _axis_title(rows, about, style),
         )
         if about["over"] == "value":
-            # The base value is no row of the table, but the curve passes through it.
+            # The curve passes through the base value, which not every table has a row for.
             bases = rows.drop_duplicates(rows.columns.intersection(_SERIES))
             ends = dict.fromkeys(("estimate", "lower", "upper"), neutral)
             rows = pd.concat(

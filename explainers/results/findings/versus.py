@@ -8,7 +8,8 @@ import pandas as pd
 
 from explainers.plots import Style
 from explainers.plots.charts.metric_names import headline
-from explainers.plots.charts.versus import compared_quantity, side_name, unit_text
+from explainers.plots.charts.versus import compared_quantity, is_base, side_name, unit_text
+from explainers.results.findings.effects import _bulk
 from explainers.results.findings.sentences import (
     FEW,
     MAX_CASES,
@@ -17,19 +18,22 @@ from explainers.results.findings.sentences import (
     sentence,
     setting,
 )
+from explainers.results.replicates import KEYS, comparable_sets
 from explainers.stats.metrics import better_direction
 from explainers.stats.rules.wording import ALL_ROWS
+from explainers.stats.uncertainty import alpha_per_look
 
 
 def versus_findings(table: pd.DataFrame, about: Mapping[str, Any], style: Style) -> list[str]:
     """Spell out the clearest differences. ``about`` is the result's ``options``."""
-    alpha, is_performance = 1 - about["level"], about["of"] == "performance"
+    is_performance, table = about["of"] == "performance", _with_thin_points(table, about)
+    table = table[~is_base(table)] if about["over"] == "value" else table
     # Many metrics say much the same, so models and groups are judged by the main one.
     table = (headline(table) if is_performance else table).dropna(subset="estimate")
     if table.empty:
         return ["There is nothing to compare: the reference, or all others, have no such estimate."]
     n_tests = int(table["p_value"].notna().sum())
-    table = table.assign(is_sure=table["p_value"] < alpha / max(n_tests, 1))
+    table = table.assign(is_sure=table["p_value"] < alpha_per_look(about["level"], n_tests))
     if len(table) <= (MAX_CASES if is_performance else 1):
         return [
             _difference(table.loc[[at]], about, style) + _verdict(row, n_tests, about, style)
@@ -53,6 +57,17 @@ def versus_findings(table: pd.DataFrame, about: Mapping[str, Any], style: Style)
     return [lead, *findings]
 
 
+def _with_thin_points(table: pd.DataFrame, about: Mapping[str, Any]) -> pd.DataFrame:
+    """Add ``is_thin``, for the points of each curve where there is hardly any data."""
+    table, is_thin = table.reset_index(drop=True), np.zeros(len(table), dtype=bool)
+    if "value" in table and "share" in table:
+        for rows in comparable_sets(table, [name for name in table if name in KEYS - {"value"}]):
+            curve = table.take(rows)
+            kind = about["kinds"].get(curve["variable"].iloc[0])
+            is_thin[curve.index.difference(_bulk(curve, kind).index)] = True
+    return table.assign(is_thin=is_thin)
+
+
 def _clearest(table: pd.DataFrame, about: Mapping[str, Any]) -> pd.DataFrame:
     """Rank the rows. Of a curve, keep the largest difference among the points that have data."""
     with np.errstate(divide="ignore"):
@@ -60,7 +75,8 @@ def _clearest(table: pd.DataFrame, about: Mapping[str, Any]) -> pd.DataFrame:
     if "value" not in table:
         return table.assign(size=-sizes).sort_values(["p_value", "size"], kind="stable")
     sizes = sizes * np.sqrt(table.get("share", 1))
-    return table.assign(size=-sizes).sort_values("size", kind="stable").drop_duplicates("variable")
+    ranked = table.assign(size=-sizes).sort_values(["is_thin", "size"], kind="stable")
+    return ranked.drop_duplicates("variable")
 
 
 def _difference(one: pd.DataFrame, about: Mapping[str, Any], style: Style) -> str:
@@ -113,9 +129,12 @@ def _verdict(row: pd.Series, n_tests: int, about: Mapping[str, Any], style: Styl
         return (
             f" That may be chance{f', as it is one of {n_tests} comparisons' * bool(looks_sure)}."
         )
-    direction = better_direction(row["metric"]) if about["of"] == "performance" else 0
+    is_metric = about["of"] == "performance" and "earlier" not in about
+    direction = better_direction(row["metric"]) if is_metric else 0
     if not direction:
         return " That is more than chance."
     side = about["over"] if direction * (row["estimate"] - about["ratio"]) > 0 else "reference"
-    verb = "is better" if about["over"] == "label" else "is predicted better"
+    # On other rows a model may have the easier task, so that says nothing of which is better.
+    is_contest = about["over"] == "label" and not about.get("own_rows")
+    verb = "is better" if is_contest else "is predicted better"
     return f" That is more than chance, so {side_name(row[side], about, style)} {verb}."
