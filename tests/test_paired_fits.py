@@ -51,6 +51,15 @@ def test_a_coefficient_has_the_interval_and_p_value_of_the_fits_summary(options,
     assert profile.result[ENDS[:2]].iloc[1].tolist() == pytest.approx(band)
 
 
+def test_an_effect_whose_t_interval_holds_zero_is_no_finding():
+    first = smf.ols("y ~ a + c", DATA).fit(**CLUSTERED)
+    data = DATA.assign(y=DATA.y + (2.3 * first.bse["c"] - first.params["c"]) * DATA.c)
+    for use_t in (False, True):
+        fit = smf.ols("y ~ a + c", data).fit(**CLUSTERED, use_t=use_t)
+        effect = Explainer(fit, data).model_profile("apc", transition={"c": "+1"}, intervals="fit")
+        assert ("rises" in effect.describe()) == (fit.pvalues["c"] < 0.05) == (not use_t)
+
+
 @pytest.mark.parametrize("freedom", [10, 11, 15, 23, 500])
 def test_few_replicates_are_widened_by_students_t(freedom):
     expected = stats.t.ppf(0.975, freedom) / stats.norm.ppf(0.975)
