@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import pandas as pd
 
 from explainers.core.auto_groups import align_groups
-from explainers.core.bound_model import BoundModel
+from explainers.core.bound_model import BoundModel, with_compared_fits
 from explainers.core.output_alignment import align_outputs
 from explainers.core.row_alignment import align_rows
 from explainers.data.names import distinct, listing, resolve
@@ -42,7 +42,7 @@ class Comparison(Verbs):
             self._notes = ["Each model is on its own rows, which are taken to be separate samples."]
         else:
             models, self._notes = align_rows(models)
-        self._models = align_outputs(align_groups(models))
+        self._models = align_outputs(align_groups(with_compared_fits(models)))
 
     @property
     def labels(self) -> list[str]:

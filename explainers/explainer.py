@@ -52,7 +52,8 @@ class Explainer(Verbs):
         ``{name: [columns]}``, each treated as one variable. ``"auto"`` groups inputs of which
         every two have an association, such as a rank correlation, of at least 0.7.
     draws : list of models, optional
-        Other fits of the same model, from a bootstrap or a posterior: its uncertainty.
+        Other fits of the same model, from a bootstrap or a posterior: its uncertainty. Compared
+        models with as many draws have them paired, so use the same resamples in the same order.
     engine : {"auto", "black_box", "encoded", "linear", "trees", "composed"}
         On the same rows, an engine changes the time and never the answer. Forcing one that
         cannot serve the model is an error. Forcing a fast one also declares that any pipeline

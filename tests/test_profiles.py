@@ -106,8 +106,8 @@ def test_bands_from_a_linear_fit_are_its_confidence_intervals():
     fit = smf.ols("y ~ a + b", data).fit()
     table = Explainer(fit, data).model_profile(variables="a", intervals=True).result
     points = pd.DataFrame({"a": table["value"], "b": data.b.mean()})
-    errors = fit.get_prediction(points).se_mean
-    np.testing.assert_allclose(table["upper"] - table["estimate"], 1.959964 * errors, rtol=1e-6)
+    expected = fit.get_prediction(points).conf_int()
+    np.testing.assert_allclose(table[["lower", "upper"]], expected, atol=1e-7)
 
 
 def test_bands_come_unasked_from_the_users_draws():

@@ -1,5 +1,6 @@
 """Putting a fit's design, family and random effects together."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -25,6 +26,7 @@ from .distribution import distribution_of, weights_are_counts
 from .families import Family, design_width, family_of
 from .groups import unused_group
 from .inflation import Inflation
+from .influences import Influences, influences_of, joint_covariance
 from .left_side import target_transform
 from .normal_draws import DELTA_STEP, linearized, normal_draws
 from .random_effects import RandomEffects
@@ -83,6 +85,9 @@ class StatsmodelsAdapter(Adapter):
                 self.target_transform = target_transform(model, str(name))
         self.outputs = replace(self.outputs, family=distribution_of(fit))
         self.weights_are_counts = weights_are_counts(model)
+        if getattr(fit, "use_t", False):
+            freedom = getattr(fit, "df_resid_inference", getattr(fit, "df_resid", np.inf))
+            self.degrees_of_freedom = float(freedom)
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
@@ -123,6 +128,33 @@ class StatsmodelsAdapter(Adapter):
         return margins
 
     def parameter_draws(self, count: int, rng: np.random.Generator) -> ParameterDraws | None:
+        if (covariance := self._covariance()) is None:
+            return None
+        return self._draws_at(normal_draws(covariance, count, rng), rng)
+
+    def paired_draws(
+        self, others: Sequence[Adapter], count: int, rng: np.random.Generator
+    ) -> tuple[int, dict[int, ParameterDraws]]:
+        fits = {i: x for i, x in enumerate([self, *others]) if isinstance(x, StatsmodelsAdapter)}
+        paired: dict[int, Influences] = {}
+        for i, fit in fits.items() if len(fits) > 1 else ():
+            own = fit._influences() if i == 0 or paired else None
+            if own is not None and all(map(own.shares_units_with, paired.values())):
+                paired[i] = own
+        if len(paired) < 2:
+            return count, {}
+        ends = np.cumsum([len(own.covariance) for own in paired.values()])
+        # Two draws for each parameter keep the covariances exact.
+        count = int(np.clip(2 * ends[-1], count, count * len(paired)))
+        shifts = normal_draws(joint_covariance(list(paired.values())), count, rng)
+        by_fit = zip(paired, np.split(shifts, ends[:-1], axis=1), strict=True)
+        return count, {i: fits[i]._draws_at(own, rng) for i, own in by_fit}
+
+    def _influences(self) -> Influences | None:
+        covariance = None if self._is_mixed else self._covariance()
+        return None if covariance is None else influences_of(self.model, covariance)
+
+    def _covariance(self) -> Floats | None:
         try:
             covariance = np.array(self.model.cov_params(), dtype=float)
         except (AttributeError, ValueError, TypeError):
@@ -131,9 +163,10 @@ class StatsmodelsAdapter(Adapter):
         size = self.model.model.k_fe if self._is_mixed else len(self._params)
         covariance = covariance[:size, :size]
         is_complete = covariance.shape == (size, size) and np.isfinite(covariance).all()
-        if self._known_family is None or not is_complete:
-            return None
-        shifts = normal_draws(covariance, count, rng)
+        return covariance if self._known_family is not None and is_complete else None
+
+    def _draws_at(self, shifts: Floats, rng: np.random.Generator) -> ParameterDraws:
+        size = shifts.shape[1]
         effects = self._random.draws(shifts, rng, DELTA_STEP) if self._random else None
         params = self._params[:size] + DELTA_STEP * np.vstack([np.zeros(size), shifts])
         return partial(linearized, partial(self._predict_draws, params, effects))

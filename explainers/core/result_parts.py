@@ -19,7 +19,9 @@ def with_replicates(model: BoundModel, columns: Mapping[str, Any]) -> dict[str, 
     estimates = {name: x for name, x in columns.items() if isinstance(x, Estimate)}
     plain = {**columns, **{name: estimate.value for name, estimate in estimates.items()}}
     for name, estimate in estimates.items():
-        plain |= replicate_columns(name, estimate, model.rows_key, model.fit_key)
+        # To name the fit may take pairing it with others, which only draws need.
+        fit_key = "" if estimate.draws is None else model.fit_key
+        plain |= replicate_columns(name, estimate, model.rows_key, fit_key)
     return plain
 
 

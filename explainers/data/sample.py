@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Floats, Ints
+from explainers.data.widening import widening
 
 #: The number of replicate weightings, from which the sampling error is estimated. With the actual
 #: weights that makes twelve, which the tree kernel handles in three vector instructions.
 N_REPLICATES = 11
-#: The 97.5% quantile of Student's t with that many degrees of freedom, divided by the normal one.
-_WIDENING = 2.200985 / 1.959964
+_WIDENING = widening(N_REPLICATES)
 #: A replicate moves each weight by only this share of itself (Fay's method), so none is zero.
 _STEP = 0.4
 #: Times this, the changes of an estimate under `Draw.replicate_changes` square to its variance.

@@ -130,6 +130,8 @@ class Adapter(ABC):
         Whether the model has random effects, and its predictions and draws leave them out.
     weights_are_counts : bool or None
         Whether the fit's weights were frequencies or, if False, precisions. None if not recorded.
+    degrees_of_freedom : float
+        Of the t distribution for intervals from `parameter_draws`. Infinite for the normal one.
     """
 
     name: ClassVar[str]
@@ -146,6 +148,7 @@ class Adapter(ABC):
         self.precision: type[np.floating[Any]] = np.float64
         self.is_population_level = False
         self.weights_are_counts: bool | None = None
+        self.degrees_of_freedom = np.inf
 
     @classmethod
     @abstractmethod
@@ -187,6 +190,16 @@ class Adapter(ABC):
     def parameter_draws(self, count: int, rng: np.random.Generator) -> ParameterDraws | None:
         """Return a function that predicts with ``count`` draws of the parameters, or None."""
         return None
+
+    def paired_draws(
+        self, others: Sequence["Adapter"], count: int, rng: np.random.Generator
+    ) -> tuple[int, dict[int, ParameterDraws]]:
+        """Draw jointly with those of ``others`` that were fitted to the same rows, if any were.
+
+        Return the number of draws, which is at least ``count``, and the `parameter_draws` of the
+        paired fits by their position in ``[self, *others]``.
+        """
+        return count, {}
 
     def encoding(self) -> Encoding | None:
         """Return the transform from raw columns to model columns; by default there is none.

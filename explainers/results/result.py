@@ -294,8 +294,8 @@ class Result:
         """Compare each model, group or value with a reference, and say whether that may be chance.
 
         The intervals cover what this result's do, and respect what the two sides share: models
-        share the rows, and groups and values share the model's draws. A result without intervals
-        gives the estimate alone.
+        share the rows and any paired draws, and groups and values share the model's draws. A
+        result without intervals gives the estimate alone.
 
         Parameters
         ----------
@@ -320,10 +320,10 @@ class Result:
         [56.0]
         """
         question = Question(over, reference, ratio, column)
-        table, info = compared(
+        tables, info = compared(
             self._tables, self._info, self.estimate_column, question, self._margins()
         )
-        return cast("VersusResult", RESULT_CLASSES["VersusResult"]({"result": table}, info))
+        return cast("VersusResult", RESULT_CLASSES["VersusResult"](tables, info))
 
     def _margins(self) -> Margins:
         """Give the rows' own intervals, where groups and values rest on separate rows."""

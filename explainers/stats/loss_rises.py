@@ -7,14 +7,14 @@ import numpy as np
 
 from explainers.data.arrays import Bools, Floats, Ints
 from explainers.data.sample import Sample
+from explainers.data.widening import widening
 from explainers.stats.losses import Loss
 from explainers.stats.scores import Score
 from explainers.stats.uncertainty import Estimate, row_deviations, scaled_to
 
 #: A loss without influences is called again with each of this many clusters counted twice.
 _REWEIGHTINGS = 24
-#: The 97.5% quantile of Student's t for that many clusters, divided by the normal one.
-_WIDENING = 2.068658 / 1.959964
+_WIDENING = widening(_REWEIGHTINGS - 1)
 
 
 class Shuffle(NamedTuple):

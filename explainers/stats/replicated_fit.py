@@ -3,11 +3,10 @@
 import numpy as np
 
 from explainers.data.arrays import Floats
+from explainers.data.widening import widening
 
 #: Enough for a stable standard error; with more, each would fill the space less evenly.
 N_DESIGNS = 16
-#: The 97.5% quantile of Student's t with 15 degrees of freedom, divided by the normal one.
-_WIDENING = 2.131450 / 1.959964
 
 
 class ReplicatedFit:
@@ -49,4 +48,4 @@ def standard_errors(estimates: Floats) -> Floats:
     They are widened for the few replicates, so that 1.96 standard errors cover 95%.
     """
     variance = np.square(estimates[..., 1:]).sum(axis=-1) * N_DESIGNS / (N_DESIGNS - 1)
-    return np.asarray(_WIDENING * np.sqrt(variance))
+    return np.asarray(widening(N_DESIGNS - 1) * np.sqrt(variance))

@@ -51,7 +51,9 @@ def clear_effects(rows: pd.DataFrame, level: float) -> pd.DataFrame:
     """Keep those of one model's APCs that are beyond chance, and add whether each ``has_sign``."""
     rows = rows[~(rows["overlap"] < LOW_OVERLAP) & rows["impact_absolute"].notna()]
     size, z = rows["impact_absolute"], threshold(level, len(rows))
-    has_sign = rows["impact"].abs() > z * rows["impact_std_error"]
+    # An interval from a t distribution is wider than its standard error suggests.
+    error = (rows["impact_upper"] - rows["impact"]) / threshold(level, 1)
+    has_sign = rows["impact"].abs() > z * error
     differs = rows.get("p_value", 1.0) < (1 - level) / max(len(rows), 1)
     # An effect that goes both ways has no sign to test, so its size must be well above noise.
     is_sure = has_sign | differs | (rows["impact_absolute_lower"] > size / 2)

@@ -9,7 +9,7 @@ import pandas as pd
 from explainers.plots import Style
 from explainers.plots.charts import marks
 from explainers.plots.layout.formatting import value_text
-from explainers.stats.uncertainty import half_width
+from explainers.stats.uncertainty import alpha_per_look, half_width
 
 #: The most models, outputs and groups that get sentences of their own.
 MAX_CASES = 6
@@ -47,7 +47,7 @@ def rounded_value(value: Any, style: Style) -> str:
 
 def threshold(level: float, n_looks: int) -> float:
     """Return how many standard errors are beyond chance after several looks (Bonferroni)."""
-    return half_width(1 - (1 - level) / max(n_looks, 1))
+    return half_width(1 - alpha_per_look(level, n_looks))
 
 
 def model_name(label: str) -> str:

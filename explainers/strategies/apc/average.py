@@ -201,7 +201,7 @@ class AveragePredictiveComparison(PairStrategy):
         ends = np.maximum(numbers["impact_absolute_lower"], 0), numbers["impact_absolute_upper"]
         if size.draws is not None and np.isfinite(size.draws).all():
             spread = size.row_variance, size.draws[0].T, *drawn[0].noise
-            ends = absolute_interval(size.value, *spread, half_width(self.level))
+            ends = absolute_interval(size.value, *spread, half_width(self.level, size.freedom))
         numbers["impact_absolute_lower"], numbers["impact_absolute_upper"] = ends
         numbers["p_value"] = self._p_values(job, comparison, record["impact"])
         return record | {name: Estimate(values) for name, values in numbers.items()}

@@ -118,7 +118,8 @@ class PairStrategy(IntervalStrategy):
         """Give an estimate over pairs the replicates that ``intervals`` asks for."""
         # The error of drawing a sample remains with the rows held fixed, and pairs mix the two.
         holds_rows = self.intervals == "fit" and not job.sample.is_random
-        return (Estimate(estimate.value) if holds_rows else estimate).with_draws(drawn)
+        estimate = Estimate(estimate.value) if holds_rows else estimate
+        return estimate.with_draws(drawn, job.model.degrees_of_freedom)
 
     def _note_poor(self, job: Job, names: Iterable[str]) -> None:
         if poor := list(dict.fromkeys(names)):

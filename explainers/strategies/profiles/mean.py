@@ -133,7 +133,8 @@ class MeanProfile(GridStrategy, IntervalStrategy):
                 individual.append(ice)
         if covers_fit and job.draws is not None:
             drawn = self._curves(job.draws, grids, False)
-            estimates = [e.with_draws(c.mean) for e, c in zip(estimates, drawn, strict=True)]
+            pairs, freedom = zip(estimates, drawn, strict=True), job.model.degrees_of_freedom
+            estimates = [e.with_draws(c.mean, freedom) for e, c in pairs]
         centred = [estimate.map(self._centred) for estimate in estimates]
         return Estimate.stacked(centred, len(job.outputs)), individual
 
