@@ -11,6 +11,7 @@ import warnings
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -186,7 +187,8 @@ def surrogate():
         leaders = [t.groupby("observation")["variable"].agg(lambda v: tuple(v[:3])) for t in tables]
         leaders = pd.concat(leaders, axis=1)
         long_run = explain(work.model, work.X, random_state=99)
-        truth = long_run.predict_surrogate(rows[:10], tolerance=0, max_rounds=8).result
+        with patch("explainers.strategies.local.local_surrogate.TOLERANCE", 0):
+            truth = long_run.predict_surrogate(rows[:10]).result
         line = {
             "model": kind,
             "same three": f"{(leaders.map(frozenset).nunique(axis=1) == 1).sum()} of 40",

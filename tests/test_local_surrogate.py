@@ -20,6 +20,7 @@ from sklearn.linear_model import LogisticRegression
 
 from explainers import Explainer, compare, load
 from explainers.results.shown import ShownResult
+from explainers.strategies.local import local_surrogate
 
 START = pd.Timestamp("2024-01-01", tz="Europe/Paris")
 COLOURS = {"red": 0.0, "green": 1.5, "blue": -1.0}
@@ -46,10 +47,10 @@ def linear(d):
 
 @settings(max_examples=6)
 @given(st.integers(0, 10_000), st.sampled_from([0.05, 0.5, 1]))
-def test_a_linear_model_gets_its_coefficients_back_whatever_the_seed(seed, span):
+def test_a_linear_model_gets_its_coefficients_back_whatever_the_seed(seed, window):
     data = awkward_table(seed=seed)
     rows = data.loc[[data["patchy"].idxmin(), data["patchy"].first_valid_index()]].drop_duplicates()
-    result = Explainer(linear, data, random_state=seed).predict_surrogate(rows, span=span)
+    result = Explainer(linear, data, random_state=seed).predict_surrogate(rows, window=window)
     for name, table in result.result.groupby("observation"):
         slopes, row = dict(zip(table["variable"], table["slope"], strict=True)), data.loc[name]
         others = data["colour"][data["colour"] != row["colour"]].map(COLOURS)
@@ -102,15 +103,16 @@ def test_a_skewed_input_gets_its_local_slope_and_not_its_tails(share):
     x = data["x"].quantile(share)
     explainer = Explainer(lambda d: np.log(d.x), data)
     assert explainer.predict_surrogate([x]).result["slope"][0] == pytest.approx(1 / x, rel=0.3)
-    narrow = explainer.predict_surrogate([x], span=0.01).result
+    narrow = explainer.predict_surrogate([x], window=0.01).result
     assert narrow["slope"][0] == pytest.approx(1 / x, rel=0.02)
 
 
-def test_fidelity_is_the_r_squared_of_the_rows_that_the_model_was_asked_about():
+def test_fidelity_is_the_r_squared_of_the_rows_that_the_model_was_asked_about(monkeypatch):
+    monkeypatch.setattr(local_surrogate, "MAX_ROUNDS", 1)
     data, seen = normal_table(500, "ab"), []
     explainer = Explainer(lambda d: seen.append(d.copy()) or d.a + 5 * d.a * d.b, data)
     seen.clear()
-    table = explainer.predict_surrogate([0, 0], max_rounds=1).result.set_index("variable")
+    table = explainer.predict_surrogate([0, 0]).result.set_index("variable")
     rows = pd.concat(seen[1:])[-4096:]
     y, design = rows.a + 5 * rows.a * rows.b, np.column_stack([rows.a * 0 + 1, rows.a, rows.b])
     coefficients, (residual,), *_ = np.linalg.lstsq(design, y, rcond=None)
@@ -118,19 +120,17 @@ def test_fidelity_is_the_r_squared_of_the_rows_that_the_model_was_asked_about():
     assert table["fidelity"]["a"] == pytest.approx(1 - residual / (y.var(ddof=0) * len(y)))
 
 
-def test_slopes_lie_within_two_standard_errors_95_percent_of_the_time():
+def test_slopes_lie_within_two_standard_errors_95_percent_of_the_time(monkeypatch):
     def model(d):
         return np.tanh(d.a * d.b + d.c) * (d.d > d.e) + np.sin(4 * d.f) * d.a + d.c * (d.g == "x")
 
     data = normal_table(400, "abcdef").assign(g=list("xyyz") * 100)
     row, hits = dict.fromkeys("abcdef", 0.3) | {"g": "y"}, []
-    precise = Explainer(model, data, random_state=99).predict_surrogate(
-        row, tolerance=0, max_rounds=7
-    )
+    monkeypatch.setattr(local_surrogate, "TOLERANCE", 0)
+    precise = Explainer(model, data, random_state=99).predict_surrogate(row)
+    monkeypatch.setattr(local_surrogate, "MAX_ROUNDS", 1)
     for seed in range(30):
-        table = (
-            Explainer(model, data, random_state=seed).predict_surrogate(row, max_rounds=1).result
-        )
+        table = Explainer(model, data, random_state=seed).predict_surrogate(row).result
         errors = table["slope"] - table["variable"].map(by_variable(precise, "slope"))
         hits += list(errors.abs() <= 1.96 * table["std_error"])
     assert 0.91 <= np.mean(hits) <= 0.99
@@ -151,7 +151,7 @@ def test_a_boosters_three_leading_inputs_are_the_same_for_ten_seeds():
 def test_a_tie_among_the_leading_inputs_is_noted():
     data = pd.DataFrame({name: np.arange(9.0) for name in "abc"})
     explainer = Explainer(lambda d: np.sin(d.a * d.b * d.c / 40), data, label="f")
-    assert "tied" in explainer.predict_surrogate([4, 4, 4], max_rounds=2).info["f"].notes[0]
+    assert "tied" in explainer.predict_surrogate([4, 4, 4]).info["f"].notes[0]
 
 
 def test_results_do_not_depend_on_column_order_other_observations_or_how_counts_are_given():
@@ -244,9 +244,13 @@ def test_encoded_values_give_the_surrogate_that_the_model_itself_does(engine, va
     data = mixed_table(200)
     model = pipeline(RandomForestRegressor(5, random_state=0), data).fit(data, mixed_model()(data))
     own, plain = (
-        Explainer(model, data, engine=name).predict_surrogate(
-            data[:3], variables=variables, max_rounds=2
-        )
+        Explainer(model, data, engine=name).predict_surrogate(data[:3], variables=variables)
         for name in (engine, "black_box")
     )
     assert_same_numbers(own, plain)
+
+
+def test_an_option_without_effect_is_refused():
+    explainer = Explainer(lambda d: d.a, normal_table(20, "a"))
+    with pytest.raises(ValueError, match="n_rows"):
+        explainer.predict_surrogate([0], n_rows=10)

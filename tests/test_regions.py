@@ -1,5 +1,7 @@
 """Regional effects."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from xgboost import XGBRegressor
 
 from explainers import Explainer, compare, load
+from explainers.strategies.rules import regions
 
 X = normal_table(1000, ["x1", "x2", "x3", "x4"])
 CORRELATED = X.add(2 * normal_table(1000, "z", seed=1)["z"], axis=0)
@@ -28,6 +31,11 @@ def regions_of(model, data=X, variables="x1", **options):
     return Explainer(model, data, label="f").model_profile(
         "regions", variables=variables, **options
     )
+
+
+def regions_of_any_size(*arguments):
+    with patch.object(regions, "_MIN_SIZE", 0):
+        return regions_of(*arguments)
 
 
 def assert_curves_are_the_models_own(result, predict, data=X):
@@ -53,14 +61,14 @@ def test_an_additive_model_has_no_regions(power, offset, dtype):
     def model(rows):
         return (10.0**power * (additive(rows) + offset)).astype(dtype)
 
-    result = regions_of(model, CORRELATED, None, min_size=0)
+    result = regions_of_any_size(model, CORRELATED, None)
     assert set(result.result["group"]) == {"all rows"}
     assert not result.result["explained"].any()
 
 
 def test_a_float32_booster_of_stumps_has_no_regions():
     model = XGBRegressor(max_depth=1).fit(CORRELATED, additive(CORRELATED) + 1000)
-    result = regions_of(model, CORRELATED, None, min_size=0)
+    result = regions_of_any_size(model, CORRELATED, None)
     assert result.conditions.empty
     assert (
         result.describe()
@@ -102,12 +110,12 @@ def test_one_split_of_a_product_explains_two_over_pi():
     assert result.result["explained"].iloc[0] == pytest.approx(2 / np.pi, abs=0.03)
 
 
-def test_an_interaction_that_is_next_to_nothing_is_reported_only_on_request():
+def test_an_interaction_that_is_next_to_nothing_is_not_reported():
     def model(rows):
         return additive(rows) + 1e-3 * crossed(rows)
 
     assert regions_of(model).conditions.empty
-    assert regions_of(model, min_size=0).regions["rule"].tolist() == ["x3 <= 0", "x3 > 0"]
+    assert regions_of_any_size(model).regions["rule"].tolist() == ["x3 <= 0", "x3 > 0"]
     # Curves that differ in a way that no short rule follows.
     assert regions_of(lambda rows: rows.x1 * np.sin(1e4 * rows.x2)).conditions.empty
 

@@ -1,12 +1,11 @@
 """The local surrogate: a linear model that stands in for the model near an observation."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field
 
 from explainers.core.job import Job
 from explainers.core.strategy import Strategy, register_strategy
@@ -23,6 +22,10 @@ from explainers.strategies.attribution.game import ASK_FOR_LESS, CELLS_AT_ONCE
 from explainers.strategies.local.rows_nearby import Neighborhoods, SobolPoints, choices_at
 
 MAX_TERMS = 1000
+#: Sampling stops once all standard errors are below this share of the largest effect...
+TOLERANCE = 0.02
+#: ...or after so many rounds.
+MAX_ROUNDS = 8
 #: The points of each design in the first round. Each further round doubles them.
 _FIRST_POINTS = 256
 #: This many leading inputs must be in a sure order: each this many errors ahead of the next.
@@ -52,16 +55,9 @@ class LocalSurrogate(Strategy):
     ----------
     variables : list, optional
         The variables that vary; all others stay at the observation's values.
-    span : float
-        The width of "near", as a share of the rows: a number's window ends where one side has
+    window : float
+        The width of "near", as a share of the rows: a number's range ends where one side has
         passed half of this share.
-    tolerance : float
-        Sampling stops once the standard errors of the effects are below this share of the largest
-        effect, and the order of the three leading inputs is beyond doubt.
-    max_rounds : int
-        The most rounds of sampling. The first takes 4,096 rows, and each other doubles them.
-    n_rows : int or None
-        Has no effect, since the neighborhood is read from all of the data.
 
     Examples
     --------
@@ -72,21 +68,21 @@ class LocalSurrogate(Strategy):
 
     type: ClassVar[str] = "local_surrogate"
     method: ClassVar[str] = "predict_surrogate"
+    # This is no option here, since the neighborhood is read from all of the data.
+    n_rows: ClassVar[None] = None  # type: ignore[misc]
 
     variables: Names | None = None
-    span: float = Field(default=0.5, gt=0, le=1)
-    tolerance: NonNegativeFloat = 0.02
-    max_rounds: int = Field(default=8, ge=1, le=12)
+    window: float = Field(default=0.5, gt=0, le=1)
 
     def request(self, cheap_rows: int, n_total: int) -> Request | None:
         return None
 
     def compute(self, job: Job) -> Result:
-        job, axes = replace(job, options=job.options | {"n_rows": None}), self._axes(job)
+        axes = self._axes(job)
         sizes = [min(len(a.distribution.positions), MAX_OTHER_LEVELS) for a in axes if a.has_levels]
         n_observations = len(job.observations)
         job.require_room(n_observations * (len(axes) + sum(sizes)), "These slopes", ASK_FOR_LESS)
-        neighborhoods = Neighborhoods(job, axes, self.span)
+        neighborhoods = Neighborhoods(job, axes, self.window)
         points = SobolPoints(len(axes), job.rng("local surrogate"))
         with progress.part(0):
             predictions = job.engine.predict()
@@ -117,8 +113,8 @@ class LocalSurrogate(Strategy):
                     ]
         if n_unsettled:
             job.notes.append(
-                f"For {n_unsettled} of {n_observations} observations, {self.max_rounds} rounds did "
-                "not reach the tolerance, or left leading inputs tied; see std_error."
+                f"For {n_unsettled} of {n_observations} observations, sampling left the effects "
+                "imprecise, or the leading inputs tied; see std_error."
             )
         side = {"contrasts": _contrasts_table(job, contrasts)} if contrasts else {}
         return job.result(_slopes_table(job, slopes), LocalSurrogateResult, **side)
@@ -166,7 +162,7 @@ class LocalSurrogate(Strategy):
         fitting = CELLS_AT_ONCE // (N_DESIGNS * max(int(ends[-1]), len(values)))
         predict = neighborhoods.predictor(values)
         points.restart()
-        for number in range(self.max_rounds):
+        for number in range(MAX_ROUNDS):
             count = _FIRST_POINTS << max(number - 1, 0)
             at_once = min(count, 1 << max(fitting.bit_length() - 1, 0))
             with progress.part(0.5):
@@ -188,7 +184,7 @@ class LocalSurrogate(Strategy):
 
     def _is_settled(self, sizes: Floats, errors: Floats, floor: float) -> bool:
         """Tell whether effects, largest first, are precise and the leading ones in a sure order."""
-        allowed = max(self.tolerance * sizes[0], floor)
+        allowed = max(TOLERANCE * sizes[0], floor)
         doubt = _SEPARATION * np.hypot(errors[:-1], errors[1:])
         # Inputs that do next to nothing have no order to find.
         is_sure = (-np.diff(sizes) > doubt) | (doubt <= floor) | (sizes[:-1] <= allowed)

@@ -48,8 +48,8 @@ class Neighborhoods:
         For each axis, the observations' own values.
     """
 
-    def __init__(self, job: Job, axes: Sequence[Axis], span: float) -> None:
-        self._job, self._axes, self._span = job, axes, span
+    def __init__(self, job: Job, axes: Sequence[Axis], window: float) -> None:
+        self._job, self._axes, self._window = job, axes, window
         frame = job.observations.frame
         self.labels = [axis.labels(frame) for axis in axes]
         self._positions = [axis.positions(frame) for axis in axes]
@@ -65,7 +65,7 @@ class Neighborhoods:
         return [
             near_level(axis.distribution, at[observation], pd.isna(labels[observation]) is True)
             if axis.has_levels
-            else near_number(axis.distribution, at[observation], self._span)
+            else near_number(axis.distribution, at[observation], self._window)
             for axis, at, labels in zip(self._axes, self._positions, self.labels, strict=True)
         ]
 

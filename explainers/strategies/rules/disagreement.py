@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import Field
 
+from explainers.core.intervals import IntervalStrategy
 from explainers.core.job import Job
 from explainers.core.strategy import JointStrategy, register_strategy
 from explainers.data.arrays import Bools, Floats
@@ -17,6 +17,7 @@ from explainers.results.rules import DisagreementResult
 from explainers.stats.rules.halves import Half
 from explainers.stats.rules.tree import Limits
 from explainers.strategies.rules.finder import (
+    MIN_SHARE,
     RuleFinder,
     RuleStrategy,
     conditions_table,
@@ -28,7 +29,7 @@ _MEANS_OF_Y = ("value", "count", "proportion", "probability", "label probability
 
 
 @register_strategy
-class Disagreement(RuleStrategy, JointStrategy):
+class Disagreement(RuleStrategy, IntervalStrategy, JointStrategy):
     """The leaves of a tree for the differences between models, in which they surely differ.
 
     Each rule has a row for each model, with its mean prediction (``estimate``) and its
@@ -52,8 +53,6 @@ class Disagreement(RuleStrategy, JointStrategy):
     type: ClassVar[str] = "disagreement"
     method: ClassVar[str] = "model_diagnostics"
 
-    level: float = Field(default=0.95, gt=0, lt=1)
-
     def compute_together(self, jobs: Sequence[Job]) -> Result:
         _require_shared_rows(jobs)
         with progress.part(0.6):
@@ -64,7 +63,7 @@ class Disagreement(RuleStrategy, JointStrategy):
             max(j.noise_floor(predicted) for j in jobs),
         )
         deviations = (predicted - predicted.mean(axis=1, keepdims=True)).reshape(len(predicted), -1)
-        leaves = finder.tree(deviations, Limits(self.depth, self.min_share, _MIN_GAIN, noise))
+        leaves = finder.tree(deviations, Limits(self.depth, MIN_SHARE, _MIN_GAIN, noise))
         shape, differences = predicted.shape[1:], predicted - predicted[:, :1]
         alpha = error_rate(jobs[0], self.level) / (len(leaves) * (shape[0] - 1) * shape[1])
         observed, found = _observed(jobs), []

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,24 @@ from explainers.stats.rules.splits import Splitter
 from explainers.stats.rules.tree import Limits, tree_rules
 from explainers.stats.rules.wording import rule_query, rule_text
 
+#: The least share of the rows that a rule should hold.
+MIN_SHARE = 0.01
+Depth: TypeAlias = Annotated[int, Field(ge=1, le=3)]
 
-class RuleStrategy(GroupedStrategy):
+
+class SplittingStrategy(GroupedStrategy):
+    """A method that splits the rows by rules.
+
+    Parameters
+    ----------
+    depth : int
+        The most splits on the way to a rule, and so the most inputs in it: from 1 to 3.
+    """
+
+    depth: Depth = 3
+
+
+class RuleStrategy(SplittingStrategy):
     """A method that finds rules on half of the rows, and measures them on the other half.
 
     Parameters
@@ -30,15 +46,9 @@ class RuleStrategy(GroupedStrategy):
     variables : list, optional
         The columns that rules may use, also ones that the model does not take. By default, the
         model's inputs.
-    depth : int
-        The most inputs in a rule, from 1 to 3.
-    min_share : float
-        The least share of the rows that a rule should hold.
     """
 
     variables: Names | None = None
-    depth: int = Field(default=3, ge=1, le=3)
-    min_share: float = Field(default=0.01, ge=0, le=0.5)
     n_rows: PositiveInt | None = 100_000
 
 

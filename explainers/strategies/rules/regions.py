@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 
 from explainers.core.job import Job
-from explainers.core.strategy import GroupedStrategy, register_strategy
+from explainers.core.strategy import register_strategy
 from explainers.data.arrays import Floats, objects, slices
 from explainers.data.grids import Grid
 from explainers.data.options import Names
@@ -20,9 +20,21 @@ from explainers.results.regions import RegionsResult
 from explainers.stats.rules.tree import Limits
 from explainers.strategies.profiles.base import GridStrategy, point_keys, stacked
 from explainers.strategies.profiles.mean import MAX_CURVE_VALUES
-from explainers.strategies.rules.finder import Leaf, RuleFinder, conditions_table
+from explainers.strategies.rules.finder import (
+    Depth,
+    Leaf,
+    RuleFinder,
+    SplittingStrategy,
+    conditions_table,
+)
 
 _VALUES_AT_ONCE = 2**21
+#: A region holds this share of the rows at least, as its curve needs more of them than a mean does.
+_MIN_SHARE = 0.02
+#: Each split must remove this share of the curves' spread...
+_MIN_EXPLAINED = 0.1
+#: ...and move them by so many standard deviations of the predictions.
+_MIN_SIZE = 0.03
 
 
 class _Region(NamedTuple):
@@ -35,7 +47,7 @@ class _Region(NamedTuple):
 
 
 @register_strategy
-class RegionalEffects(GridStrategy, GroupedStrategy):
+class RegionalEffects(GridStrategy, SplittingStrategy):
     """Partial dependence within regions of the other inputs, where an input acts differently.
 
     A small tree finds the regions from the centred ICE curves of half of the rows. ``explained``
@@ -47,14 +59,6 @@ class RegionalEffects(GridStrategy, GroupedStrategy):
     split_on : list, optional
         The columns that regions may use, also ones that the model does not take. By default, the
         model's other inputs.
-    depth : int
-        The most splits on the way to a region, from 1 to 3.
-    min_share : float
-        The least share of the rows that a region should hold.
-    min_explained : float
-        The least share of the curves' spread that each split must remove.
-    min_size : float
-        The least that each split must move the curves, in standard deviations of the predictions.
 
     Examples
     --------
@@ -66,10 +70,7 @@ class RegionalEffects(GridStrategy, GroupedStrategy):
     type: ClassVar[str] = "regions"
 
     split_on: Names | None = None
-    depth: int = Field(default=2, ge=1, le=3)
-    min_share: float = Field(default=0.02, ge=0, le=0.5)
-    min_explained: float = Field(default=0.1, ge=0, le=1)
-    min_size: float = Field(default=0.03, ge=0)
+    depth: Depth = 2
     grid_points: int = Field(default=21, ge=2, le=10_000)
     n_rows: PositiveInt | None = 1000
 
@@ -118,13 +119,13 @@ class RegionalEffects(GridStrategy, GroupedStrategy):
         if spread <= noise:
             return whole, 0.0, 0.0
         if job.model.predictor.quantity == "probability" and _parallel_as_log_odds(curves, noise):
-            job.notes.append("Curves that are parallel as log-odds have no regions.")
+            job.notes.append("An input that only adds to the log-odds has no regions.")
             return whole, 0.0, 0.0
-        least, own = max(noise, self.min_size * size), grid.axis.column_names
-        limits = Limits(self.depth, self.min_share, self.min_explained, least, own, look_ahead=1)
+        least, own = max(noise, _MIN_SIZE * size), grid.axis.column_names
+        limits = Limits(self.depth, _MIN_SHARE, _MIN_EXPLAINED, least, own, look_ahead=1)
         leaves = finder.tree(targets, limits)
         explained = finder.halves.r_squared(targets, [leaf.inside for leaf in leaves])
-        if len(leaves) > 1 and explained >= self.min_explained:
+        if len(leaves) > 1 and explained >= _MIN_EXPLAINED:
             return leaves, explained, spread
         return whole, 0.0, spread
 

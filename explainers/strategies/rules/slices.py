@@ -7,8 +7,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
+from explainers.core.intervals import IntervalStrategy
 from explainers.core.job import Job
 from explainers.core.scoring import ALL_CLASSES, with_observed
 from explainers.core.strategy import register_strategy
@@ -20,6 +20,7 @@ from explainers.stats.row_losses import RowLosses, is_surely_higher, loss_interv
 from explainers.stats.rules.halves import Half
 from explainers.stats.rules.peaks import Peak, peaks
 from explainers.strategies.rules.finder import (
+    MIN_SHARE,
     Leaf,
     RuleFinder,
     RuleStrategy,
@@ -30,6 +31,7 @@ from explainers.strategies.rules.finder import (
 _NUMBERS = ("loss", "rest_loss", "lower", "upper", "observed", "predicted", "expected_loss")
 #: A slice of more than this share adds nothing if it is only a wider form of an earlier one.
 _BROAD = 0.25
+_MAX_SLICES = 5
 
 
 class _Scored(NamedTuple):
@@ -44,8 +46,8 @@ class _Scored(NamedTuple):
 
 
 @register_strategy
-class WeakSlices(RuleStrategy):
-    """Sets of rows, each given by a short rule, whose loss is surely higher than that of the rest.
+class WeakSlices(RuleStrategy, IntervalStrategy):
+    """Up to five sets of rows, each with a short rule, whose loss is surely higher than the rest's.
 
     The loss is the model's own: log loss, the deviance of its family, pinball loss or squared
     error. Rules are found on half of the rows, and tested and measured on the other half.
@@ -55,8 +57,6 @@ class WeakSlices(RuleStrategy):
     level : float
         The probability that all intervals hold at once. Where no slice is worse than the rest,
         one is reported with a probability below ``1 - level``.
-    max_slices : int
-        The most slices to look for.
 
     Examples
     --------
@@ -69,9 +69,6 @@ class WeakSlices(RuleStrategy):
     type: ClassVar[str] = "slices"
     method: ClassVar[str] = "model_diagnostics"
     needs_response: ClassVar[bool] = True
-
-    level: float = Field(default=0.95, gt=0, lt=1)
-    max_slices: int = Field(default=5, ge=1, le=50)
 
     def compute(self, job: Job) -> Result:
         if job.model.predictor.target.kind in ("score", "label score", "ranking", "hazard"):
@@ -107,23 +104,21 @@ class WeakSlices(RuleStrategy):
         growing, errors = finder.halves.growing, scored.observed - scored.predicted
         if not len(growing.rows) or np.abs(errors).max() <= job.noise_floor(scored.predicted):
             return []
-        search = partial(
-            peaks, finder.splitter, growing, depth=self.depth, min_share=self.min_share
-        )
+        search = partial(peaks, finder.splitter, growing, depth=self.depth, min_share=MIN_SHARE)
         # On raw losses the search would chase the few largest. They are still what is tested.
         roots, found = np.sqrt(scored.losses.values), list[Peak]()
         if scored.losses.expected_root is not None:
             # Hard cases have the highest losses, and would hide the rows that the model gets wrong.
             faults = takewhile(_is_promising, search(roots - scored.losses.expected_root))
-            found += islice(faults, (self.max_slices + 1) // 2)
+            found += islice(faults, (_MAX_SLICES + 1) // 2)
         top = weighted_quantiles(roots[growing.rows], growing.weights, np.array([0.998]))[0]
         highest = search(np.minimum(roots, top) if top > roots.min() else roots)
         # The first is worth a test in any case; each further one makes all tests stricter.
         for peak in chain(islice(highest, 1), takewhile(_is_promising, highest)):
             found.append(peak)
-            if len(found) >= self.max_slices:
+            if len(found) >= _MAX_SLICES:
                 break
-        rules = dict.fromkeys(peak.rule for peak in found[: self.max_slices])
+        rules = dict.fromkeys(peak.rule for peak in found[:_MAX_SLICES])
         return list(map(finder.leaf, rules))
 
 

@@ -10,7 +10,7 @@ from explainers.engines import progress
 from explainers.results import Result
 from explainers.results.rules import SurrogateResult
 from explainers.stats.rules.tree import Limits
-from explainers.strategies.rules.finder import RuleFinder, RuleStrategy, conditions_table
+from explainers.strategies.rules.finder import MIN_SHARE, RuleFinder, RuleStrategy, conditions_table
 
 _MIN_GAIN = 0.002
 
@@ -39,7 +39,7 @@ class SurrogateTree(RuleStrategy):
         # Several targets may have units of their own, and none should drown the others.
         scales = predicted.std(axis=0) if not job.model.predictor.target.are_classes else np.ones(1)
         scales = np.where(scales > noise, scales, np.inf)
-        limits = Limits(self.depth, self.min_share, _MIN_GAIN, noise / scales.min())
+        limits = Limits(self.depth, MIN_SHARE, _MIN_GAIN, noise / scales.min())
         leaves = finder.tree(predicted / scales, limits)
         insides, estimates = [leaf.inside for leaf in leaves], []
         for inside in insides:
