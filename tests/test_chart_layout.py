@@ -89,7 +89,7 @@ def test_the_name_of_a_numbered_column_is_not_given_to_the_class_of_that_number(
     data = normal_table(20, [0, 1])
     explainer = Explainer(LogisticRegression().fit(data, 1 * (data[0] > 0)), data)
     figure = explainer.predict_parts(data.iloc[0]).plot(names={1: "age"})
-    assert figure.layout.xaxis.title.text == "probability of 1"
+    assert figure.layout.xaxis.title.text == "probability of class 1"
     assert any(text.startswith("age = ") for text in figure.layout.yaxis.ticktext)
 
 

@@ -198,7 +198,7 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path):
 def test_a_class_that_is_only_a_number_is_named_with_its_target():
     data = normal_table(20, "a").assign(sold=lambda d: 1 * (d.a > 0))
     explainer = Explainer(LogisticRegression().fit(data[["a"]], data.sold), data, "sold")
-    assert "probability of sold = 1" in explainer.model_profile().plot().layout.title.text
+    assert "probability that sold is 1" in explainer.model_profile().plot().layout.title.text
 
 
 def test_a_figure_checks_later_changes_and_has_its_own_copy_of_the_template():

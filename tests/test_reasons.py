@@ -118,3 +118,21 @@ def test_no_reason_gives_an_empty_table_with_the_same_columns():
 def test_a_bad_option_is_named(options):
     with pytest.raises(ValueError, match=f"{next(iter(options))}=.* is not valid"):
         Explainer(score, CENTRED).predict_parts(APPLICANTS).reasons(**options)
+
+
+def test_sentences_name_a_bare_class_bracket_a_groups_level_and_round_values():
+    data = pd.DataFrame(
+        {"net": ["DSL", "Fiber"] * 5, "tv": ["Yes", "No"] * 5, "z": np.arange(10) / 7}
+    )
+    data["good"] = [1, 0] * 5
+    explainer = Explainer(
+        lambda d: 0.1 + 0.3 * (d.tv == "Yes") + 0.3 * d.z,
+        data,
+        "good",
+        variable_groups={"plan": ["net", "tv"]},
+    )
+    text = explainer.predict_parts(data.iloc[8]).describe()
+    assert "puts the probability that good is 1 at 0.743" in text
+    assert "plan = (net=DSL, tv=Yes) (+0.15)" in text
+    assert "z = 1.14 (+0.15)" in text
+    assert "z from 1.14 by" in explainer.predict_surrogate(data.iloc[8]).describe()

@@ -1,5 +1,6 @@
 """What `write_report` puts on a page, read from the file."""
 
+import json
 import re
 
 import numpy as np
@@ -71,14 +72,95 @@ def test_swapped_arguments_are_refused(tmp_path):
         write_report(str(tmp_path / "page.html"), [EXPLAINER.model_parts()])
 
 
-def test_several_results_open_with_a_finding_each_which_is_not_said_again(tmp_path):
+def test_several_results_open_with_their_findings_and_keep_them_in_their_sections(tmp_path):
     results = {"Fit": EXPLAINER.model_performance(), "Inputs": EXPLAINER.model_parts()}
-    page = Page(write_report(results, tmp_path / "page.html"))
+    page = Page(write_report(results | {"Again": results["Fit"]}, tmp_path / "page.html"))
     for heading, result in results.items():
-        first = result.describe().split("\n\n")[0]
-        assert page.findings[heading] == first
-        assert page.reading.count(first) == 1
+        assert page.findings[heading] == result.describe().replace("\n\n", " ")
+    for section, name in zip(page.root.find("titled"), ["Fit", "Inputs", "Fit"], strict=False):
+        assert "\n\n".join(x.text for x in section.find("finding")) == results[name].describe()
     assert page.broken_links == []
+
+
+def test_the_opening_tells_of_a_failure_on_later_rows_though_its_result_has_tabs(tmp_path):
+    rows = normal_table(1500, "abc")
+    y = rows.a + rows.c
+    earlier, later = (
+        Explainer(lambda d: d.a, rows[["a", "b"]], y + bias, label=label)
+        for label, bias in (("earlier", 0), ("later", 5))
+    )
+    both = compare(earlier, later, rows="own")
+    content = {"Errors": both.model_diagnostics(), "Alone": later.model_diagnostics()}
+    page = Page(write_report(content, tmp_path / "page.html"))
+    assert len(page.root.find("view")) == 4
+    assert "In earlier, " in page.findings["Errors"]
+    for text in page.findings.values():
+        assert re.search("In later, [^.]* too low", text)
+    assert page.broken_links == []
+
+
+def test_every_model_has_its_turn_in_the_opening_and_a_link_says_that_there_is_more(tmp_path):
+    rows = normal_table(200, "ab").assign(g=list("wxyz") * 50)
+    models = compare({name: Explainer(lambda d: d.a, rows, rows.a) for name in ("one", "two")})
+    result = models.model_profile(variables="a", groups="g")
+    page = Page(write_report({"Curves": result, "Fit": models.model_performance()}, tmp_path / "p"))
+    assert [page.findings["Curves"].count(f"In {name}, ") > 0 for name in ("one", "two")] == [1, 1]
+    assert page.texts("evidence")[0] == "More findings"
+
+
+def test_a_count_of_differences_is_followed_by_the_clearest(tmp_path):
+    rows = normal_table(300, "ab")
+    explainer = Explainer(lambda d: d.a + 2 * d.b, rows, rows.a)
+    gaps = explainer.model_profile(grid_points=6, intervals="rows").versus("value")
+    page = Page(write_report({"Gaps": gaps, "Fit": explainer.model_performance()}, tmp_path / "p"))
+    assert re.search(r"The clearest follow\. .* higher at b = ", page.findings["Gaps"])
+
+
+@pytest.mark.parametrize("as_dict", [False, True])
+def test_the_users_summary_comes_before_the_findings(as_dict, tmp_path):
+    results = [EXPLAINER.model_performance(), EXPLAINER.model_parts()]
+    content = {None: "All is well.", "Results": results} if as_dict else ["All is well.", *results]
+    parts = Page(write_report(content, tmp_path / "page.html")).root.find("prose", "findings")
+    assert [part.classes for part in parts] == [["prose"], ["findings"]]
+
+
+def test_reasons_show_their_numbers_rounded_and_download_every_column(tmp_path):
+    reasons = EXPLAINER.predict_parts(DATA[:4], "shap").reasons()
+    page = Page(write_report([reasons], tmp_path / "page.html"))
+    spec = json.loads(page.root.find("table")[0].find("script")[0].children[0])
+    is_rounded = {column["name"]: column["rounded"] for column in spec["columns"]}
+    assert list(is_rounded) == [name for name in reasons if name not in ("type", "members")]
+    assert is_rounded["contribution"]
+    assert not is_rounded["value"]
+    assert [column["name"] for column in spec["download"]] == list(reasons)
+
+
+@pytest.mark.parametrize(
+    ("kind", "has_intervals"),
+    [(None, True), ("metrics", True), ("roc", False), ("confusion", False), ("gains", False)],
+)
+def test_only_a_chart_that_draws_intervals_says_what_they_cover(kind, has_intervals, tmp_path):
+    classifier = Explainer(lambda d: 1 / (1 + np.exp(-d.a)), DATA, (DATA.a + DATA.b > 0) * 1)
+    result = classifier.model_performance()
+    figure = " ".join(note.text for note in result.plot(kind=kind).layout.annotations)
+    page = Page(result.to_html(tmp_path / "page.html", kind=kind)).reading
+    assert ["The 95% intervals" in text for text in (figure, page)] == [has_intervals] * 2
+
+
+def test_a_band_in_a_view_keeps_the_note_on_intervals(tmp_path):
+    page = Page(write_report([EXPLAINER.model_profile(intervals="rows")], tmp_path / "page.html"))
+    assert len(page.root.find("view")) == 2
+    assert page.reading.count("The 95% intervals") == 1
+
+
+def test_an_empty_title_gives_a_bare_figure():
+    result = EXPLAINER.model_parts(n_rows=50)
+    usual, bare = result.plot(), result.plot(title="")
+    assert "sample of 50" in usual.to_json()
+    assert "sample of 50" not in bare.to_json()
+    assert usual.layout.title.text
+    assert not bare.layout.title.text
+    assert bare.data == usual.data
 
 
 def test_a_note_is_said_once_and_advice_for_programmers_comes_last(tmp_path):

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -13,15 +14,26 @@ import pandas as pd
 from explainers.data.containers import read_table
 from explainers.data.files import require_writable
 from explainers.plots import MAX_OBSERVATIONS, Style, colors_for, write_page
-from explainers.plots.html.document import Block, Exhibit, Finding, Link, Section, Table, Text
+from explainers.plots.html.document import (
+    Block,
+    Choice,
+    Exhibit,
+    Finding,
+    Link,
+    Section,
+    Table,
+    Text,
+)
 from explainers.plots.layout.formatting import value_text
 from explainers.results import Result
-from explainers.results.shown import ShownResult
+from explainers.results.shown import ShownResult, mentions, naming, result_table
 
 _USAGE = (
     "write_report(results, path) takes one or more results, texts, tables or plotly figures, in a "
     "list or a dict by heading, and then a path."
 )
+#: The most findings of one result that open a page, unless it has more models.
+_OPENING = 4
 
 
 def write_report(
@@ -29,7 +41,8 @@ def write_report(
 ) -> Path:
     """Write results, and your own text, tables and figures, as one page that works offline.
 
-    A page of several results opens with the main finding of each.
+    A page of several results opens with the main findings of each. Your own summary goes above
+    them: make it the first item of the list, or the first entry of the dict with the key None.
 
     Parameters
     ----------
@@ -50,7 +63,9 @@ def write_report(
     if not isinstance(path, str | PathLike) or not any(items for _, items in parts):
         raise TypeError(_USAGE)
     require_writable(path)
-    options = _checked(options, [x for _, items in parts for x in items if isinstance(x, Result)])
+    given = [item for _, items in parts for item in items if isinstance(item, Result)]
+    options = _checked(options, given)
+    has_several_models = len({label for result in given for label in result.info}) > 1
     lead: list[Block] = []
     sections, findings = list[Section](), list[Finding]()
     for heading, items in parts:
@@ -61,14 +76,14 @@ def write_report(
                 section = shown.section(_selector(shown))
                 heading = section.title if heading is None else heading
                 anchor = f"evidence-{len(sections) + 1}-{len(blocks) + 1}"
-                findings += _main_finding(section, heading or section.title, anchor)
-                blocks += [_anchored(block, anchor) for block in section.blocks]
+                findings += _opening(shown, heading or section.title, anchor, has_several_models)
+                blocks += _anchored(section.blocks, anchor)
             else:
                 # What the user puts before any result introduces the page.
                 opens = not heading and not sections and not blocks and isinstance(item, str)
                 (lead if opens else blocks).extend(_own_blocks(item))
         sections.append(Section(heading or "", blocks))
-    findings = findings if len(findings) > 1 else []
+    findings = findings if len(given) > 1 else []
     return write_page(path, title, sections, lead, findings, options.get("template"))
 
 
@@ -125,15 +140,38 @@ def _selector(shown: ShownResult) -> str | None:
     return column
 
 
-def _main_finding(section: Section, topic: str, anchor: str) -> list[Finding]:
-    """Take a result's first sentence, unless its sentences are each about one of its views."""
-    if not isinstance(first := section.blocks[0], Text):
+def _opening(shown: ShownResult, topic: str, anchor: str, must_name: bool) -> list[Finding]:
+    """Sum up a result, unless it is about many single predictions, of which none leads."""
+    if len(shown.values("observation")) > 1 or not shown.findings:
         return []
-    return [Finding(topic, first.text, [Link("Evidence", anchor)])]
+    labels = shown.style.labels
+    texts = _taking_turns(shown.findings, labels)
+    link = Link("Evidence" if texts == shown.findings else "More findings", anchor)
+    text = " ".join(texts)
+    return [
+        Finding(topic, naming(text, *labels) if must_name and len(labels) == 1 else text, [link])
+    ]
 
 
-def _anchored(block: Block, anchor: str) -> Block:
-    return replace(block, anchor=anchor) if isinstance(block, Exhibit) else block
+def _taking_turns(findings: Sequence[str], labels: Sequence[str]) -> list[str]:
+    """Keep a few findings, in their order. Every model has its first before any has a second."""
+    counts, turns = Counter[tuple[str, ...]](), []
+    for text in findings:
+        about = tuple(label for label in labels if mentions(text, label))
+        counts[about] += 1
+        turns.append(counts[about])
+    by_turn = sorted(range(len(findings)), key=turns.__getitem__)
+    return [findings[at] for at in sorted(by_turn[: max(_OPENING, len(counts))])]
+
+
+def _anchored(blocks: Sequence[Block], anchor: str) -> list[Block]:
+    """Put an anchor where a result begins."""
+    first, *others = blocks
+    if isinstance(first, Choice):
+        view, *views = first.views
+        return [replace(first, views=[replace(view, anchor=anchor), *views]), *others]
+    assert isinstance(first, Text | Exhibit)
+    return [replace(first, anchor=anchor), *others]
 
 
 def _own_blocks(item: Any) -> list[Block]:
@@ -144,7 +182,11 @@ def _own_blocks(item: Any) -> list[Block]:
         return [Text(paragraph) for paragraph in paragraphs if paragraph]
     if isinstance(item, BaseFigure):
         return [Exhibit(chart=item)]
-    return [Exhibit(table=Table(_flat(item)))]
+    frame = _flat(item)
+    # A table from a result, such as `reasons`, is shown as it would be under that result's chart.
+    if list(frame.columns[:3]) == ["label", "type", "output"] and frame.columns.is_unique:
+        return [Exhibit(table=replace(result_table(frame, {}), download=frame))]
+    return [Exhibit(table=Table(frame))]
 
 
 def _flat(table: Any) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Results that split a prediction among the variables."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import islice
 from typing import Any, ClassVar
 
@@ -13,7 +14,7 @@ from explainers.plots.charts.dependence import dependence_chart
 from explainers.plots.charts.pair_matrix import pair_matrix_chart
 from explainers.plots.layout.formatting import conditions
 from explainers.results.dependence import SURE_OF_PAIR, dependence_dots
-from explainers.results.findings.sentences import model_name
+from explainers.results.findings.sentences import model_name, rounded_value
 from explainers.results.findings.support import step_support_sentences
 from explainers.results.reasons import is_own_row, is_real, ranked_reasons
 from explainers.results.result import Result
@@ -117,10 +118,11 @@ def _paragraph(observation: object, label: str, steps: pd.DataFrame, style: Styl
     size = np.abs(changes)
     kept = np.flatnonzero(is_real(steps, 2) & (size >= 0.1 * size.max()))
     large = list(steps.take(kept[np.argsort(-size[kept], kind="stable")]).itertuples())
+    write = partial(rounded_value, style=style)
     signs = [1, -1] if large and large[0].contribution > 0 else [-1, 1]
     for sign in signs:
         reasons = [
-            " together with ".join(conditions(step, style.display_names))
+            " together with ".join(conditions(step, style.display_names, write))
             + f" ({style.number(step.contribution, signed=True)})"
             for step in [step for step in large if step.contribution * sign > 0][:2]
         ]

@@ -6,9 +6,8 @@ import pandas as pd
 
 from explainers.plots import Chart, Style
 from explainers.plots.charts.local_surrogate import local_surrogate_chart, step_of
-from explainers.plots.layout.formatting import value_text
 from explainers.results.attributions import paragraph_for_each
-from explainers.results.findings.sentences import model_name
+from explainers.results.findings.sentences import model_name, rounded_value
 from explainers.results.result import Result
 
 #: From this R² a line is a good summary, and below the second it is a poor one.
@@ -33,7 +32,7 @@ class LocalSurrogateResult(Result):
     @property
     def contrasts(self) -> pd.DataFrame:
         """For a level or a missing value, the ``difference`` that it makes from each ``other``."""
-        return self.table("contrasts", "They are for levels and missing values.")
+        return self.table("contrasts", "Only categorical inputs and missing values have contrasts.")
 
     def _comparable(self) -> pd.DataFrame:
         return self._tables["result"].fillna({"effect": 0.0})
@@ -73,8 +72,9 @@ def _paragraph(observation: object, label: str, rows: pd.DataFrame, style: Style
 
 def _clause(row: Any, style: Style) -> str:
     name, size = style.name(row.variable), style.number(abs(row.effect))
+    value = rounded_value(row.value, style)
     if step := step_of(row):
-        change = f"increasing {name} from {value_text(row.value)} by {step.removeprefix('+')}"
+        change = f"increasing {name} from {value} by {step.removeprefix('+')}"
     else:
-        change = f"having {name} = {value_text(row.value)}, rather than another value,"
+        change = f"having {name} = {value}, rather than another value,"
     return f"{change} {'raises' if row.effect > 0 else 'lowers'} it by {size}"

@@ -1,5 +1,6 @@
 """A result as a page shows it: its chart, table, sentences and the record of how it was made."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,7 +22,9 @@ from explainers.plots.html.document import (
     Table,
     Text,
     View,
+    walk,
 )
+from explainers.plots.layout.chart import notes_for
 from explainers.plots.layout.formatting import value_text
 from explainers.results.findings.sentences import sentence
 from explainers.results.info import Info
@@ -95,9 +98,7 @@ class ShownResult:
     def findings_about(self, label: str) -> list[str]:
         """Return one model's findings, which name it if there are others."""
         own = self.where("label", label).findings
-        if len(self.style.labels) == 1:
-            return own
-        return [x if label in x else sentence(f"in {label}", x[0].lower() + x[1:]) for x in own]
+        return own if len(self.style.labels) == 1 else [naming(text, label) for text in own]
 
     def without(self, column: str) -> "ShownResult":
         """Leave a column out of the main table."""
@@ -121,27 +122,14 @@ class ShownResult:
 
     def exhibit(self, caption: str | None = None, anchor: str = "") -> Exhibit:
         """Return the chart over its table, which is closed."""
-        notes = [*(self.chart.notes if self.chart else ()), *self.notes]
-        frame = self.result.page_table().drop(columns=["type", "members"], errors="ignore")
+        notes = self.chart.footnotes(self.notes) if self.chart else self.notes
         caption = self.title if caption is None else caption
-        table = self._table(frame)
+        table = result_table(self.result.page_table(), self.style.display_names)
         return Exhibit(caption, self.chart, table, self.result.guide, notes, self.runs, anchor)
 
     def exhibit_in_view(self, caption: str) -> Exhibit:
         """Return the exhibit without the result's `notes`, which are about all views together."""
         return replace(self.exhibit(caption), notes=self.chart.notes if self.chart else ())
-
-    def _table(self, frame: pd.DataFrame) -> Table:
-        # In a table of metrics, "value" is an estimate like any other.
-        given = [name for name in _DATA_COLUMNS if name in frame and name != "value"]
-        if "value" in frame and "variable" in frame:
-            given.append("value")
-            frame = frame.assign(
-                value=frame["value"].astype(object).where(frame["value"].notna(), "missing")
-            )
-        if "variable" in frame and (names := self.style.display_names):
-            frame = frame.assign(variable=[names.get(name, name) for name in frame["variable"]])
-        return Table(frame, [name for name in frame if name not in given])
 
     @property
     def runs(self) -> list[Run]:
@@ -163,7 +151,9 @@ class ShownResult:
         if select is None or len(values) < 2:
             return [*self._sentences(), _opened_if_short(self.exhibit(caption))]
         views = [self._view(select, value, caption) for value in values]
-        return [Choice(select, views), Notes(self.notes)]
+        choice = Choice(select, views)
+        charts = [x.chart for x in walk([choice]) if isinstance(x, Exhibit) and x.chart]
+        return [choice, Notes(notes_for(charts, self.notes) if charts else self.notes)]
 
     def _view(self, column: str, value: Any, caption: str | None) -> View:
         part = self.where(column, value)
@@ -176,7 +166,7 @@ class ShownResult:
         return View(name, [*part._sentences(), exhibit])
 
     def _sentences(self) -> list[Block]:
-        return [Text(sentence, "finding") for sentence in self.findings]
+        return [Text(text, "finding", may_repeat=True) for text in self.findings]
 
     def _own_views(self, chart: Chart, caption: str | None) -> Choice:
         whole = self.exhibit(caption)
@@ -196,6 +186,34 @@ class ShownResult:
         """Write a page of this result alone."""
         section = Section("", self.blocks(caption=""))
         return write_page(path, self.title, [section], template=self.style.template)
+
+
+def mentions(finding: str, label: str) -> bool:
+    """Tell whether a finding has a model's label, other than as part of a word."""
+    return re.search(rf"(?<!\w){re.escape(label)}(?!\w)", finding) is not None
+
+
+def naming(finding: str, label: str) -> str:
+    """Make a finding say which model it is about, if it does not yet."""
+    if mentions(finding, label):
+        return finding
+    return sentence(f"in {label}", finding[0].lower() + finding[1:])
+
+
+def result_table(frame: pd.DataFrame, names: Mapping[str, str]) -> Table:
+    """Prepare a result's table for reading, with display ``names`` and rounded estimates."""
+    is_one_type = "type" in frame and frame["type"].nunique() < 2
+    frame = frame.drop(columns=["members", *["type"] * is_one_type], errors="ignore")
+    # In a table of metrics, "value" is an estimate like any other.
+    given = [name for name in _DATA_COLUMNS if name in frame and name != "value"]
+    if "value" in frame and "variable" in frame:
+        given.append("value")
+        frame = frame.assign(
+            value=frame["value"].astype(object).where(frame["value"].notna(), "missing")
+        )
+    if "variable" in frame and names:
+        frame = frame.assign(variable=[names.get(name, name) for name in frame["variable"]])
+    return Table(frame, [name for name in frame if name not in given])
 
 
 def _opened_if_short(exhibit: Exhibit) -> Exhibit:

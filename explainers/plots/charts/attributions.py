@@ -19,9 +19,11 @@ from explainers.plots.charts.waterfalls import (
 from explainers.plots.layout.chart import Chart
 from explainers.plots.layout.panels import Panel
 from explainers.plots.layout.style import Style
+from explainers.stats.uncertainty import half_width
 
 #: The most observations that the selector of a plot or a report offers.
 MAX_OBSERVATIONS = 100
+SAMPLING_NOTE = "Whiskers are 95% intervals for the error that comes from sampling."
 KINDS = ("waterfall", "bars", "violins", "effects", "beeswarm", "importance")
 #: The table that a kind of plot draws, and the option that computes it.
 _SOURCES = {
@@ -58,7 +60,7 @@ def attribution_chart(
     if kind == "bars":
         chart.legend = series.legend("markers")
         if whiskers and (table["std_error"] > 0).any():
-            chart.notes = ["Whiskers span two standard errors of sampling on each side."]
+            chart.notes = [SAMPLING_NOTE]
     if kind in ("bars", "waterfall") and (table["type"] == "shap_interactions").any():
         chart.notes.append("A single variable's bar is what it does alone, without its pairs.")
     if kind == "effects":
@@ -119,7 +121,7 @@ def _bar_panels(
     table = sum_small_steps(table, style)
     ranked, _ = marks.largest(table[~table["is_rest"]], "contribution", "name", len(table))
     shown, panels = [*ranked, *table["name"][table["is_rest"]].unique()], []
-    table = table.assign(whisker=2 * table["std_error"] if whiskers else 0.0)
+    table = table.assign(whisker=half_width(0.95) * table["std_error"] if whiskers else 0.0)
     for cell, rows in grid(table, ["output"], style):
         quantity = f"contribution to {style.quantity(rows)}"
         is_pale = (rows["support"] < LOW_SUPPORT).to_numpy() if "support" in rows else None

@@ -5,18 +5,19 @@ from typing import Any
 import pandas as pd
 
 from explainers.plots.charts import marks
-from explainers.plots.charts.attributions import MAX_OBSERVATIONS, observation_views
+from explainers.plots.charts.attributions import MAX_OBSERVATIONS, SAMPLING_NOTE, observation_views
 from explainers.plots.charts.grids import grid
 from explainers.plots.charts.rankings import ranking_panel, share_x
 from explainers.plots.charts.waterfalls import MAX_VARS
 from explainers.plots.layout.chart import Chart
-from explainers.plots.layout.formatting import step_text, value_text
+from explainers.plots.layout.formatting import step_text, value_in_words
 from explainers.plots.layout.panels import Panel
 from explainers.plots.layout.style import Style
+from explainers.stats.uncertainty import half_width
 
 _HOW_TO_READ = (
     "A bar is the change for the step that is named, by a straight-line fit near the observation. "
-    "Fidelity is that fit's R². Whiskers span two standard errors of sampling on each side."
+    f"Fidelity is that fit's R². {SAMPLING_NOTE}"
 )
 
 
@@ -35,7 +36,7 @@ def local_surrogate_chart(table: pd.DataFrame, style: Style) -> Chart:
         )
     table = marks.compact(table)
     table["name"] = [_name(row, style) for row in table.itertuples()]
-    table["whisker"] = 2 * table["std_error"] * table["step"]
+    table["whisker"] = half_width(0.95) * table["std_error"] * table["step"]
     table["per_unit"] = table["slope"].where(table["step"] != 1)
     series = marks.Series(table, ["label"], style)
     views, subject = observation_views(table, lambda rows: _panels(rows, series, style), style)
@@ -48,7 +49,7 @@ def local_surrogate_chart(table: pd.DataFrame, style: Style) -> Chart:
 
 def _name(row: Any, style: Style) -> str:
     step = "never varies" if pd.isna(row.effect) else step_of(row) or row.unit
-    return f"{style.name(row.variable)} = {value_text(row.value)}\n({step})"
+    return f"{style.name(row.variable)} = {value_in_words(row.value)}\n({step})"
 
 
 def _panels(table: pd.DataFrame, series: marks.Series, style: Style) -> list[Panel]:

@@ -33,11 +33,16 @@ class Run(NamedTuple):
 
 @dataclass(frozen=True)
 class Text:
-    """A paragraph. The user's ``"prose"`` is always shown, and the other roles only once."""
+    """A paragraph. The user's ``"prose"`` is always shown, and the other roles only once.
+
+    A finding that ``may_repeat`` is shown even if the opening, or another result, has its words.
+    """
 
     text: str
     role: Literal["prose", "finding", "guide"] = "prose"
     links: Sequence[Link] = ()
+    may_repeat: bool = False
+    anchor: str = ""
 
 
 @dataclass(frozen=True)

@@ -30,18 +30,16 @@ class Remarks:
         self._in_other_views: set[str] = set()
         self._in_this_view: set[str] = set()
 
-    def new(self, texts: Iterable[str]) -> list[Remark]:
+    def new(self, texts: Iterable[str], may_repeat: bool = False) -> list[Remark]:
         """Return the reader's part of each text, unless the reader has met it already."""
         remarks = []
         for whole in texts:
             text, marker, _ = whole.partition(FOR_PROGRAMMERS)
             if marker:
                 self.advice[whole] = None
-            if (
-                (text := text.strip())
-                and text not in self._said
-                and f" {text}" not in self._summary
-            ):
+            text = text.strip()
+            is_met = text in self._said or f" {text}" in self._summary
+            if text and (may_repeat or not is_met):
                 self._said.add(text)
                 self._in_this_view.add(text)
                 remarks.append(Remark(text, text in self._in_other_views))

@@ -1,8 +1,11 @@
 """A figure: its panels, with a title, a legend, notes and perhaps a selector around them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from explainers.plots.layout.axes import Area, axes_of, view_layout
 from explainers.plots.layout.formatting import escape, rounded, wrap
@@ -29,6 +32,8 @@ _LEGEND_ENTRY = {
 }
 _FOOTER = {"xref": "paper", "x": 0, "xanchor": "left", "yref": "paper", "y": 0, "yanchor": "top"}
 _FOOTER |= {"align": "left", "showarrow": False, "opacity": 0.75, "font": {"size": 11}}
+#: A result's notes are plain text, also in saved files. This finds those on what intervals cover.
+_ON_INTERVALS = re.compile(r"(^|: )The ([\d.]+% )?intervals ")
 
 
 @dataclass
@@ -65,7 +70,9 @@ class Chart:
         """Build the plotly figure."""
         import plotly.graph_objects as go
 
-        layout = self.laid_out(self.style.width or WIDE, [*self.notes, *self.style.notes])
+        is_bare = self.style.title == ""
+        notes = [] if is_bare else self.footnotes(self.style.notes)
+        layout = self.laid_out(self.style.width or WIDE, notes, titled=not is_bare)
         template = self.style.resolved_template()
         figure = go.Figure(self.traces(), layout | {"width": self.style.width, "template": {}})
         # A template is valid already, and checking it again takes longer than a small figure
@@ -74,6 +81,10 @@ class Chart:
         figure.layout.template = template
         figure.layout._validate = True
         return figure
+
+    def footnotes(self, of_result: Sequence[str]) -> list[str]:
+        """Return the chart's own notes, and those of its result that bear on it."""
+        return [*self.notes, *notes_for([self], of_result)]
 
     def traces(self) -> list[Trace]:
         """Return the traces of all views, with those of the first visible, then the legend's."""
@@ -159,3 +170,18 @@ class Chart:
             {"buttons": buttons, "x": 1, "xanchor": "right", "y": 1 + offset, "yanchor": "bottom"}
             | look
         ]
+
+
+def notes_for(charts: Sequence[Chart], notes: Sequence[str]) -> list[str]:
+    """Leave out what notes say of the intervals, if none of these charts draws any."""
+    others = [note for note in notes if not _ON_INTERVALS.search(note)]
+    panels = (panel for chart in charts for view in chart.views.values() for panel in view)
+    traces = (trace for panel in panels for trace in panel.traces)
+    return list(notes) if len(others) == len(notes) or any(map(_is_interval, traces)) else others
+
+
+def _is_interval(trace: Trace) -> bool:
+    """Tell whether a trace draws a whisker or a band. A fill outside any series is a backdrop."""
+    lengths = [trace[bars]["array"] for bars in ("error_x", "error_y") if bars in trace]
+    is_band = trace.get("fill") == "toself" and "legendgroup" in trace and len(trace["x"]) > 0
+    return is_band or any(np.any(np.asarray(own, dtype=float) > 0) for own in lengths)

@@ -19,6 +19,7 @@ _NAMED_OUTPUTS = 3
 _HOVER_WIDTH = 44
 #: Matches the many lines of hover labels that need neither escaping nor wrapping.
 _IS_PLAIN = re.compile(rf"[\w =:.,+%()\xa0-]{{1,{_HOVER_WIDTH}}}(?<! )").fullmatch
+_IS_COMBINATION = re.compile(r"[^=]+=[^=]*, [^=,]+=").match
 
 
 def escape(text: object) -> str:
@@ -62,13 +63,21 @@ def value_text(value: Any) -> str:
     return str(value)
 
 
-def conditions(step: Any, names: Mapping[str, str]) -> list[str]:
+def value_in_words(value: Any) -> str:
+    """Show a value among other words. A variable group's level, "a=1, b=2", gets brackets."""
+    text = value_text(value)
+    return f"({text})" if isinstance(value, str) and _IS_COMBINATION(text) else text
+
+
+def conditions(
+    step: Any, names: Mapping[str, str], write: Callable[[Any], str] = value_in_words
+) -> list[str]:
     """Describe a step of a break-down: ``["class = 1st", "fare = 72"]``."""
     if step.variable != ":".join(step.members):
         return [f"{len(step.members)} other variable{'s' * (len(step.members) > 1)}"]
     values = step.value if len(step.members) > 1 else [step.value]
     return [
-        f"{names.get(name, name)} = {value_text(value)}"
+        f"{names.get(name, name)} = {write(value)}"
         for name, value in zip(step.members, values, strict=True)
     ]
 
@@ -98,6 +107,8 @@ def quantity_name(
     names = list(map(rename, labels))
     # A class called 1 or True says little without the name of its target.
     is_bare = isinstance(labels[0], int | float) and names[0] == value_text(labels[0])
+    if is_bare and len(names) == 1 and quantity in ("probability", "log-odds"):
+        return f"{quantity} {f'that {target} is' if target else 'of class'} {names[0]}"
     if target and quantity != "prediction" and is_bare:
         names[0] = f"{target} = {names[0]}"
     output = ", ".join(names) if len(names) <= _NAMED_OUTPUTS else f"{len(names)} outputs"

@@ -49,7 +49,8 @@ class Style(Options):
     Parameters
     ----------
     title : str, optional
-        By default, the method and what is explained.
+        By default, the method and what is explained. ``""`` gives a bare figure for print, with
+        neither title nor notes.
     names : dict, optional
         Display names, by variable or class.
     digits : int
