@@ -25,8 +25,6 @@ _MAX_DOTS = 500
 _LEGEND = {"low, or no": RAMP[0], "high, or yes": RAMP[-1], "level, pair or missing": NEUTRAL}
 _ANSWERS = {"no": 0.0, "false": 0.0, "yes": 1.0, "true": 1.0}
 _ORDERED = (int, float, Decimal, datetime.date, datetime.timedelta)
-_DOT_COLORS = (*RAMP, NEUTRAL)
-_DOT_SCALE = [[code / len(RAMP), color] for code, color in enumerate(_DOT_COLORS)]
 
 
 def summary_chart(method: str, table: pd.DataFrame, style: Style, with_swarm: bool) -> Chart:
@@ -110,10 +108,8 @@ def _colors(values: list[Any]) -> tuple[Any, str]:
 
 def _swarm(rows: pd.DataFrame, shown: list[str]) -> Trace:
     x, row_of = rows["contribution"].to_numpy(), pd.Index(shown).get_indexer(rows["name"])
-    # plotly checks colours one by one, but takes numbers and a scale at once.
-    codes = pd.Index(_DOT_COLORS).get_indexer(rows["color"])
-    marker = {"color": codes, "colorscale": _DOT_SCALE, "cmin": 0, "cmax": len(RAMP)}
-    marker |= {"size": 5, "opacity": 0.85}
+    codes = pd.Index([*RAMP, NEUTRAL]).get_indexer(rows["color"])
+    marker = marks.ramp_colors(codes) | {"size": 5, "opacity": 0.85}
     y, texts = row_of + _jitter(x, row_of), rows["hover"].to_numpy(object)
     return {"x": x, "y": y, "mode": "markers", "marker": marker, "hovertext": texts}
 

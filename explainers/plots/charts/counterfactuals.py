@@ -8,11 +8,13 @@ import pandas as pd
 
 from explainers.plots.charts import marks
 from explainers.plots.charts.attributions import MAX_OBSERVATIONS
+from explainers.plots.charts.waterfalls import LOW_SUPPORT
 from explainers.plots.layout.chart import Chart
-from explainers.plots.layout.formatting import hover, value_text
+from explainers.plots.layout.formatting import exact_text, hover, value_text
 from explainers.plots.layout.panels import Panel
 from explainers.plots.layout.style import FAINT, NEUTRAL, Style
 
+NO_PROMISE = "This describes the model, and promises no real outcome."
 _HAIR = 1e-4
 _ARROW = "\N{RIGHTWARDS ARROW}"
 _EMPTY = {"none found": "no option found", "already met": "no change needed"}
@@ -38,8 +40,7 @@ def from_and_to(change: Any, style: Style) -> tuple[str, str]:
     old, new = change.value, change.new_value
     if not isinstance(new, float) or new.is_integer() or not np.isfinite(old):
         return value_text(old), value_text(new)
-    is_narrow = abs(new) < 1e38 and float(np.float32(new)) == new
-    exact = Decimal(str(np.float32(new) if is_narrow else new))
+    exact = Decimal(exact_text(new))
     place = Decimal(abs(new - old)).adjusted() - style.digits + 1
     place = max(min(place, exact.adjusted() - style.digits + 1), exact.adjusted() - 16)
     shown = exact.quantize(Decimal(1).scaleb(place), ROUND_CEILING if new > old else ROUND_FLOOR)
@@ -78,9 +79,9 @@ def counterfactual_chart(table: pd.DataFrame, outcomes: pd.DataFrame, style: Sty
             for label, (title, rows), height in zip(labels, view, heights, strict=True)
         ]
     notes.append("A number costs its change in standard deviations, and a level costs 1.")
-    if (table["support"] < 0.5).any():
+    if (table["support"] < LOW_SUPPORT).any():
         notes.append("A hatched bar is a new value that is unusual, given the other inputs.")
-    notes.append("This describes the model, and promises no real outcome.")
+    notes.append(NO_PROMISE)
     subject = marks.subject(outcomes, style) + f", {next(iter(views))}" * (len(views) == 1)
     return Chart("What it would take", subject, panels, style, 1, notes)
 
@@ -103,7 +104,7 @@ def _rows(outcome: Any, changes: pd.DataFrame, style: Style) -> tuple[str, list[
         rows.append(_Row(name, 0, first.cost, True, False, remark, text))
         for step in steps:
             change = f"{style.name(step.variable)}: " + f" {_ARROW} ".join(from_and_to(step, style))
-            is_unusual = step.support < 0.5
+            is_unusual = step.support < LOW_SUPPORT
             text = hover(name, change, ("cost", step.change_cost), "unusual" * is_unusual)
             rows.append(_Row(change, start, step.change_cost, False, is_unusual, "", text))
             start += step.change_cost

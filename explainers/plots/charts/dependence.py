@@ -18,8 +18,6 @@ from explainers.plots.layout.style import FAINT, NEUTRAL, RAMP, Style
 
 MAX_LEVELS = 20
 _MAX_DOTS = 500
-#: plotly checks colours one by one, but takes numbers and a scale at once.
-_SCALE = [[code / len(RAMP), color] for code, color in enumerate((*RAMP, NEUTRAL))]
 _LEGEND = {"low, or other level": RAMP[0], "high, or named level": RAMP[-1]}
 
 
@@ -105,7 +103,7 @@ def _panel(dots: Dots, scale: Scale, limits: list[float], style: Style) -> Panel
         partner = [f"\n{style.name(dots.partner)} = {value_text(v)}" for v in rows["partner_value"]]
         places = [place + more for place, more in zip(places, partner, strict=True)]
         codes = (rows["shade"] * (len(RAMP) - 1)).fillna(len(RAMP)).to_numpy()
-        marker |= {"color": codes, "colorscale": _SCALE, "cmin": 0, "cmax": len(RAMP)}
+        marker |= marks.ramp_colors(codes)
     quantity = f"contribution to {style.quantity(rows)}"
     texts = hover_texts(rows, places, "contribution", quantity, style, signed=True, series=())
     at, contributions = scale.place(rows["value"]), rows["contribution"].to_numpy()

@@ -41,8 +41,7 @@ def local_surrogate_chart(table: pd.DataFrame, style: Style) -> Chart:
     series = marks.Series(table, ["label"], style)
     views, subject = observation_views(table, lambda rows: _panels(rows, series, style), style)
     most, n_inputs = style.max_vars or MAX_VARS, table["variable"].nunique()
-    notes = [f"The {most} largest of {n_inputs} are shown. In Python, max_vars sets how many."]
-    notes = [_HOW_TO_READ, *notes * (n_inputs > most)]
+    notes = [_HOW_TO_READ, *marks.largest_notes(most, n_inputs)]
     legend = series.legend("markers")
     return Chart("Local surrogate", subject, views, style, notes=notes, legend=legend)
 

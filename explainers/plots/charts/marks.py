@@ -10,7 +10,7 @@ import pandas as pd
 from explainers.data.arrays import Floats
 from explainers.plots.layout.formatting import escape, value_text
 from explainers.plots.layout.panels import NUMBERS, Trace
-from explainers.plots.layout.style import FAINT, NEUTRAL, Style, colors_for
+from explainers.plots.layout.style import FAINT, NEUTRAL, RAMP, Style, colors_for
 
 #: The columns that the option ``groups`` adds to a table.
 GROUPS = ("group", "stratum")
@@ -195,6 +195,13 @@ def whiskers(lower: Any, upper: Any, centre: Any, color: str | None = None) -> d
     return lengths | {"type": "data", "color": color, "thickness": 1.2, "width": 3}
 
 
+def ramp_colors(codes: Any) -> dict[str, Any]:
+    """Colour dots by their place in `RAMP`; the place after its end is grey."""
+    # plotly checks colours one by one, but takes numbers and a scale at once.
+    scale = [[code / len(RAMP), color] for code, color in enumerate((*RAMP, NEUTRAL))]
+    return {"color": codes, "colorscale": scale, "cmin": 0, "cmax": len(RAMP)}
+
+
 def line(x: Any, y: Any, color: str = NEUTRAL, dash: str = "solid", width: float = 1) -> Trace:
     """Draw a plain line; None or NaN breaks it."""
     return {"x": x, "y": y, "mode": "lines", "line": {"color": color, "dash": dash, "width": width}}
@@ -225,5 +232,10 @@ def largest(table: pd.DataFrame, score: str, key: str, most: int) -> tuple[list[
     """Return the keys of largest mean magnitude, largest first, and a note if others exist."""
     sizes = table[score].abs().groupby(table[key].to_numpy(), sort=False).mean()
     ranked = list(sizes.sort_values(ascending=False, kind="stable").index)
-    note = f"The {most} largest of {len(ranked)} are shown. In Python, max_vars sets how many."
-    return ranked[:most], [note] * (len(ranked) > most)
+    return ranked[:most], largest_notes(most, len(ranked))
+
+
+def largest_notes(most: int, count: int) -> list[str]:
+    """Say how many are shown, if not all are."""
+    note = f"The {most} largest of {count} are shown. In Python, max_vars sets how many."
+    return [note] * (count > most)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from explainers.data.arrays import Floats, Objects
 from explainers.plots.charts import marks
 from explainers.plots.charts.grids import grid
 from explainers.plots.charts.hovers import hover_texts
@@ -55,8 +56,8 @@ def pair_matrix_chart(method: str, table: pd.DataFrame, style: Style) -> Chart:
     ]
     if len(names) > most:
         notes.append(
-            f"The {most} of {len(names)} variables with the largest pairs are shown; max_vars "
-            "sets how many."
+            f"The {most} of {len(names)} variables with the largest pairs are shown. In Python, "
+            "max_vars sets how many."
         )
     about = marks.caption({"observation": table["observation"].iloc[0]})
     subject = f"{marks.subject(table, style)}, {about if is_signed else f'{count:,} observations'}"
@@ -64,38 +65,45 @@ def pair_matrix_chart(method: str, table: pd.DataFrame, style: Style) -> Chart:
 
 
 def _panel(rows: pd.DataFrame, shown: list[str], limit: float, signed: bool, style: Style) -> Panel:
-    size = len(shown)
-    values, hovers = np.full((size, size), np.nan), np.full((size, size), "", dtype=object)
-    for members, value, hover in zip(rows["members"], rows["size"], rows["hover"], strict=True):
+    values, hovers = matrix_of(rows, "size", shown)
+    is_alone = np.eye(len(shown), dtype=bool)
+    alone, pairs = (
+        heat_map(np.where(mask, values, np.nan), np.where(mask, hovers, ""), least, signed)
+        for mask, least in ((is_alone, 0), (~is_alone, _NUMBERED_FROM * limit))
+    )
+    # On the pairs' scale of colours, the variables alone would drown them out.
+    alone["colorscale"] = [[0, "#D9D9D9"], [1, "#D9D9D9"]]
+    pairs |= {
+        "colorscale": _SIGNS if signed else _SIZES,
+        "zmin": -limit if signed else 0,
+        "zmax": limit,
+    }
+    return matrix_panel([alone, pairs], shown, style)
+
+
+def matrix_of(rows: pd.DataFrame, column: str, shown: list[str]) -> tuple[Floats, Objects]:
+    """Put a column, and ``hover``, in the lower triangle by each row's one or two ``members``."""
+    shape = (len(shown), len(shown))
+    values, hovers = np.full(shape, np.nan), np.full(shape, "", dtype=object)
+    for members, value, hover in zip(rows["members"], rows[column], rows["hover"], strict=True):
         x, y = sorted(shown.index(members[end]) for end in (0, -1))
         values[y, x], hovers[y, x] = value, hover
-    is_alone = np.eye(size, dtype=bool)
+    return values, hovers
 
-    def cells(mask: np.ndarray, least: float, **look: object) -> Trace:
-        z = np.where(mask, values, np.nan)
-        numbers = [[number(v, 2, signed) if abs(v) >= least else "" for v in line] for line in z]
-        trace = {"type": "heatmap", "z": z, "showscale": False, "xgap": 2, "ygap": 2}
-        trace |= {"hoverongaps": False, "hovertext": np.where(mask, hovers, "")}
-        return trace | {"text": numbers, "texttemplate": "%{text}"} | look
 
-    # On the pairs' scale of colours, the variables alone would drown them out.
-    traces = [
-        cells(is_alone, 0, colorscale=[[0, "#D9D9D9"], [1, "#D9D9D9"]]),
-        cells(
-            ~is_alone,
-            _NUMBERED_FROM * limit,
-            colorscale=_SIGNS if signed else _SIZES,
-            zmin=-limit if signed else 0,
-            zmax=limit,
-        ),
-    ]
-    x_axis = {"tickvals": list(range(size)), "ticktext": [str(i + 1) for i in range(size)]}
-    return Panel(
-        "",
-        traces,
-        "the other variable, by its number",
-        x=x_axis | {"showgrid": False, "range": [-0.5, size - 0.5]},
-        rows=[f"{style.name(name)} ({i + 1})" for i, name in enumerate(shown)],
-        row_height=34,
-        alone=True,
-    )
+def heat_map(values: Floats, hovers: Objects, least: float, signed: bool) -> Trace:
+    """Draw cells. Only those of the size ``least`` get a number, so that they stand out."""
+    numbers = [[number(v, 2, signed) if abs(v) >= least else "" for v in line] for line in values]
+    trace = {"type": "heatmap", "z": values, "showscale": False, "xgap": 2, "ygap": 2}
+    trace |= {"hoverongaps": False, "hovertext": hovers}
+    return trace | {"text": numbers, "texttemplate": "%{text}"}
+
+
+def matrix_panel(traces: list[Trace], shown: list[str], style: Style) -> Panel:
+    """Name a matrix's rows. Its columns are numbered, as names may not fit."""
+    size = len(shown)
+    x = {"tickvals": list(range(size)), "ticktext": [str(i + 1) for i in range(size)]}
+    x_axis = x | {"showgrid": False, "range": [-0.5, size - 0.5]}
+    rows = [f"{style.name(name)} ({i + 1})" for i, name in enumerate(shown)]
+    title = "the other variable, by its number"
+    return Panel("", traces, title, x=x_axis, rows=rows, row_height=34, alone=True)

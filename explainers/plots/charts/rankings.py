@@ -13,10 +13,9 @@ from explainers.plots.charts.grids import grid
 from explainers.plots.charts.hovers import hover_texts
 from explainers.plots.layout.chart import Chart
 from explainers.plots.layout.panels import Panel
-from explainers.plots.layout.style import Style
+from explainers.plots.layout.style import PALE, Style
 
 MAX_VARS = 20
-_PALE = 0.4
 
 
 def ranking_panel(
@@ -41,7 +40,7 @@ def ranking_panel(
     ``shown``, where names can repeat.
     """
     positions = pd.Index(shown).get_indexer(table["name"]) if positions is None else positions
-    opacity = np.where(is_pale, _PALE, 1.0)[positions >= 0] if is_pale is not None else None
+    opacity = np.where(is_pale, PALE, 1.0)[positions >= 0] if is_pale is not None else None
     if (positions < 0).any():
         table, positions = table[positions >= 0], positions[positions >= 0]
     quantity = quantity or column

@@ -8,7 +8,7 @@ import pandas as pd
 
 from explainers.plots.charts import marks
 from explainers.plots.layout.chart import Chart
-from explainers.plots.layout.formatting import hover
+from explainers.plots.layout.formatting import escape, hover
 from explainers.plots.layout.panels import Panel, Trace
 from explainers.plots.layout.style import FAINT, NEUTRAL, Style
 from explainers.stats.rules.wording import ALL_ROWS
@@ -153,8 +153,7 @@ def disagreement_chart(cases: Sequence[Case], style: Style) -> Chart:
             texts = _hovers(own, "estimate", "difference", "lower", "upper")
             texts += [hover(label, ("estimate", mean))] * has_total
             means.append([*own["estimate"], *[mean] * has_total])
-            group = marks.Look(label, "", "", 0, 0).group["legendgroup"]
-            traces.append(_dots(means[-1], np.arange(len(rows)), marker, texts, group))
+            traces.append(_dots(means[-1], np.arange(len(rows)), marker, texts, escape(label)))
             legend[label] = {"mode": "markers", "marker": marker}
         traces.insert(0, _spans(np.min(means, axis=0), np.max(means, axis=0)))
         observed = rules.get("observed", pd.Series(dtype=float)).to_numpy()

@@ -13,14 +13,13 @@ from explainers.plots.charts.grids import grid
 from explainers.plots.charts.hovers import hover_texts, percentages
 from explainers.plots.layout.formatting import conditions
 from explainers.plots.layout.panels import Panel, Trace
-from explainers.plots.layout.style import DOWN, NEUTRAL, UP, Style
+from explainers.plots.layout.style import DOWN, NEUTRAL, PALE, UP, Style
 
 MAX_VARS = 10
 #: The most variables that the hover label of a folded bar names.
 _MAX_LISTED = 6
 #: Below this support, a step is drawn pale and named in the findings.
 LOW_SUPPORT = 0.5
-_PALE = 0.4
 
 
 def _support(table: pd.DataFrame) -> pd.Series:
@@ -112,14 +111,11 @@ def waterfall_rows(table: pd.DataFrame, style: Style) -> pd.DataFrame:
                 records.append((*key, name, place, support, change, total))
         records.append((*key, "prediction", "prediction", np.nan, np.nan, steps[0].prediction))
     *cells, support, changes, totals = zip(*records, strict=True)
-    bars = dict(zip(("label", "output", "name", "place"), map(_objects, cells), strict=True))
+    texts = (pd.Series(own, dtype=object) for own in cells)
+    bars = dict(zip(("label", "output", "name", "place"), texts, strict=True))
     sizes = np.abs(totals)
     total = np.where(sizes > 1e-13 * sizes.max(), totals, 0.0)
     return pd.DataFrame(bars | {"support": support, "change": changes, "total": total})
-
-
-def _objects(cells: Sequence[object]) -> pd.Series:
-    return pd.Series(cells, dtype=object)
 
 
 def waterfall_panels(table: pd.DataFrame, style: Style) -> list[Panel]:
@@ -153,7 +149,7 @@ def waterfall_panels(table: pd.DataFrame, style: Style) -> list[Panel]:
         end_numbers = marks.number_column(end_rows, [style.number(end) for end in ends])
         bars = marks.bars(y, changes, 0.64, colors, base=totals[:-1], hovertext=own[1:-1])
         if (is_low := rows["support"].to_numpy()[1:-1] < LOW_SUPPORT).any():
-            bars["marker"]["opacity"] = np.where(is_low, _PALE, 1.0)
+            bars["marker"]["opacity"] = np.where(is_low, PALE, 1.0)
         traces = [
             marks.vertical_line(ends[0], len(rows)),
             marks.line(totals.repeat(3), connectors.ravel()),
@@ -215,7 +211,7 @@ def violin_panels(distributions: pd.DataFrame, result: pd.DataFrame, style: Styl
         violin = {"type": "violin", "orientation": "h", "points": False, "spanmode": "hard"}
         violin |= {"width": 0.85, "line": {"color": color, "width": 1}}
         traces = [
-            violin | {"x": values, "y0": row, "opacity": _PALE if share < LOW_SUPPORT else 0.8}
+            violin | {"x": values, "y0": row, "opacity": PALE if share < LOW_SUPPORT else 0.8}
             for row, (step, share) in enumerate(zip(rows["step"], rows["support"], strict=True))
             if np.ptp(values := predictions[steps == step])
         ]

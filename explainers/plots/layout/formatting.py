@@ -63,6 +63,14 @@ def value_text(value: Any) -> str:
     return str(value)
 
 
+def exact_text(value: Any) -> str:
+    """Write a value so that typing it back gives the same one."""
+    if not isinstance(value, float) or is_missing(value):
+        return value_text(value)
+    is_narrow = abs(value) < 1e38 and float(np.float32(value)) == value and not value.is_integer()
+    return str(np.float32(value) if is_narrow else value).removesuffix(".0")
+
+
 def value_in_words(value: Any) -> str:
     """Show a value among other words. A variable group's level, "a=1, b=2", gets brackets."""
     text = value_text(value)

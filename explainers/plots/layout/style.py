@@ -23,6 +23,8 @@ UP, DOWN = "#2B9AA0", "#E58B22"
 BOLD = "#D62728"
 #: Translucent greys suit light and dark templates alike.
 NEUTRAL, FAINT = "rgba(128,128,128,0.9)", "rgba(128,128,128,0.3)"
+#: The opacity of a bar that is not to be relied on.
+PALE = 0.4
 #: From low values to high, avoiding the ends that vanish on white or black.
 RAMP = ("#7562CC", "#3A7CB8", "#21A08C", "#7CC04B", "#E6B422")
 _BARE = re.compile(r"(yes|no|true|false|missing|to|[\W\d])+|.", re.IGNORECASE)
