@@ -76,7 +76,7 @@ def test_several_results_open_with_their_findings_and_keep_them_in_their_section
     results = {"Fit": EXPLAINER.model_performance(), "Inputs": EXPLAINER.model_parts()}
     page = Page(write_report(results | {"Again": results["Fit"]}, tmp_path / "page.html"))
     for heading, result in results.items():
-        assert page.findings[heading] == result.describe().replace("\n\n", " ")
+        assert page.findings[heading] == result.describe().replace("\n\n", "\n")
     for section, name in zip(page.root.find("titled"), ["Fit", "Inputs", "Fit"], strict=False):
         assert "\n\n".join(x.text for x in section.find("finding")) == results[name].describe()
     assert page.broken_links == []
@@ -113,7 +113,7 @@ def test_a_count_of_differences_is_followed_by_the_clearest(tmp_path):
     explainer = Explainer(lambda d: d.a + 2 * d.b, rows, rows.a)
     gaps = explainer.model_profile(grid_points=6, intervals="rows").versus("value")
     page = Page(write_report({"Gaps": gaps, "Fit": explainer.model_performance()}, tmp_path / "p"))
-    assert re.search(r"The clearest follow\. .* higher at b = ", page.findings["Gaps"])
+    assert re.search(r"The clearest follow\.\n.* higher at b = ", page.findings["Gaps"])
 
 
 @pytest.mark.parametrize("as_dict", [False, True])

@@ -32,8 +32,8 @@ _USAGE = (
     "write_report(results, path) takes one or more results, texts, tables or plotly figures, in a "
     "list or a dict by heading, and then a path."
 )
-#: The most findings of one result that open a page, unless it has more models.
-_OPENING = 4
+#: Once a result's opening findings are this many characters long, no model gets a further one.
+_OPENING = 250
 
 
 def write_report(
@@ -147,21 +147,24 @@ def _opening(shown: ShownResult, topic: str, anchor: str, must_name: bool) -> li
     labels = shown.style.labels
     texts = _taking_turns(shown.findings, labels)
     link = Link("Evidence" if texts == shown.findings else "More findings", anchor)
-    text = " ".join(texts)
+    text = "\n".join(texts)
     return [
         Finding(topic, naming(text, *labels) if must_name and len(labels) == 1 else text, [link])
     ]
 
 
 def _taking_turns(findings: Sequence[str], labels: Sequence[str]) -> list[str]:
-    """Keep a few findings, in their order. Every model has its first before any has a second."""
+    """Keep each model's first finding, and those of further turns while the whole is short."""
     counts, turns = Counter[tuple[str, ...]](), []
     for text in findings:
         about = tuple(label for label in labels if mentions(text, label))
         counts[about] += 1
         turns.append(counts[about])
-    by_turn = sorted(range(len(findings)), key=turns.__getitem__)
-    return [findings[at] for at in sorted(by_turn[: max(_OPENING, len(counts))])]
+    kept: list[str] = []
+    for last in range(1, max(turns) + 1):
+        if sum(map(len, kept)) < _OPENING:
+            kept = [text for text, turn in zip(findings, turns, strict=True) if turn <= last]
+    return kept
 
 
 def _anchored(blocks: Sequence[Block], anchor: str) -> list[Block]:
