@@ -243,7 +243,7 @@ class TestSources:
         parts = {"train": slice(100), "test": slice(100, None)}
         sides = {name: Explainer(self.fit, self.data[at], self.y[at]) for name, at in parts.items()}
         page = report_of(compare(sides, rows="own"), tmp_path)
-        assert "rests on 100 rows for train and 50 rows for test" in page.reading
+        assert "sets of rows: train (100 rows) and test (50 rows)" in page.reading
         assert "Disagreement" not in page.findings
         actual = page.views("observations")["100"].pairs()["Actual cost"].text
         assert float(actual) == pytest.approx(self.y[100])
@@ -352,3 +352,35 @@ class TestActualOutcomes:
         array, y = self.data.to_numpy(), self.y.to_numpy()
         assert self.outcomes(array, y, array[[4, 1]]) == [4, 1]
         assert self.outcomes(array[[0, 0, 1]], y[:3], array[[1]]) == [None]
+
+
+def test_one_model_on_two_sets_of_rows_is_not_called_two_models(tmp_path):
+    def model(d):
+        return 2 * d.a + d.b
+
+    rows = normal_table(300, "abc")
+    y = model(rows) + rows.c * np.where(rows.index < 100, 1, 1 + 5 * (rows.a > 1))
+    parts = {"earlier": slice(100), "later": slice(100, None)}
+    sets = {name: Explainer(model, rows[["a", "b"]][at], y[at]) for name, at in parts.items()}
+    page = report_of(compare(sets, rows="own"), tmp_path)
+    assert "2 sets of rows: earlier (100 rows) and later (200 rows)" in page.reading
+    assert not re.search("[Tt]he models|Each model", page.reading)
+
+
+@pytest.mark.parametrize(
+    ("columns", "slope", "start"),
+    [
+        ("ab", 0, "The data cannot tell which inputs have an effect."),
+        ("abz", 0, "Of the inputs whose effects can be told apart, none has an effect"),
+        (
+            "abz",
+            0.1,
+            "Of the inputs whose effects can be told apart, the predictions rely most on z",
+        ),
+    ],
+)
+def test_inputs_that_cannot_be_judged_are_not_said_to_matter_less(columns, slope, start, tmp_path):
+    rows = normal_table(300, "abz")
+    rows = rows.assign(b=rows.a + 0.001 * rows.b)[list(columns)]
+    explainer = Explainer(lambda d: 5 * d.a + d.b + slope * d.get("z", 0), rows)
+    assert report_of(explainer, tmp_path).findings["Main inputs"].startswith(start)

@@ -1,5 +1,6 @@
 """What an observation's view says toward a decision: its reasons, and what it would take."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,7 +12,7 @@ from explainers.plots.layout.formatting import conditions
 from explainers.report.evidence import MAX_DETAILED, Evidence
 from explainers.report.fixed_inputs import hidden_inputs, protected_inputs
 from explainers.results.counterfactuals import options_text
-from explainers.results.findings.sentences import in_words
+from explainers.results.findings.sentences import in_words, rounded_value
 from explainers.results.reasons import ranked_reasons
 from explainers.results.shown import ShownResult
 
@@ -22,10 +23,10 @@ def reasons_exhibits(steps: ShownResult) -> list[Block]:
     """Set the reasons for one model's most probable class beside those against it."""
     table, style = steps.table, steps.style
     table = table[table["output"] == table["output"].loc[table["prediction"].idxmax()]]
-    columns = {}
+    columns, write = {}, partial(rounded_value, style=style)
     for verb, away in (("Raises", False), ("Lowers", True)):
         texts = [
-            f"{' with '.join(conditions(step, style.display_names))} "
+            f"{' with '.join(conditions(step, style.display_names, write))} "
             f"({style.number(step.contribution, signed=True)})"
             for step in ranked_reasons(table, _REASONS, {}, away).itertuples()
         ]
@@ -58,10 +59,10 @@ def counterfactuals(evidence: Evidence, given: Any) -> tuple[ShownResult | None,
     return evidence.shown(result), notes
 
 
-def counterfactual_blocks(options: ShownResult, leader: str) -> list[Block]:
+def counterfactual_blocks(options: ShownResult, leader: str, has_rivals: bool) -> list[Block]:
     """Show one observation's options in all models, and spell out those of the best."""
     own = options.where("label", leader)
-    model = leader if len(options.style.labels) > 1 else "the model"
+    model = leader if has_rivals else "the model"
     sentence = Text(options_text(own.tables["outcomes"], own.table, own.style, model), "finding")
     if options.table.empty:
         return [sentence]

@@ -93,13 +93,17 @@ def _subject(evidence: Evidence) -> str:
     count = len({name for model in evidence.models for name in model.dataset.schema.variables})
     inputs = f"{count:,} input{'s' * (count > 1)}"
     models = f"The models {in_words(labels)} predict"
-    if len(labels) == 1:
-        models = f"The model {labels[0]} predicts" if labels != ["model"] else "The model predicts"
+    if not evidence.has_rivals:
+        is_named = len(labels) == 1 and labels != ["model"]
+        models = f"The model {labels[0]} predicts" if is_named else "The model predicts"
     sizes = [f"{len(model.dataset):,}" for model in evidence.models]
     rows = f"{sizes[0]} rows"
     if evidence.has_own_rows:
-        counts = (f"{size} rows for {label}" for size, label in zip(sizes, labels, strict=True))
-        rows = in_words(counts)
+        pairs = list(zip(sizes, labels, strict=True))
+        rows = in_words(f"{size} rows for {label}" for size, label in pairs)
+        if not evidence.has_rivals:
+            sets = in_words(f"{label} ({size} rows)" for size, label in pairs)
+            rows = f"{len(labels)} sets of rows: {sets}"
     if first.folds:
         rows += f", each predicted by the one of {len(first.folds)} fits that did not see it"
     elif any(m.dataset.weights.min() < m.dataset.weights.max() for m in evidence.models):

@@ -12,6 +12,7 @@ from explainers.results.findings.effects import clear_effects, largest_contrast
 from explainers.results.findings.importance import surely_helps
 from explainers.results.findings.sentences import FEW, in_words, rounded_value, sentence
 from explainers.stats.clustering import strong_clusters
+from explainers.stats.neighbors import LOW_OVERLAP
 
 #: Two rankings are compared on this many of the leading inputs.
 _LEADING = 5
@@ -25,11 +26,17 @@ def in_model(evidence: Evidence, label: str) -> str:
 def reliance(evidence: Evidence) -> str:
     """Name the leading inputs of all models together, and those that only some of them use."""
     mattering, name = evidence.mattering, evidence.style.name
+    # Without importance the ranking is APC's, which says nothing of an input without overlap.
+    is_judged = ~(evidence.apc.table["overlap"] < LOW_OVERLAP) | bool(evidence.importance)
+    among = "of the inputs whose effects can be told apart" * (not is_judged.all())
     if not (leading := evidence.leading[:FEW]):
-        verb = "helps the predictions" if evidence.importance else "has an effect"
-        return f"No input {verb} beyond chance."
-    start = "Taken together, the models rely" if len(mattering) > 1 else "The predictions rely"
-    sentences = [f"{start} most on {in_words(map(name, leading))}."]
+        if evidence.importance:
+            return "No input helps the predictions beyond chance."
+        if among and not is_judged.any():
+            return "The data cannot tell which inputs have an effect."
+        return sentence(among, f"{'none' if among else 'no input'} has an effect beyond chance.")
+    start = "taken together, the models" if evidence.has_rivals else "the predictions"
+    sentences = [sentence(among, f"{start} rely most on {in_words(map(name, leading))}.")]
     by_users: dict[tuple[str, ...], list[str]] = {}
     for variable in leading:
         users = tuple(label for label, names in mattering.items() if variable in names)
@@ -66,7 +73,8 @@ def directions(evidence: Evidence, variables: list[str]) -> str:
         for quantity, ways in by_quantity.items()
     ]
     sentences = [f"Other things equal, {'; '.join(parts)}."] * bool(parts)
-    sentences += [f"The models differ on the direction of {in_words(opposed)}."] * bool(opposed)
+    sides = "models" if evidence.has_rivals else "sets of rows"
+    sentences += [f"The {sides} differ on the direction of {in_words(opposed)}."] * bool(opposed)
     return " ".join(sentences)
 
 

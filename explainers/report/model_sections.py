@@ -59,7 +59,7 @@ def accuracy_section(evidence: Evidence) -> Iterator[Section]:
     is_partial = len(main["output"].unique()) < len(performance.values("output"))
     guide += " The download also has the scores of each class." * is_partial
     blocks.append(Exhibit("Scores", table=_scores(performance), guide=guide))
-    subject = "do the models" if len(evidence.labels) > 1 else "does the model"
+    subject = "do the models" if evidence.has_rivals else "does the model"
     yield Section(f"How well {subject} predict?", blocks, "accuracy", "Accuracy")
 
 
@@ -143,7 +143,7 @@ def weakness_section(evidence: Evidence) -> Iterator[Section]:
     others = [rule for rule in own.values("rule") if rule != worst["rule"]]
     blocks = _sentences(own.where("rule", others[0]).findings if others else [])
     blocks.append(slices.exhibit("Rows with larger errors than the rest"))
-    subject = "are the models" if len(evidence.labels) > 1 else "is the model"
+    subject = "are the models" if evidence.has_rivals else "is the model"
     yield Section(f"Where {subject} weak?", blocks, "weak-spots", "Weak spots")
 
 

@@ -108,7 +108,8 @@ def observations_section(evidence: Evidence, cases: Cases) -> Section:
             own = curves.where("observation", name).where("variable", *leading[at])
             blocks.append(curve_exhibit(own, "What if?", _WHAT_IF))
         if takes:
-            blocks += counterfactual_blocks(takes.where("observation", name), evidence.leader)
+            own = takes.where("observation", name)
+            blocks += counterfactual_blocks(own, evidence.leader, evidence.has_rivals)
         outcome = "" if cases.outcomes[at] is None else value_text(cases.outcomes[at])
         keywords = " ".join([outcome, *(value for _, value in values)])
         views.append(View(value_text(name), blocks, f"observation-{at + 1}", keywords))

@@ -53,6 +53,8 @@ class Scope:
         self._options["colors"] = colors_for(self.labels) | self.style.colors
         self.has_y = all(model.dataset.y is not None for model in models)
         self.has_own_rows = len(models) > 1 and models[0].has_own_rows
+        #: Whether the labels name several models, and not just one model's sets of rows.
+        self.has_rivals = len({m.same_fit if self.has_own_rows else m.label for m in models}) > 1
         self.kinds = {model.predictor.target.kind for model in models}
         self.is_scored = self.has_y and "hazard" not in self.kinds
 
