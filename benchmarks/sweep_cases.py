@@ -145,7 +145,7 @@ def _of_model(verb, *arguments, n_rows=None, **job):
 
 
 def _of_observations(verb, *arguments, options=None, **job):
-    options = {"n_rows": None} | (options or {})
+    options = ({} if verb == "predict_surrogate" else {"n_rows": None}) | (options or {})
     return Case(
         lambda s: getattr(s.explainer, verb)(s.observations, *arguments, **options),
         **{"observations": 1} | job,

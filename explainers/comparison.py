@@ -39,7 +39,7 @@ class Comparison(Verbs):
             }
             models.append(replace(explainer._models[0], **own))
         if has_own_rows:
-            self._notes = ["Each model is on its own rows, which are taken to be separate samples."]
+            self._notes = ["The sets of rows are taken to be separate samples."]
         else:
             models, self._notes = align_rows(models)
         self._models = align_outputs(align_groups(with_compared_fits(models)))

@@ -57,12 +57,11 @@ class ShapleyOptions(_VariableOptions, total=False):
     max_rounds: int
 
 
-class LocalSurrogateOptions(_VariableOptions, total=False):
+class LocalSurrogateOptions(TypedDict, total=False):
     """The fields of `LocalSurrogate`."""
 
-    span: float
-    tolerance: float
-    max_rounds: int
+    variables: Iterable[Hashable] | None
+    window: float
 
 
 class CounterfactualOptions(SampleOptions, total=False):
@@ -150,24 +149,13 @@ class SurrogateOptions(_VariableOptions, _GroupOptions, total=False):
     """The fields of `SurrogateTree`, which slices and disagreement have too."""
 
     depth: int
-    min_share: float
 
 
-class DisagreementOptions(SurrogateOptions, total=False):
-    """The fields of `Disagreement`."""
-
-    level: float
-
-
-class SlicesOptions(DisagreementOptions, total=False):
-    """The fields of `WeakSlices`."""
-
-    max_slices: int
+class SureRuleOptions(SurrogateOptions, IntervalOptions, total=False):
+    """The fields of `WeakSlices` and `Disagreement`."""
 
 
 class RegionsOptions(GridOptions, SurrogateOptions, total=False):
     """The fields of `RegionalEffects`."""
 
     split_on: Iterable[Hashable] | None
-    min_explained: float
-    min_size: float

@@ -289,13 +289,13 @@ class Verbs:
     def model_diagnostics(
         self,
         type: Literal["slices"] | strategies.WeakSlices,
-        **options: Unpack[typed.SlicesOptions],
+        **options: Unpack[typed.SureRuleOptions],
     ) -> results.SlicesResult: ...
     @overload
     def model_diagnostics(
         self,
         type: Literal["disagreement"] | strategies.Disagreement,
-        **options: Unpack[typed.DisagreementOptions],
+        **options: Unpack[typed.SureRuleOptions],
     ) -> results.DisagreementResult: ...
     @overload
     def model_diagnostics(self, type: str | Strategy, **options: Any) -> Result: ...

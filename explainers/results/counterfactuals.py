@@ -9,11 +9,13 @@ from explainers.data.names import listing, plain
 from explainers.plots import Chart, Style
 from explainers.plots.charts import marks
 from explainers.plots.charts.counterfactuals import (
+    NO_PROMISE,
     counterfactual_chart,
     from_and_to,
     goal_text,
     reached_text,
 )
+from explainers.plots.charts.waterfalls import LOW_SUPPORT
 from explainers.plots.layout.formatting import value_text
 from explainers.results.findings.sentences import in_words, model_name
 from explainers.results.result import Result
@@ -33,7 +35,7 @@ class CounterfactualResult(Result):
     selector = "observation"
     guide = (
         "Each option is a set of changes that together alter what the model says; a shorter bar "
-        "is a smaller change. This describes the model, and promises no real outcome."
+        f"is a smaller change. {NO_PROMISE}"
     )
 
     @property
@@ -93,7 +95,7 @@ class CounterfactualResult(Result):
                 f"{len(outcomes) - _MAX_DESCRIBED:,} more are in the table ({counts})."
             )
         if len(table):
-            paragraphs.append("This describes the model, and promises no real outcome.")
+            paragraphs.append(NO_PROMISE)
         return paragraphs
 
     def page_table(self) -> pd.DataFrame:
@@ -129,7 +131,7 @@ def options_text(outcome: pd.DataFrame, changes: pd.DataFrame, style: Style, mod
     for key, steps in marks.split_by(changes, ["option"]):
         parts = [
             "{} from {} to {}".format(style.name(step.variable), *from_and_to(step, style))
-            + " (unusual for such a row)" * (step.support < 0.5)
+            + " (unusual for such a row)" * (step.support < LOW_SUPPORT)
             for step in steps.itertuples()
         ]
         listed = in_words(parts, most=len(parts))

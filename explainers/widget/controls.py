@@ -10,7 +10,7 @@ from explainers.data.arrays import Floats, weighted_quantiles
 from explainers.data.axes import Axis
 from explainers.data.cells import is_missing
 from explainers.data.grids import default_grid, most_frequent
-from explainers.plots.layout.formatting import round_step, value_text
+from explainers.plots.layout.formatting import exact_text, round_step
 
 #: A slider has at most about this many stops, and a menu this many levels.
 MAX_STOPS, MAX_CHOICES = 400, 1000
@@ -84,16 +84,6 @@ class Control:
 
 def _key(label: Any) -> Any:
     return None if is_missing(label) else label
-
-
-def exact_text(label: Any) -> str:
-    """Write a value so that typing it back gives the same one."""
-    if isinstance(label, float) and not is_missing(label):
-        is_narrow = abs(label) < 1e38 and float(np.float32(label)) == label
-        return str(
-            np.float32(label) if is_narrow and not label.is_integer() else label
-        ).removesuffix(".0")
-    return value_text(label)
 
 
 def _slider_stops(axis: Axis, own: float) -> Floats:

@@ -12,9 +12,10 @@ from explainers.data.cells import is_missing
 from explainers.data.names import resolve
 from explainers.data.options import as_tuple
 from explainers.plots import ResultSummary, Style
+from explainers.plots.layout.formatting import exact_text
 from explainers.results import Result
 from explainers.widget import views
-from explainers.widget.controls import Control, exact_text
+from explainers.widget.controls import Control
 
 #: Until the browser says which controls are in sight, this many get their curves.
 _FIRST_IN_SIGHT = 14

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explainers.plots.charts.waterfalls import waterfall_rows
+from explainers.plots.charts.waterfalls import LOW_SUPPORT, waterfall_rows
 from explainers.plots.layout.style import Style
 from explainers.widget.controls import Control
 
@@ -52,7 +52,7 @@ def plausibility(table: pd.DataFrame, controls: Sequence[Control]) -> dict[str, 
     """Return, by variable, whether the row's value is unusual, and the places that would be."""
     by_name = {control.name: control for control in controls}
     found: dict[str, Any] = {name: {"unusual": False, "places": []} for name in by_name}
-    rare = table[table["support"] < 0.5]
+    rare = table[table["support"] < LOW_SUPPORT]
     columns = (rare[name].tolist() for name in ("variable", "value", "observed"))
     for name, value, is_own in zip(*columns, strict=True):
         found[name]["unusual"] |= is_own

@@ -8,7 +8,7 @@ import pandas as pd
 
 from explainers.plots import Style
 from explainers.plots.charts import marks
-from explainers.plots.layout.formatting import value_text
+from explainers.plots.layout.formatting import value_in_words, value_text
 from explainers.stats.uncertainty import alpha_per_look, half_width
 
 #: The most models, outputs and groups that get sentences of their own.
@@ -42,7 +42,7 @@ def rounded_value(value: Any, style: Style) -> str:
     if isinstance(value, tuple):
         return f"({', '.join(rounded_value(part, style) for part in value)})"
     is_long = isinstance(value, float) and value % 1 > 0 and len(value_text(value)) > 6
-    return style.number(value) if is_long else value_text(value)
+    return style.number(value) if is_long else value_in_words(value)
 
 
 def threshold(level: float, n_looks: int) -> float:
