@@ -11,6 +11,8 @@ from explainers.results.result import Result
 class APCResult(Result):
     """A row per input, largest ``impact_absolute`` first.
 
+    An input with missing values has a second row, such as ``"age (missing)"``.
+
     ``std_error``, ``lower`` and ``upper`` belong to ``apc``; ``impact`` and ``impact_absolute``
     have columns of their own, such as ``impact_std_error``.
     """

@@ -6,8 +6,8 @@ from explainers.plots import Chart, Style, bar_chart
 from explainers.plots.charts.dendrograms import hierarchy_chart
 from explainers.plots.charts.metric_names import metric_name
 from explainers.plots.charts.rankings import interaction_chart
-from explainers.results.findings.effects import interaction_findings
 from explainers.results.findings.importance import hierarchy_findings, importance_findings
+from explainers.results.findings.interactions import interaction_findings
 from explainers.results.result import Result
 
 

@@ -1,6 +1,7 @@
 """Results that show how the prediction changes with an input: PDP, ICE, ALE and APC curves."""
 
-from typing import ClassVar
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,13 @@ import pandas as pd
 from explainers.plots import Chart, Style
 from explainers.plots.charts.profiles import ProfileDesign, profile_chart
 from explainers.results.findings.effects import profile_findings
+from explainers.results.replicates import REPLICATES
 from explainers.results.result import Result
 
+if TYPE_CHECKING:
+    from explainers.results.versus import VersusResult
+
+_ASK = "The profile has no bands. In Python, compute it with intervals=True."
 _TITLES = {
     "partial": "Partial dependence",
     "accumulated": "Accumulated local effects",
@@ -45,11 +51,42 @@ class ProfileResult(Result):
     def chart(self, style: Style) -> Chart:
         types = list(self._tables["result"]["type"].unique())
         title = " and ".join(_TITLES.get(name, name) for name in types)
-        design = ProfileDesign(title, marks_observations="ceteris_paribus" in types)
+        design = ProfileDesign(title, self._prefix, marks_observations="ceteris_paribus" in types)
         return profile_chart(self._tables, style, design)
 
     def findings(self, style: Style) -> list[str]:
-        return profile_findings(self._tables, self._level, style, is_slope=False)
+        return profile_findings(self._without_exposure(), self._level, style, self._prefix)
+
+    def versus(
+        self,
+        over: Literal["label", "group", "value"],
+        reference: Any = None,
+        ratio: bool = False,
+        *,
+        column: str | None = None,
+    ) -> "VersusResult":
+        # An exposure has no relativities, unless they are asked for.
+        tables = self._without_exposure(reference if isinstance(reference, Mapping) else ())
+        info = self._info
+        if "intervals" in self._options and "std_error" not in tables["result"]:
+            info = {k: x.model_copy(update={"notes": (*x.notes, _ASK)}) for k, x in info.items()}
+        return Result.versus(type(self)(tables, info), over, reference, ratio, column=column)
+
+    @property
+    def _prefix(self) -> str:
+        """What the estimate is, of the prediction."""
+        return "accumulated effect on " * bool(
+            self._tables["result"]["type"].eq("accumulated").all()
+        )
+
+    def _without_exposure(self, named: Collection[Any] = ()) -> Mapping[str, pd.DataFrame]:
+        """Return the tables without the curves of an exposure or offset that was not named."""
+        tables, axes = self._tables, self._tables["axes"]
+        aside = axes["variable"][axes["is_aside"].eq(True)] if "is_aside" in axes else ()
+        is_kept = ~tables["result"]["variable"].isin(set(aside) - set(named)).to_numpy()
+        if is_kept.all() or not is_kept.any():
+            return tables
+        return {**tables, **{n: tables[n][is_kept] for n in ("result", REPLICATES) if n in tables}}
 
     def _comparable(self) -> pd.DataFrame:
         table = self._tables["result"].dropna(subset="estimate")
@@ -70,11 +107,11 @@ class APCCurveResult(ProfileResult):
     )
 
     def chart(self, style: Style) -> Chart:
-        design = ProfileDesign("Predictive comparison by range", is_slope=True)
+        design = ProfileDesign("Predictive comparison by range", "change in ", is_slope=True)
         return profile_chart(self._tables, style, design)
 
     def findings(self, style: Style) -> list[str]:
-        return profile_findings(self._tables, self._level, style, is_slope=True)
+        return profile_findings(self._tables, self._level, style, "change per unit in ")
 
     def _comparable(self) -> pd.DataFrame:
         return self._tables["result"].dropna(subset="estimate")

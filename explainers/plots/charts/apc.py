@@ -1,5 +1,6 @@
 """The chart of average predictive comparisons (APC): how much each input matters, and which way."""
 
+from collections.abc import Callable
 from statistics import median
 
 import numpy as np
@@ -16,17 +17,42 @@ from explainers.stats.neighbors import LOW_OVERLAP
 
 _HOW_TO_READ = [
     "How much: the typical size of the change, up or down, when an input takes its value from an "
-    "otherwise similar row. It is small for an input that seldom differs.",
+    "otherwise similar row{}. It is small for an input that seldom differs.",
     "Which way: the average change for the step that is named. Whiskers are confidence intervals.",
 ]
+_OF_TRANSITIONS = (
+    "Each bar is the average change when the rows make the step that is named. Whiskers are "
+    "confidence intervals."
+)
 _DOUBT = "Do not rely on pale bars: the data has too few rows that are alike enough to compare."
 _SLOPES = ("per unit", "per day", "per level")
 _ENDS = ("", "_lower", "_upper")
+#: The unit of the row that says whether it matters that an input is missing.
+_MISSINGNESS = "missing → present"
+#: That row's ``variable`` ends in this, so that looking an input up finds one row.
+MISSING_SUFFIX = " (missing)"
+
+
+def by_input(table: pd.DataFrame) -> pd.DataFrame:
+    """Give the rows about being missing the ``variable`` of their input."""
+    if not (is_about := table["unit"].eq(_MISSINGNESS)).any():
+        return table
+    names = table["variable"]
+    return table.assign(variable=names.mask(is_about, names.str.removesuffix(MISSING_SUFFIX)))
+
+
+def subjects(table: pd.DataFrame, name: Callable[[str], str]) -> list[str]:
+    """Name once each what some rows compare: an input, or its being missing."""
+    texts = (
+        f"missing {name(variable)}" if unit == _MISSINGNESS else name(variable)
+        for variable, unit in zip(table["variable"], table["unit"], strict=True)
+    )
+    return list(dict.fromkeys(texts))
 
 
 def apc_chart(table: pd.DataFrame, style: Style) -> Chart:
     """Rank inputs by absolute impact, beside the signed change for a named step of each."""
-    table = table.reset_index(drop=True)
+    table = by_input(table).reset_index(drop=True)
     table["row"] = table.groupby(["variable", "unit"], sort=False).ngroup()
     shown, notes = marks.largest(table, "impact_absolute", "row", style.max_vars or MAX_VARS)
     table = _with_doubts(_with_steps(table[table["row"].isin(shown)], style))
@@ -37,6 +63,9 @@ def apc_chart(table: pd.DataFrame, style: Style) -> Chart:
     }
     series, facets = series_and_facets(table, style)
     details = {"per unit": "per_unit", "overlap": "overlap", "not supported": "doubt"}
+    is_given = table["overlap"].isna() & ~table["unit"].isin(["", *_SLOPES])
+    # Where every step is given, its size would only repeat its signed change.
+    first = int(bool(len(table)) and is_given.all())
     sizes: list[Panel] = []
     changes: list[Panel] = []
     for key, rows in marks.split_by(table, facets):
@@ -45,7 +74,8 @@ def apc_chart(table: pd.DataFrame, style: Style) -> Chart:
             [
                 (sizes, "How much", "impact_absolute", "name", f"typical change in {quantity}"),
                 (changes, "Which way", "change", "step", f"change in {quantity}"),
-            ]
+            ][first:],
+            first,
         ):
             panel = ranking_panel(
                 rows.assign(name=rows[name]),
@@ -60,13 +90,17 @@ def apc_chart(table: pd.DataFrame, style: Style) -> Chart:
                 positions=pd.Index(shown).get_indexer(rows["row"]),
                 is_pale=(rows["doubt"] != "").to_numpy(),
             )
-            panels.append(panel.at(Cell(heading, title, column, 2)))
-    pairs = zip(share_x(sizes, table, style), share_x(changes, table, style), strict=True)
-    notes = [*_HOW_TO_READ, *[_DOUBT] * bool((table["doubt"] != "").any()), *notes]
+            panels.append(
+                panel.at(Cell(heading, "" if first else title, column - first, 2 - first))
+            )
+    columns = [share_x(panels, table, style) for panels in (sizes, changes)[first:]]
+    also = ", or makes the step that is named" * bool(is_given.any())
+    guide = [_OF_TRANSITIONS] if first else [text.format(also) for text in _HOW_TO_READ]
+    notes = [*guide, *[_DOUBT] * bool((table["doubt"] != "").any()), *notes]
     return Chart(
         "Average predictive comparisons",
         marks.subject(table, style),
-        {"": [panel for pair in pairs for panel in pair]},
+        {"": [panel for line in zip(*columns, strict=True) for panel in line]},
         style,
         notes=notes,
         legend=series.legend("markers"),
@@ -97,7 +131,8 @@ def _with_steps(table: pd.DataFrame, style: Style) -> pd.DataFrame:
     ):
         step = step_text(length, unit.removeprefix("per ")) if slope else unit or "no direction"
         steps.append(f"{style.name(variable)}\n({step})")
-        names.append(steps[-1] if unit and not paired else style.name(variable))
+        is_named = unit == _MISSINGNESS or (unit and not paired)
+        names.append(steps[-1] if is_named else style.name(variable))
     per_unit = table["apc"].where(lengths != 1)
     return table.assign(name=names, step=steps, per_unit=per_unit, **change)
 

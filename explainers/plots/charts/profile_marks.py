@@ -65,7 +65,7 @@ def intervals(
         return []
     lower, upper, centre = (rows[name].to_numpy() for name in ("lower", "upper", "estimate"))
     on = _is_on_line(rows, scale) & scale.is_continuous & as_band
-    on &= on.sum() > 1
+    on &= ~np.isnan(lower) & ((on & ~np.isnan(lower)).sum() > 1)
     outline = np.append(x[on], x[on][::-1]), np.append(lower[on], upper[on][::-1])
     band = marks.line(*outline, look.color, width=0)
     band |= {"fill": "toself", "fillcolor": look.color, "opacity": 0.22}

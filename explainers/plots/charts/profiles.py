@@ -3,18 +3,16 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from explainers.data.cells import is_missing
-from explainers.data.names import listing
 from explainers.plots.charts import marks, profile_marks
 from explainers.plots.charts.grids import grid
 from explainers.plots.charts.hovers import hover_texts, percentages
 from explainers.plots.charts.ice_curves import ICECurves
-from explainers.plots.charts.surfaces import color_axis, surface_panels
+from explainers.plots.charts.profile_points import frequent_levels, without_outliers
+from explainers.plots.charts.surfaces import as_lines, color_axis, surface_panels
 from explainers.plots.layout.chart import Chart
 from explainers.plots.layout.formatting import round_step, step_text, value_text
 from explainers.plots.layout.panels import Panel, Trace
@@ -36,6 +34,8 @@ class ProfileDesign:
     """What a result declares about its profile chart."""
 
     title: str
+    #: Goes before the name of the prediction on an axis: "change in ".
+    prefix: str = ""
     #: The estimate is a change per unit. It is drawn for a round step, on an axis that has zero.
     is_slope: bool = False
     #: A diamond marks each observation's actual value: the rows where ``observed`` is true.
@@ -53,18 +53,25 @@ def profile_chart(tables: Mapping[str, pd.DataFrame], style: Style, design: Prof
         ranges = table.groupby(["variable", "label"], sort=False)["estimate"].agg(np.ptp)
         shown, notes = marks.largest(ranges.reset_index(), "estimate", "variable", style.max_vars)
         table = table[table["variable"].isin(shown)]
-    table = _without_outliers(table, axes, style, design, notes)
+    table = without_outliers(table, axes, style, design.marks_observations, notes)
+    if style.max_vars:
+        table = frequent_levels(table, kinds, style, design.marks_observations, notes)
+    if any(isinstance(kinds[name], tuple) for name in shown) and len(table):
+        table, kinds = as_lines(table, kinds, style)
     is_surface = np.array([isinstance(kinds[x], tuple) for x in table["variable"].tolist()], bool)
     lines, curves = table[~is_surface] if is_surface.any() else table, ICECurves(tables, style)
-    panels, legend = _line_panels(lines, kinds, curves, style, design) if len(lines) else ([], {})
+    strips = ["label"] * _have_own_rows(lines) + marks.varying(lines, marks.GROUPS)
+    panels, legend = (
+        _line_panels(lines, kinds, curves, strips, style, design) if len(lines) else ([], {})
+    )
     if design.shows_observed_means:
         legend["observed"] = {"mode": "markers", "marker": profile_marks.CROSS}
         notes.append("Whiskers show where the observed mean should fall if the model is right.")
     chart = Chart(design.title, marks.subject(table, style), {"": panels}, style, 3, notes, legend)
     if len(lines):
         notes.append(
-            "Pale bars show where each group's data lies."
-            if marks.varying(lines, marks.GROUPS)
+            f"Pale bars show where each {'model' if strips == ['label'] else 'group'}'s data lies."
+            if strips
             else "Grey bars show where the data lies."
         )
     if profile_marks.has_hollow_dots(trace for panel in panels for trace in panel.traces):
@@ -77,44 +84,23 @@ def profile_chart(tables: Mapping[str, pd.DataFrame], style: Style, design: Prof
     return chart
 
 
-def _without_outliers(
-    table: pd.DataFrame, axes: pd.DataFrame, style: Style, design: ProfileDesign, notes: list[str]
-) -> pd.DataFrame:
-    """Leave out grid points so extreme that they would squeeze the rest, and add a note."""
-    is_kept, trimmed = np.ones(len(table), dtype=bool), []
-    rows_of, cells = table.groupby("variable", sort=False).indices, table["value"].to_numpy(object)
-    for axis in axes.drop_duplicates("variable").itertuples():
-        is_surface = isinstance(axis.kind, tuple)
-        rows = rows_of.get(axis.variable, np.empty(0, np.intp))
-        for side, (low, high) in enumerate(axis.bulk if is_surface else [axis.bulk]):
-            if low is None and high is None:
-                continue
-            values = [value[side] if is_surface else value for value in cells[rows]]
-            if design.marks_observations:
-                actual = list(compress(values, table["observed"].iloc[rows].isin([True])))
-                actual = [value for value in actual if not is_missing(value)]
-                low = None if low is None else min([low, *actual])
-                high = None if high is None else max([high, *actual])
-            is_outlier = [
-                not is_missing(x)
-                and ((low is not None and x < low) or (high is not None and x > high))
-                for x in values
-            ]
-            is_kept[rows[is_outlier]] = False
-            if any(is_outlier):
-                trimmed.append(style.name(axis.kind[side][0] if is_surface else axis.variable))
-    if trimmed:
-        notes.append(
-            f"The few most extreme values of {listing(dict.fromkeys(trimmed), 4)} are in the "
-            "table, but not drawn."
-        )
-    return table[is_kept]
+def _have_own_rows(table: pd.DataFrame) -> bool:
+    """Tell whether the data lies differently for different models."""
+    if not marks.varying(table, ["label"]):
+        return False
+    keys = (
+        table[c].tolist() for c in ("variable", "value", "observation", *marks.GROUPS) if c in table
+    )
+    first: dict[str, float] = {}
+    points = zip(map(str, zip(*keys, strict=True)), table["share"].tolist(), strict=True)
+    return any(abs(first.setdefault(key, share) - share) > 1e-9 for key, share in points)
 
 
 def _line_panels(
     table: pd.DataFrame,
     kinds: Mapping[str, str],
     curves: ICECurves,
+    strips: list[str],
     style: Style,
     design: ProfileDesign,
 ) -> tuple[list[Panel], dict[str, Trace]]:
@@ -133,7 +119,8 @@ def _line_panels(
     quantity = style.axis_title(table)
     blocks, extents = [], defaultdict[object, list[float]](list)
     for key, rows in marks.split_by(table, ["variable"]):
-        name, step, block = style.name(key["variable"]), "", []
+        along = rows["along"].iloc[0] if "along" in rows else key["variable"]
+        name, step, block = style.name(along), "", []
         scale = Scale(rows["value"], kinds[key["variable"]])
         if not scale.is_ordered:
             # The probabilities of all classes add up to one, so one class must set the order.
@@ -144,10 +131,8 @@ def _line_panels(
         title = step and f"{name} {step}"
         for cell, points in grid(rows, facets, style, (title or name) if facets else ""):
             points = _with_hover(points, name, step, style, design)
-            traces = _traces(points, scale, series, curves, design)
-            y_title = "change in " * design.is_slope + (
-                style.quantity(points) if is_mixed else quantity
-            )
+            traces = _traces(points, scale, series, curves, strips, design)
+            y_title = design.prefix + (style.quantity(points) if is_mixed else quantity)
             axis = (cell.title if is_mixed else "", "" if style.share_y else key["variable"])
             extents[axis] += _extent(points, curves, design)
             panel = Panel(title, traces, name + scale.unit, y_title, scale.axis(), min_width=170)
@@ -187,7 +172,7 @@ def _extent(rows: pd.DataFrame, curves: ICECurves, design: ProfileDesign) -> lis
 def _with_hover(
     rows: pd.DataFrame, name: str, step: str, style: Style, design: ProfileDesign
 ) -> pd.DataFrame:
-    quantity = "change in " * design.is_slope + style.axis_title(rows) + (step and f" for {step}")
+    quantity = design.prefix + style.axis_title(rows) + (step and f" for {step}")
     texts = hover_texts(
         rows,
         [f"{name} = {value_text(value)}" for value in rows["value"].tolist()],
@@ -202,10 +187,15 @@ def _with_hover(
 
 
 def _traces(
-    rows: pd.DataFrame, scale: Scale, series: marks.Series, curves: ICECurves, design: ProfileDesign
+    rows: pd.DataFrame,
+    scale: Scale,
+    series: marks.Series,
+    curves: ICECurves,
+    strips: list[str],
+    design: ProfileDesign,
 ) -> list[Trace]:
-    split, by_group = series.split(rows), marks.varying(rows, marks.GROUPS)
-    # The data's distribution is the same for all models and outputs, but not for all groups.
+    split, by_group = series.split(rows), marks.varying(rows, strips)
+    # The data's distribution is the same for all series that agree in the columns ``strips``.
     firsts: dict[str, tuple[marks.Look, pd.DataFrame]] = {}
     for look, points in split:
         firsts.setdefault(str([points[name].iloc[0] for name in by_group]), (look, points))

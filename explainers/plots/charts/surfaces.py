@@ -15,6 +15,33 @@ from explainers.plots.layout.panels import Panel
 from explainers.plots.layout.scales import Scale
 from explainers.plots.layout.style import Style
 
+#: A side with at most this many points is drawn as a line for each.
+_MAX_LINES = 4
+
+
+def as_lines(
+    table: pd.DataFrame, kinds: Mapping[str, Any], style: Style
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Turn each surface that has a short side into curves ``along`` the other, by ``stratum``.
+
+    Lines can have bands, and a heat map cannot. The kinds of the variables are returned anew.
+    """
+    kinds, parts = dict(kinds), []
+    for key, rows in marks.split_by(table, ["variable"]):
+        name = key["variable"]
+        columns: dict[str, Any] = {"stratum": "all rows", "along": key["variable"]}
+        if isinstance(sides := kinds[name], tuple):
+            values = list(zip(*rows["value"], strict=True))
+            counts = [len(set(map(value_text, side))) for side in values]
+            short = int(counts[1] <= counts[0])
+            if counts[short] <= _MAX_LINES:
+                along, kinds[name] = sides[1 - short]
+                strata = [f"{style.name(sides[short][0])} = {value_text(x)}" for x in values[short]]
+                points = pd.Series(values[1 - short], rows.index, dtype=object)
+                columns = {"stratum": strata, "along": along, "value": points}
+        parts.append(rows.assign(**columns))
+    return pd.concat(parts), kinds
+
 
 def color_axis(quantity: str) -> dict[str, Any]:
     """Describe the colour scale that all of a figure's surfaces share."""

@@ -1,4 +1,4 @@
-"""Findings on the inputs: which matter, which way, and which act together."""
+"""Findings on the inputs: which matter, and which way."""
 
 import re
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ import pandas as pd
 
 from explainers.plots import Style
 from explainers.plots.charts import marks
+from explainers.plots.charts.apc import by_input, subjects
 from explainers.plots.layout.formatting import value_text
 from explainers.results.findings.sentences import (
     FEW,
@@ -28,25 +29,6 @@ _MINOR = 0.05
 _CURVES = ("label", "group", "output", "observation")
 
 
-def interaction_findings(table: pd.DataFrame, style: Style) -> list[str]:
-    """Name the pairs of inputs that interact most."""
-    findings = []
-    for where, rows in cases(table, style):
-        pairs = rows[rows["members"].map(len) == 2].sort_values("h_unnormalized", ascending=False)
-        pairs = pairs[
-            (pairs["h"] >= _MINOR) & (pairs["h_unnormalized"] >= pairs["h_unnormalized"].max() / 2)
-        ]
-        names = [" with ".join(map(style.name, members)) for members in pairs["members"][:FEW]]
-        text = "no two inputs interact to a degree that matters."
-        if names:
-            text = (
-                f"the strongest interaction is that of {names[0]}, which typically moves the "
-                f"{style.quantity(rows)} by {style.number(pairs['h_unnormalized'].iloc[0])}."
-            ) + f" Next: {in_words(names[1:])}." * (len(names) > 1)
-        findings.append(sentence(where, text))
-    return findings + the_rest(table)
-
-
 def clear_effects(rows: pd.DataFrame, level: float) -> pd.DataFrame:
     """Keep those of one model's APCs that are beyond chance, and add whether each ``has_sign``."""
     rows = rows[~(rows["overlap"] < LOW_OVERLAP) & rows["impact_absolute"].notna()]
@@ -60,17 +42,33 @@ def clear_effects(rows: pd.DataFrame, level: float) -> pd.DataFrame:
     return rows.assign(has_sign=has_sign)[is_sure & (size > _MINOR * size.max())]
 
 
+def no_clear_effect(rows: pd.DataFrame) -> str:
+    """Say what it means that `clear_effects` kept none of these; nothing, if none has overlap."""
+    judged = rows[~(rows["overlap"] < LOW_OVERLAP)]
+    if judged.empty and len(rows):
+        return ""
+    if len(judged) and judged["impact_absolute_lower"].isna().all():
+        return (
+            "there are too few rows to tell an effect from chance."
+            if len(judged.dropna(subset="impact_absolute"))
+            else "no rows can be compared."
+        )
+    among = "among the inputs that can be judged, none" if len(judged) < len(rows) else "no input"
+    return f"{among} has an effect beyond chance."
+
+
 def apc_findings(tables: Mapping[str, pd.DataFrame], level: float, style: Style) -> list[str]:
     """Say which way the leading inputs move the prediction, and which cannot be judged."""
-    table, findings = tables["result"], []
+    table, findings = by_input(tables["result"]), []
     for where, rows in cases(table, style):
         leading = clear_effects(rows, level).head(FEW)
         parts = [_apc_clause(row, tables, level, style) for row in leading.itertuples()]
         text = f"between otherwise similar rows, the {style.quantity(rows)} {'; it '.join(parts)}."
-        findings.append(sentence(where, text if parts else "no input has an effect beyond chance."))
-    if len(unsupported := table["variable"][table["overlap"] < LOW_OVERLAP].unique()):
+        if text := text if parts else no_clear_effect(rows):
+            findings.append(sentence(where, text))
+    if unsupported := subjects(table[table["overlap"] < LOW_OVERLAP], style.name):
         findings.append(
-            f"The effect{'s' * (len(unsupported) > 1)} of {in_words(map(style.name, unsupported))} "
+            f"The effect{'s' * (len(unsupported) > 1)} of {in_words(unsupported)} "
             "cannot be told from that of the other inputs, which leave almost no variation."
         )
     is_poor = table["match"].eq("poor") if "match" in table else False
@@ -125,15 +123,19 @@ def largest_contrast(row: Any, tables: Mapping[str, pd.DataFrame]) -> tuple[floa
 
 
 def profile_findings(
-    tables: Mapping[str, pd.DataFrame], level: float, style: Style, is_slope: bool
+    tables: Mapping[str, pd.DataFrame], level: float, style: Style, prefix: str
 ) -> list[str]:
     """Say how the curves with the widest range run, and which lean on rows that cannot exist."""
     table, findings = marks.compact(tables["result"]), []
     kinds = dict(zip(tables["axes"]["variable"], tables["axes"]["kind"], strict=True))
     for where, rows in cases(table, style, _CURVES):
         rows = rows.dropna(subset="estimate")
-        curves = [_bulk(curve, kinds[name]) for name, curve in rows.groupby("variable", sort=False)]
-        z = threshold(level, len(curves))
+        # A point that rests on a few rows has no error, and so supports no claim.
+        judged = rows.dropna(subset="std_error") if "std_error" in rows else rows
+        by_name = judged.groupby("variable", sort=False)
+        curves = [_bulk(curve, kinds[name]) for name, curve in by_name]
+        z, is_trimmed = threshold(level, len(curves)), sum(map(len, curves)) < len(rows)
+        names = [style.name(curve["variable"].iloc[0]) for curve in curves]
         curves = sorted(
             (curve for curve in curves if _varies(curve, z)),
             key=lambda curve: -np.ptp(curve["estimate"]),
@@ -144,21 +146,27 @@ def profile_findings(
             if np.ptp(c["estimate"]) > _MINOR * np.ptp(curves[0]["estimate"])
         ]
         parts = [_course(curve, kinds[curve["variable"].iloc[0]], style) for curve in leading]
-        what = "change per unit in the " * is_slope + (
-            style.quantity(rows) if len(rows) else "curve"
-        )
-        text = (
-            f"the {what} {'; it '.join(parts)}."
-            if parts
-            else f"the {what} shows no clear change along any input."
-        )
+        what = f"{prefix}the " * bool(prefix) + (style.quantity(rows) if len(rows) else "curve")
+        text = f"the {what} {'; it '.join(parts)}."
+        if not len(rows):
+            text = "no point of a curve has an estimate."
+        elif judged.empty:
+            text = "there are too few rows to tell a change from chance."
+        elif not parts:
+            along = (
+                in_words(names, joint="or")
+                if len(names) <= FEW
+                else f"any of these {len(names)} inputs"
+            )
+            along += ", where most of the data lies" * is_trimmed
+            text = f"the {what} shows no clear change along {along}."
         findings.append(sentence(where, text))
     if "support" in table and "observation" in table:
         findings += curve_support_findings(table, style)
     elif "support" in table:
-        sums = table.assign(support=table["support"] * table["share"]).groupby(
-            "variable", sort=False
-        )
+        # Only partial dependence gives every row each value.
+        rows = table[table["type"] == "partial"]
+        sums = rows.assign(support=rows["support"] * rows["share"]).groupby("variable", sort=False)
         typical = sums["support"].sum(min_count=1) / sums["share"].sum()
         if len(low := typical.index[typical < 0.5]):
             findings.append(

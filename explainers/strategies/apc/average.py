@@ -22,11 +22,13 @@ from explainers.stats.ranking import magnitudes, ranked
 from explainers.stats.sampler import Request
 from explainers.stats.uncertainty import N_CLUSTERS, Estimate, half_width, joint_p_value
 from explainers.strategies.apc.estimates import ESTIMATES, Contrasts, Estimates
+from explainers.strategies.apc.missingness import Missingness, with_missingness
 from explainers.strategies.apc.pairs import (
     COARSER,
     PairEffects,
     PairStrategy,
     PairSumsSize,
+    having,
     pair_sums_sizes,
 )
 from explainers.strategies.apc.transitions import Transition, read_transitions
@@ -48,8 +50,10 @@ class _Comparison:
         sizes: Sequence[PairSumsSize],
         contrast_sizes: Sequence[PairSumsSize],
     ) -> None:
+        self.axis = axis
         self.estimates = [Estimates(axis, transition, *size) for size in sizes]
         has_contrasts = axis.has_levels and transition is None and not axis.no_grid_reason
+        has_contrasts &= not isinstance(axis, Missingness)
         self.contrasts = [Contrasts(axis, *size) for size in contrast_sizes if has_contrasts]
         self._n_outputs = sizes[0][1]
 
@@ -66,7 +70,8 @@ class AveragePredictiveComparison(PairStrategy):
     """How the prediction changes with each input, among changes that the data supports (APC).
 
     ``p_value`` tests that the signed comparison is zero or, for more than two levels, that all of
-    the contrasts are. ``match`` is "poor" where an input's pairs are not really alike.
+    the contrasts are. ``match`` is "poor" where an input's pairs are not really alike. An
+    input with missing values has a second row, such as "age (missing)", for being missing.
 
     Parameters
     ----------
@@ -76,7 +81,8 @@ class AveragePredictiveComparison(PairStrategy):
         By variable, a change that every row makes, in place of taking a neighbor's value:
         ``(start, end)``; a step from its own value, such as ``"+1"``; ``"sd"``, one standard
         deviation around the mean; ``"iqr"``, from the lower quartile to the upper; or a list of
-        these. ``impact`` is then the mean change in the prediction.
+        these. One level alone means from it to each other level. ``impact`` is then the mean change
+        in the prediction.
     n_rows : int or None
         The most rows to use: a seeded sample beyond that, and None for all. If it is not given
         and there are only transitions, 20,000.
@@ -113,6 +119,7 @@ class AveragePredictiveComparison(PairStrategy):
         n_levels = (len(axis.distribution.positions) for axis in free if axis.has_levels)
         n_contrasts = sum(min(n, MAX_LEVELS) ** 2 // 2 for n in n_levels)
         job.require_room(len(labels) * n_contrasts, "The contrasts", "Use fewer groups.")
+        free = list(with_missingness(job, free))
         asked = [*((axis, None) for axis in free), *((t.axis, t) for t in transitions)]
         job.require_room(8 * len(labels) * len(asked), "The errors of these comparisons", COARSER)
         sizes = [pair_sums_sizes(job, draws, len(labels), n) for n in (len(asked), n_contrasts)]
@@ -128,7 +135,9 @@ class AveragePredictiveComparison(PairStrategy):
         tables = [self._table(job, *pair) for pair in zip(groups, members, strict=True)]
         table, side_tables = in_groups(tables, labels), {}
         if any(comparison.contrasts for comparison in groups[0]):
-            by_group = [self._contrasts_table(job, group) for group in groups]
+            by_group = [
+                self._contrasts_table(job, *pair) for pair in zip(groups, members, strict=True)
+            ]
             side_tables["contrasts"] = in_groups(by_group, labels)
         lacks_overlap = ~table["variable"].isin(given) & ~(table["overlap"] >= LOW_OVERLAP)
         if lacks_overlap.any():
@@ -140,20 +149,22 @@ class AveragePredictiveComparison(PairStrategy):
         self._note_poor(job, table["variable"][table["match"].eq("poor") & ~lacks_overlap])
         return job.result(table, APCResult, **side_tables)
 
-    def _contrasts(self, job: Job, comparison: _Comparison) -> Estimate:
+    def _contrasts(self, job: Job, comparison: _Comparison, rows: Ints) -> Estimate:
         fitted, *drawn = (contrasts.sums for contrasts in comparison.contrasts)
-        return self._covered(job, fitted.estimate, drawn[0].ratio if drawn else None)
+        return self._covered(job, fitted.estimate, drawn[0].ratio if drawn else None, rows)
 
-    def _contrasts_table(self, job: Job, group: Sequence[_Comparison]) -> pd.DataFrame:
+    def _contrasts_table(self, job: Job, group: Sequence[_Comparison], rows: Ints) -> pd.DataFrame:
         tables = [
-            c.contrasts[0].table(job, c.estimates[0].axis.name, self._contrasts(job, c), self.level)
+            c.contrasts[0].table(
+                job, c.axis.name, self._contrasts(job, c, having(job, c.axis, rows)), self.level
+            )
             for c in group
             if c.contrasts
         ]
         return in_groups(tables, None)
 
     def _table(self, job: Job, group: Sequence[_Comparison], rows: Ints) -> pd.DataFrame:
-        width, group = job.engine.n_outputs, sorted(group, key=lambda c: c.estimates[0].axis.name)
+        width, group = job.engine.n_outputs, sorted(group, key=lambda c: c.axis.name)
         records = [self._record(job, rows, comparison) for comparison in group]
         sizes = stacked([record["impact_absolute"].value for record in records], width)
         scores = np.nan_to_num(magnitudes(sizes))
@@ -163,7 +174,10 @@ class AveragePredictiveComparison(PairStrategy):
             for name in (records[0] if records else (*ESTIMATES, "overlap"))
         }
         fitted = [group[position].estimates[0] for position in order]
-        keys = {"variable": [own.axis.name for own in fitted], "unit": [own.unit for own in fitted]}
+        keys = {
+            "variable": [own.axis.name for own in fitted],
+            "unit": [own.unit for own in fitted],
+        }
         table = job.table(keys, numbers)
         verdicts = [self._verdict(job, own) for own in fitted] * width
         # Where paired values hardly ever differ, there is nothing that could match well.
@@ -179,6 +193,7 @@ class AveragePredictiveComparison(PairStrategy):
 
     def _verdict(self, job: Job, fitted: Estimates) -> Verdict | None:
         is_checked = self.neighbors == "forest" and fitted.transition is None
+        is_checked &= not isinstance(fitted.axis, Missingness)
         return job.forests.verdict(fitted.axis) if is_checked else None
 
     def _record(self, job: Job, rows: Ints, comparison: _Comparison) -> dict[str, Estimate]:
@@ -192,23 +207,28 @@ class AveragePredictiveComparison(PairStrategy):
             )
         }
         record["apc_absolute"] = Estimate(record["apc_absolute"].value)
+        starts = (
+            having(job, fitted.axis, rows)
+            if fitted.transition is None
+            else np.intersect1d(rows, fitted.transition.rows, assume_unique=True)
+        )
         for name, prefix in _WITH_INTERVALS.items():
             record[name] = self._covered(
-                job, record[name], over_draws[name].value if drawn else None
+                job, record[name], over_draws[name].value if drawn else None, starts
             )
             numbers |= {prefix + key: x for key, x in record[name].interval(self.level).items()}
         size = record["impact_absolute"]
         ends = np.maximum(numbers["impact_absolute_lower"], 0), numbers["impact_absolute_upper"]
-        if size.draws is not None and np.isfinite(size.draws).all():
+        if size.draws is not None and np.isfinite(size.std_error).all():
             spread = size.row_variance, size.draws[0].T, *drawn[0].noise
             ends = absolute_interval(size.value, *spread, half_width(self.level, size.freedom))
         numbers["impact_absolute_lower"], numbers["impact_absolute_upper"] = ends
-        numbers["p_value"] = self._p_values(job, comparison, record["impact"])
+        numbers["p_value"] = self._p_values(job, comparison, record["impact"], starts)
         return record | {name: Estimate(values) for name, values in numbers.items()}
 
-    def _p_values(self, job: Job, comparison: _Comparison, signed: Estimate) -> Floats:
+    def _p_values(self, job: Job, comparison: _Comparison, signed: Estimate, rows: Ints) -> Floats:
         if comparison.contrasts and (basis := comparison.contrasts[0].basis).sum() > 1:
-            signed = self._contrasts(job, comparison).map(itemgetter(basis))
+            signed = self._contrasts(job, comparison, rows).map(itemgetter(basis))
         freedom = N_CLUSTERS if signed.deviations is None else signed.deviations.shape[-1]
         if signed.draws is not None:
             # A fit's own draws come in antithetic pairs, so only half of them are independent.

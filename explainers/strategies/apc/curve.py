@@ -22,6 +22,7 @@ from explainers.strategies.apc.pairs import (
     PairEffects,
     PairStrategy,
     by_label,
+    having,
     pair_sums_sizes,
     positions_of,
 )
@@ -140,10 +141,9 @@ class ComparisonCurve(PairStrategy, GridStrategy):
                 bins.shares if label is None else bins.shares_of(places[rows], weights)
                 for bins, places in zip(curves, positions, strict=True)
             ]
-            numbers_of_group = self._numbers(job, group_sums, total, draws) | {
-                "share": stacked(shares)
-            }
-            tables.append(job.table(keys, numbers_of_group))
+            starts = [having(job, axis, rows) for axis in axes]
+            numbers_of_group = self._numbers(job, group_sums, total, starts)
+            tables.append(job.table(keys, numbers_of_group | {"share": stacked(shares)}))
         table = in_groups(tables, [label for label, _ in groups])
         return job.result(table, APCCurveResult, axes=self._axes_table(job, grids))
 
@@ -164,10 +164,16 @@ class ComparisonCurve(PairStrategy, GridStrategy):
         return [axis for axis in axes if axis.name not in without_range]
 
     def _numbers(
-        self, job: Job, pair_sums: Sequence[Sequence[PairSums]], totals: Floats, draws: Job | None
+        self,
+        job: Job,
+        pair_sums: Sequence[Sequence[PairSums]],
+        totals: Floats,
+        starts: Sequence[Ints],
     ) -> dict[str, Any]:
-        estimate = Estimate.stacked([s[0].estimate for s in pair_sums], job.engine.n_outputs)
-        drawn = stacked([s[1].ratio for s in pair_sums], draws.engine.n_outputs) if draws else None
+        curves = [
+            self._covered(job, fitted.estimate, drawn[0].ratio if drawn else None, rows)
+            for (fitted, *drawn), rows in zip(pair_sums, starts, strict=True)
+        ]
+        estimate = Estimate.stacked(curves, job.engine.n_outputs)
         weights = [s[0].mass / (total or 1) for s, total in zip(pair_sums, totals, strict=True)]
-        estimate = self._covered(job, estimate, drawn)
         return {"estimate": estimate, **estimate.interval(self.level), "weight": stacked(weights)}

@@ -1,6 +1,7 @@
 """Pairs of similar rows, and how the prediction changes between their values of one input."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -18,6 +19,8 @@ from explainers.engines import Assignment, progress
 from explainers.stats.neighbors import Pairs, mahalanobis_pairs
 from explainers.stats.sampler import Request
 from explainers.stats.uncertainty import N_CLUSTERS, Estimate
+from explainers.strategies.apc.missingness import input_of
+from explainers.strategies.profiles.few_rows import FEW_ROWS_NOTE, are_few
 
 MAX_ALL_PAIRS_ROWS = 10_000
 MAX_NEAREST_ROWS = 50_000
@@ -54,6 +57,14 @@ def positions_of(job: Job, axis: Axis) -> Floats:
     levels = axis.distribution.positions
     ranks = np.append(np.argsort(by_label(axis)), np.nan)
     return np.asarray(ranks[np.searchsorted(levels, positions)])
+
+
+def having(job: Job, axis: Axis, rows: Ints) -> Ints:
+    """Keep those of the rows that have a value on an axis, if any do: only they start pairs."""
+    if not axis.distribution.missing_share:
+        return rows
+    kept = rows[np.isfinite(axis.positions(job.sample.frame)[rows])]
+    return kept if len(kept) else rows
 
 
 def by_label(axis: Axis) -> Ints:
@@ -114,8 +125,13 @@ class PairStrategy(IntervalStrategy):
         self._note_coverage(job, rows=self.intervals != "fit", fit=draws is not None)
         return draws
 
-    def _covered(self, job: Job, estimate: Estimate, drawn: Floats | None) -> Estimate:
-        """Give an estimate over pairs the replicates that ``intervals`` asks for."""
+    def _covered(self, job: Job, estimate: Estimate, drawn: Floats | None, rows: Ints) -> Estimate:
+        """Give an estimate over the pairs of some rows the replicates that are asked for."""
+        if self.intervals != "fit" and are_few(
+            job.sample.weights[rows], job.sample.draw.counts[rows]
+        ):
+            job.notes.append(FEW_ROWS_NOTE)
+            estimate = replace(estimate, deviations=estimate.map(lambda x: x * np.nan).deviations)
         # The error of drawing a sample remains with the rows held fixed, and pairs mix the two.
         holds_rows = self.intervals == "fit" and not job.sample.is_random
         estimate = Estimate(estimate.value) if holds_rows else estimate
@@ -140,7 +156,7 @@ class PairStrategy(IntervalStrategy):
                     np.isfinite(axis.positions(job.sample.frame)),
                     job.rng("pairs", axis.name),
                 )
-                yield number, job.forests.grow(axis).pairs(job.sample, present, rng)
+                yield number, job.forests.grow(input_of(axis)).pairs(job.sample, present, rng)
             return
         limit = MAX_NEAREST_ROWS if self.n_neighbors else MAX_ALL_PAIRS_ROWS
         if n_rows > limit:

@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 
 from explainers.core.job import Job
-from explainers.data.arrays import Floats, Ints, slices
-from explainers.data.axes import Axis
+from explainers.data.arrays import Bools, Floats, Ints, slices
+from explainers.data.axes import MAX_LEVELS, Axis
+from explainers.data.grids import most_frequent
 from explainers.engines import Assignment, progress
 from explainers.plots.layout.formatting import number, value_text
 
 _STEP = re.compile(r"[+-](\d+\.?\d*|\.\d+)(e[+-]?\d+)?|sd|iqr")
 #: Over a longer span, the time of day at its ends is not worth showing.
 _MANY_DAYS = 30
-_FORMS = 'two different values, a step such as "+1", "sd" or "iqr", or a list of these'
+_FORMS = 'two different values, one level, a step such as "+1", "sd" or "iqr", or a list of these'
 
 
 class Transition(NamedTuple):
@@ -49,10 +50,21 @@ def read_transitions(job: Job, given: Mapping[Any, Sequence[Any]]) -> list[Trans
             continue
         axis = job.dataset.axes.one(name)
         are_several = all(isinstance(item, tuple) or _is_step(axis, item) for item in items)
+        if len(items) == 1 and axis.has_levels and not are_several:
+            items, are_several = _from_level(job, axis, items[0]), True
         for item in items if items and are_several else [tuple(items)]:
             one = _fixed(job, axis, item) if isinstance(item, tuple) else _step(job, axis, item)
             transitions[axis.name, one.unit] = one
     return list(transitions.values())
+
+
+def _from_level(job: Job, axis: Axis, level: Any) -> list[tuple[Any, Any]]:
+    """Return the changes from one level to each of the others."""
+    positions = most_frequent(axis.distribution, MAX_LEVELS)
+    if len(positions) < len(axis.distribution.positions):
+        job.notes.append(f"{axis.name}: the {MAX_LEVELS} most frequent levels are compared.")
+    others = positions[positions != axis.positions(axis.conform([level]))[0]]
+    return [(level, other) for other in axis.labels_at(others)]
 
 
 def _is_step(axis: Axis, item: Any) -> bool:
@@ -102,6 +114,8 @@ def _step(job: Job, axis: Axis, text: str) -> Transition:
     can_move = np.isfinite(positions)
     if axis.has_levels:
         can_move &= np.isin(positions + step, axis.distribution.positions)
+    else:
+        can_move &= ~_is_refused(job, axis, positions + step, text)
     rows = np.flatnonzero(can_move)
     if not len(rows) or not step:
         raise ValueError(f"No row can make the step {text!r} in {axis.name!r}.")
@@ -120,6 +134,31 @@ def _step(job: Job, axis: Axis, text: str) -> Transition:
         )
     unit = text + {"date": " days", "ordered": " level"}.get(axis.kind, "")
     return Transition(axis, unit, step, values, rows, starts, ends)
+
+
+def _is_refused(job: Job, axis: Axis, ends: Floats, text: str) -> Bools:
+    """Tell which steps end past the data, if the model takes no such value, as a spline may not."""
+    known = axis.distribution.positions
+    low, high = known.min(initial=np.inf), known.max(initial=-np.inf)
+    is_past: Bools = np.isfinite(ends) & ((ends < low) | (ends > high))
+    if not is_past.any():
+        return is_past
+    rows = np.flatnonzero(is_past)
+    furthest = rows[[np.abs(ends[rows] - low / 2 - high / 2).argmax()]]
+    asked = Assignment(furthest, axis.frame(ends[furthest]), np.zeros(1, np.intp))
+    try:
+        with progress.part(0):
+            job.engine.assign([asked])
+    except Exception:  # Each library has its own error for this.
+        if is_past.sum() == np.isfinite(ends).sum():
+            raise
+        percent = number(100 * job.sample.weights[rows].sum(), 2)
+        job.notes.append(
+            f"{axis.name} {text}: the model refuses values beyond the data's range, so the rows "
+            f"that would leave it ({percent}%) are left out."
+        )
+        return is_past
+    return np.zeros(len(ends), dtype=bool)
 
 
 def _spread(axis: Axis, name: str, total: float | None) -> Floats:

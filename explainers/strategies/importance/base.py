@@ -5,11 +5,11 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import groupby, islice
 from operator import itemgetter
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, field_validator
 
 from explainers.core.intervals import IntervalStrategy
 from explainers.core.job import Job
@@ -48,7 +48,7 @@ class ShuffleStrategy(IntervalStrategy):
         for several, deviance for counts, pinball loss for quantiles, and otherwise RMSE.
     n_repeats : int
         How many times each variable is shuffled, at most 1,000.
-    intervals : bool, optional
+    intervals : bool or "rows", optional
         Whether to give intervals, which cover the drawing of the rows and the shuffles. By
         default they are given unless ``loss`` is a function or a scikit-learn scorer, which they
         would call about ten times as often.
@@ -62,8 +62,15 @@ class ShuffleStrategy(IntervalStrategy):
     variables: Names | None = None
     loss: str | Callable[..., Any] | None = None
     n_repeats: int = Field(default=5, ge=1, le=1000)
-    intervals: bool | None = None
+    intervals: bool | Literal["rows"] | None = None
     n_rows: PositiveInt | None = 2000
+
+    @field_validator("intervals", mode="before")
+    @classmethod
+    def _covers_only_rows(cls, given: object) -> object:
+        if isinstance(given, str) and given in ("fit", "both"):
+            raise ValueError("importance is that of this one fit, so its intervals cover 'rows'")
+        return given
 
     def request(self, cheap_rows: int, n_total: int) -> Request:
         return Request(self.n_rows, needs_y=True, as_counts=True)
@@ -82,9 +89,8 @@ class ShuffleStrategy(IntervalStrategy):
         engine = job.classes if losses[0].on_classes else job.engine
         with progress.part(0):
             unshuffled = engine.predict()
-        rises = LossRises(
-            losses, observed, unshuffled, job.sample, self.intervals, self._among_neighbors
-        )
+        wanted = None if self.intervals is None else bool(self.intervals)
+        rises = LossRises(losses, observed, unshuffled, job.sample, wanted, self._among_neighbors)
         names, estimates, spreads = list(columns), [], []
         for repeats in self._shuffled(job, engine, columns):
             estimate, spread = rises.of(repeats)

@@ -1,7 +1,8 @@
 """Friedman and Popescu's H: how much of a joint effect is due to interaction."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from dataclasses import replace
+from itertools import combinations, compress
 from math import comb
 from typing import ClassVar
 
@@ -20,6 +21,7 @@ from explainers.strategies.attribution.game import left_out, variable_names
 
 MAX_ROWS = 3000
 _VALUES_AT_ONCE = 2**22
+_FEW_ROWS = 40
 
 
 @register_strategy
@@ -27,7 +29,8 @@ class InteractionStrength(JointStrategy, GroupedStrategy):
     """Friedman's H statistic, for each variable with all the others and for pairs of variables.
 
     ``h_unnormalized`` is the root mean square of the interaction, in the output's units. ``h``
-    divides it by that of the joint effect, and so can be large where both are tiny.
+    divides it by that of the joint effect, and so can be large where both are tiny. ``link_only``
+    marks an interaction that vanishes on the scale of the model's link.
 
     Parameters
     ----------
@@ -82,8 +85,44 @@ class InteractionStrength(JointStrategy, GroupedStrategy):
                 )
             values = np.concatenate([model.overall[order], by_pair[by_strength]])
             table = job.table(keys, {"h": values[:, 0], "h_unnormalized": values[:, 1]})
+            with progress.part(0):
+                from_link = _from_link(job, list(compress(members, map(np.any, values))))
+            table["link_only"] = [own in from_link for own in table["members"]]
             results.append(job.result(table, InteractionsResult))
         return InteractionsResult.concat(results)
+
+
+def _from_link(job: Job, members: Sequence[tuple[str, ...]]) -> set[tuple[str, ...]]:
+    """Return those of some interactions that vanish on the link scale, and note the link's part."""
+    predictor = job.model.predictor
+    if predictor.is_additive or not members:
+        if members and predictor.quantity == "probability":
+            job.notes.append(
+                "A probability must stay within bounds, so it can show some interaction even if "
+                "the log-odds have none."
+            )
+        return set()
+    model, left = job.model.changed(scale="link"), set(members)
+    # A few rows show most real interactions, and all are needed only to rule out the others.
+    few = job.sample.take(np.arange(0, len(job.sample), -(-len(job.sample) // _FEW_ROWS)))
+    for sample in (few, job.sample):
+        if names := sorted({name for own in left for name in own}):
+            on_link = _Pooled(
+                replace(job, model=model, engine=model.choice().engine(sample)), names
+            )
+            real = {name for name, h in zip(names, on_link.overall, strict=True) if h.any()}
+            pairs = sorted((own[0], own[1]) for own in left if len(own) == 2 and real >= set(own))
+            left -= {
+                pair for pair, h in zip(pairs, on_link.of_pairs(pairs), strict=True) if h.any()
+            }
+            left -= {(name,) for name in real}
+    is_all = len(left) == len(members)
+    part = "All of this interaction comes" if is_all else "Some of this interaction can come"
+    job.notes.append(
+        f"{part} from the model's link ({model.predictor.quantity}). In Python, "
+        "Explainer(scale='link') leaves that out."
+    )
+    return left
 
 
 class _Pooled:

@@ -39,6 +39,7 @@ class AccumulatedLocalEffects(MeanProfile):
 
     type: ClassVar[str] = "accumulated"
     spacing: ClassVar[Spacing] = "observed curve"
+    is_mean: ClassVar[bool] = False
 
     grid_points: int = Field(default=_DEFAULT_POINTS, ge=2, le=10_000)
 

@@ -79,7 +79,14 @@ class GridStrategy(Strategy):
             shared = job.variables.shared_axis(grid.axis)
             return (None, None) if grid.name in given else plot_limits(shared)
 
-        columns = {"variable": [grid.name for grid in grids], "kind": [grid.kind for grid in grids]}
+        columns: dict[str, Any] = {
+            "variable": [grid.name for grid in grids],
+            "kind": [grid.kind for grid in grids],
+        }
+        # An exposure has a curve too, but unless it was asked for, it is no finding.
+        predictor = job.model.predictor
+        offsets = set(predictor.offsets.columns) - {*predictor.columns, *given}
+        columns["is_aside"] = [self.variables is None and g.name in offsets for g in grids]
         return pd.DataFrame({"label": job.model.label, **columns, "bulk": list(map(bulk, grids))})
 
 

@@ -11,6 +11,7 @@ from explainers.core.strategy import register_strategy
 from explainers.data.arrays import Floats
 from explainers.data.axes import FEW_VALUES
 from explainers.data.grids import Grid
+from explainers.strategies.profiles.few_rows import are_few
 from explainers.strategies.profiles.mean import Curve, MeanProfile
 
 
@@ -41,17 +42,19 @@ class ConditionalDependence(MeanProfile):
         job.notes.append("Other inputs are not held constant: this is association, not effect.")
         predictions = job.engine.predict()
         for grid in grids:
-            means, influences = [], []
+            means, influences, is_thin = [], [], []
             for kernel in self._kernels(job, grid):
                 mass = kernel @ job.sample.weights
                 shares = kernel * job.sample.weights / (mass or np.nan)
                 means.append(shares @ predictions)
                 influences += [shares[:, None] * (predictions - means[-1])] if by_row else []
+                is_thin.append(by_row and mass > 0 and are_few(shares, job.sample.draw.counts))
             if np.isnan(means).any():
                 job.notes.append(
                     "A grid point has no estimate if none of the rows used is near it."
                 )
-            yield Curve(np.array(means), np.stack(influences, axis=1) if by_row else None)
+            by_point = np.stack(influences, axis=1) if by_row else None
+            yield Curve(np.array(means), by_point, is_thin=np.array(is_thin, dtype=bool))
 
     def _kernels(self, job: Job, grid: Grid) -> Iterator[Floats]:
         """Yield the kernel weights of all rows, for each grid point."""

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from explainers.core.intervals import IntervalStrategy, Sources
 from explainers.core.job import Job
-from explainers.data.arrays import Floats
+from explainers.data.arrays import Bools, Floats
 from explainers.data.grids import Grid
 from explainers.data.names import listing
 from explainers.engines import progress
@@ -17,6 +18,7 @@ from explainers.results import ProfileResult, Result
 from explainers.results.joining import in_groups
 from explainers.stats.uncertainty import N_CLUSTERS, Estimate, row_deviations
 from explainers.strategies.profiles.base import GridStrategy, point_keys, stacked
+from explainers.strategies.profiles.few_rows import FEW_ROWS_NOTE, are_few
 from explainers.strategies.profiles.support import support_of
 
 #: The most values of single rows that a profile holds at once.
@@ -29,6 +31,7 @@ class Curve(NamedTuple):
     mean: Floats  #: (n_points, n_outputs)
     influences: Floats | None = None  #: (n_rows, n_points, n_outputs), if they were asked for
     individual: Floats | None = None  #: (n_points, n_kept_rows, n_outputs) the ICE curves
+    is_thin: Bools | bool = False  #: (n_points,) which points rest on only a few of the rows
 
 
 class MeanProfile(GridStrategy, IntervalStrategy):
@@ -43,11 +46,14 @@ class MeanProfile(GridStrategy, IntervalStrategy):
         That is judged on at least 2,000 rows, which are drawn as for APC.
     intervals : bool, "rows", "fit" or "both", optional
         What the bands cover: the drawing of the rows, the model's fit (from its draws, with the
-        rows held fixed), or both. True is the fit, and also the rows where curves are over
-        different rows, as with ``groups``. By default, True if the explainer was given ``draws``.
+        rows held fixed), or both. True is the fit, and the rows if there are no draws or curves
+        are over different rows, as with ``groups``. By default, True if the explainer was given
+        ``draws``.
     """
 
     splits_groups: ClassVar[bool] = True
+    #: Whether each point is a mean of predictions, and so stays within their bounds.
+    is_mean: ClassVar[bool] = True
 
     center: bool = False
     support: bool = False
@@ -102,14 +108,13 @@ class MeanProfile(GridStrategy, IntervalStrategy):
         intervals = bool(job.model.draws) if self.intervals is None else self.intervals
         # Curves over different rows differ by chance even for one fit, so there the rows count.
         differ = self.groups is not None or job.model.has_own_rows
-        rows = intervals in ("rows", "both") or (intervals is True and differ)
         fit = self._draws_for(job, intervals) is not None
+        rows = intervals in ("rows", "both") or (intervals is True and (differ or not fit))
         if rows or fit:
             self._note_coverage(job, rows, fit)
-        elif intervals:
+        if intervals is True and not fit:
             job.notes.append(
-                "No bands: the model's own uncertainty is not known. In Python, pass draws= to "
-                "the Explainer."
+                "The model's own uncertainty is not known. In Python, pass draws= to the Explainer."
             )
         return rows, fit
 
@@ -125,21 +130,28 @@ class MeanProfile(GridStrategy, IntervalStrategy):
                 f"{MAX_CURVE_VALUES:,}. Lower n_rows or grid_points."
             )
         estimates, individual = [], []
+        has_few_rows = covers_rows and are_few(job.sample.weights, job.sample.draw.counts)
         with progress.part(0.05 if covers_fit else 1):
-            for mean, influences, ice in self._curves(job, grids, by_row):
+            for mean, influences, ice, is_thin in self._curves(job, grids, by_row):
                 if influences is not None:
                     influences = row_deviations(influences, job.sample, not covers_rows)
+                    is_few = is_thin | np.full(len(mean), has_few_rows)
+                    if covers_rows and is_few.any():
+                        influences[is_few] = np.nan
+                        job.notes.append(FEW_ROWS_NOTE)
                 estimates.append(Estimate(mean, influences))
                 individual.append(ice)
         if covers_fit and job.draws is not None:
             drawn = self._curves(job.draws, grids, False)
             pairs, freedom = zip(estimates, drawn, strict=True), job.model.degrees_of_freedom
             estimates = [e.with_draws(c.mean, freedom) for e, c in pairs]
-        centred = [estimate.map(self._centred) for estimate in estimates]
+        centred = [e.map(partial(self._centred, of=e.value)) for e in estimates]
         return Estimate.stacked(centred, len(job.outputs)), individual
 
     def _bands(self, job: Job, estimate: Estimate) -> dict[str, Floats]:
-        is_share = job.model.predictor.quantity == "probability" and not self.center
+        is_share = (
+            job.model.predictor.quantity == "probability" and self.is_mean and not self.center
+        )
         bounds, interval = (0, 1) if is_share else (-np.inf, np.inf), estimate.interval(self.level)
         return interval | {end: np.clip(interval[end], *bounds) for end in ("lower", "upper")}
 
@@ -149,21 +161,34 @@ class MeanProfile(GridStrategy, IntervalStrategy):
         by_grid = support_of(job, grids, [rows for _, rows in groups])
         return {label: stacked([s[i] for s in by_grid]) for i, (label, _) in enumerate(groups)}
 
-    def _centred(self, curve: Floats) -> Floats:
+    def _centred(self, curve: Floats, of: Floats | None = None) -> Floats:
+        """Subtract the first point that has a value; for replicates, the first ``of`` theirs."""
         if not self.center or not len(curve):
             return curve
-        first = np.isfinite(curve).argmax(axis=0)
-        return np.asarray(curve - np.take_along_axis(curve, first[None], axis=0))
+        values = curve if of is None else of
+        return np.asarray(
+            curve - curve[np.isfinite(values).reshape(len(curve), -1).any(axis=1).argmax()]
+        )
 
     def _add_notes(self, job: Job, table: pd.DataFrame) -> None:
         if self.groups is not None:
             job.notes.append("Each group's curve is averaged over that group's rows alone.")
         if self.center:
             job.notes.append("Each curve is shifted to start at zero.")
+        elif (
+            not self.is_mean
+            and job.model.predictor.quantity == "probability"
+            and (table["estimate"].sub(0.5).abs() > 0.5).any()
+        ):
+            job.notes.append(
+                "The curve adds up changes in different rows, so it can leave the range of a "
+                "probability. Read its rises and falls, and not its height."
+            )
         if self.support:
             typical = (table["support"] * table["share"]).groupby(table["variable"], sort=False)
             mean = typical.sum(min_count=1) / table["share"].groupby(table["variable"]).sum()
-            if len(low := mean.index[mean < 0.5]):
+            # The other profiles keep rows near their own values.
+            if self.type == "partial" and len(low := mean.index[mean < 0.5]):
                 job.notes.append(
                     f"In Python, prefer 'accumulated' or 'apc' for {listing(low, 6)}, where "
                     "support is low."
