@@ -136,7 +136,7 @@ class ImportanceOptions(_VariableOptions, IntervalOptions, total=False):
 
     loss: str | Callable[..., Any] | None
     n_repeats: int
-    intervals: bool | None
+    intervals: bool | Literal["rows"] | None
 
 
 class InteractionStrengthOptions(_VariableOptions, _GroupOptions, total=False):

@@ -82,7 +82,9 @@ def two_models_of_three_classes():
         return Explainer(lambda d: pd.DataFrame(inner(d), columns=y[:3]), data, y)
 
     models = compare({"forest": explainer(1), "logistic": explainer(2)})
-    surface = models.model_profile(variables=[("size", "colour")], grid_points=5)
+    surface = models.model_profile(
+        variables=[("size", "count")], grid={"count": range(5)}, grid_points=5
+    )
     scores = models.model_performance()
     return standard_plots(models, data) | {
         "surface": (surface, {}),

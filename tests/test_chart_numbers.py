@@ -128,7 +128,13 @@ def test_a_waterfalls_bars_join_up_at_the_tables_running_totals(slopes, max_vars
     ("ask", "column", "options"),
     [
         (lambda: MODELS.model_profile(variables="size", grid_points=3), "estimate", {}),
-        (lambda: MODELS.model_profile(variables=[("count", "flag")]), "estimate", {}),
+        (
+            lambda: MODELS.model_profile(
+                variables=[("count", "size")], grid={"count": range(5), "size": range(5)}
+            ),
+            "estimate",
+            {},
+        ),
         (lambda: MODELS.model_diagnostics(variables="colour"), "estimate", {}),
         (lambda: MODELS.model_profile("apc", neighbors="mahalanobis"), "impact_absolute", {}),
         (lambda: MODELS.predict_parts(DATA.iloc[0]), "contribution", {}),

@@ -61,7 +61,7 @@ def on_noise(seed):
         (lambda e: e.model_profile(intervals=True, grid_points=9), "no clear change"),
         (lambda e: e.model_performance(groups="side"), "may be chance"),
         (lambda e: e.model_profile("apc", groups="side").versus("group"), "none is beyond chance"),
-        (lambda e: e.model_parts("interactions", n_rows=50), "No two inputs interact"),
+        (lambda e: e.model_parts("interactions", n_rows=50), "No two of these inputs interact"),
     ],
 )
 def test_on_noise_they_claim_nothing(ask, no_claim):

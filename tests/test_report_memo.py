@@ -168,7 +168,7 @@ def test_a_note_is_said_once_and_advice_for_programmers_comes_last(tmp_path):
     results = [models.model_parts(n_rows=50), models.model_profile(variables="a", intervals=True)]
     page = Page(write_report(results, tmp_path / "page.html", max_vars=1))
     assert page.reading.count("70 rows that all models share") == 1
-    assert "No bands" in page.reading
+    assert "own uncertainty is not known" in page.reading
     assert not re.search("draws=|max_vars|random_state|sample of 50", page.reading)
     for words in ("draws=", "max_vars", "random_state=0", "a sample of 50 of the 70 rows"):
         assert words in page.closing

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from explainers.plots.charts.apc import by_input
 from explainers.plots.charts.metric_names import headline
 from explainers.report.scope import Scope
 from explainers.report.sizes import curve_spreads, relative_sizes
@@ -90,7 +91,9 @@ class Evidence(Scope):
         """The average predictive comparisons of the leading variables."""
         is_all = self.request.variables is None and len(self.ranked) <= MAX_DETAILED
         variables = None if is_all else self.ranked[:MAX_DETAILED]
-        return self.shown(self.source.model_profile("apc", variables=variables))
+        result = self.source.model_profile("apc", variables=variables)
+        tables = dict(self.shown(result).tables) | {"result": by_input(result.result)}
+        return self.shown(type(result)(tables, result.info))
 
     @cached_property
     def inputs(self) -> list[str]:

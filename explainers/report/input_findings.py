@@ -64,7 +64,8 @@ def directions(evidence: Evidence, variables: list[str]) -> str:
         # Of several outputs, the one that the input moves most.
         own = own.nlargest(1, "impact_absolute")
         row = next(own.itertuples())
-        if (rows["way"][rows["output"] == row.output] * row.way < 0).any():
+        alike = (rows["output"] == row.output) & (rows["unit"] == row.unit)
+        if (rows["way"][alike] * row.way < 0).any():
             opposed.append(style.name(variable))
         elif way := _way(row, evidence):
             by_quantity.setdefault(style.quantity(own), {}).setdefault(way[0], []).append(way[1])

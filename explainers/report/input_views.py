@@ -150,7 +150,8 @@ def _facts(evidence: Evidence) -> dict[str, list[tuple[str, str]]]:
         for row in (
             rows.dropna(subset="impact_absolute").nlargest(1, "impact_absolute").itertuples()
         ):
-            on = f" on {evidence.apc.style.output_name(row.output)}" * (len(rows) > 1)
+            on = f" on {evidence.apc.style.output_name(row.output)}"
+            on *= rows["output"].nunique() > 1
             size = evidence.style.number(row.impact_absolute)
             facts[name].append((f"Typical effect{on}{of}", f"± {size}"))
     for name in evidence.inputs:

@@ -14,10 +14,6 @@ from explainers.report.evidence import LEVEL, Evidence
 from explainers.results.findings.sentences import FEW, in_words
 from explainers.results.shown import ShownResult
 
-_SQUEEZED = (
-    "A prediction that must stay within bounds, as a probability does, shows some interaction "
-    "here even if the model has none."
-)
 #: What the main score means, for a reader who has not met it.
 _MEANINGS = {
     "auc": "The AUC is the chance that a row of the class is ranked above a row outside it: 0.5 "
@@ -127,9 +123,7 @@ def interactions_section(evidence: Evidence) -> Iterator[Section]:
     if (strengths := evidence.interactions) and strengths.table["h_unnormalized"].any():
         pairs = strengths.table["variable"][strengths.table["members"].map(len) == 2].unique()
         strongest = strengths.where("variable", *pairs[:_MAX_PAIRS])
-        exhibit = strongest.exhibit("The strongest pairs among the leading inputs")
-        is_squeezed = evidence.models[0].predictor.quantity == "probability"
-        blocks.append(replace(exhibit, notes=[*exhibit.notes, *[_SQUEEZED] * is_squeezed]))
+        blocks.append(strongest.exhibit("The strongest pairs among the leading inputs"))
     if blocks:
         yield Section("Do inputs act together?", blocks, "interactions", "Interactions")
 

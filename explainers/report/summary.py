@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from explainers.plots.charts.apc import subjects
 from explainers.plots.charts.rules import percent
 from explainers.plots.html.document import Finding, Link
 from explainers.report.evidence import FAULTS, Evidence
@@ -91,12 +92,12 @@ def _caution(evidence: Evidence) -> Iterator[Finding]:
         sentences += ["Read the accumulated effect instead."] * bool(evidence.accumulated)
         links = [input_link(evidence, variable) for variable in untrusted[:4]]
     table = evidence.apc.table
-    if len(fixed := table["variable"][table["overlap"] < LOW_OVERLAP].unique()):
+    if len(fixed := subjects(table[table["overlap"] < LOW_OVERLAP], name)):
         sentences.append(
-            f"The data cannot separate the effect of {in_words(map(name, fixed), 4)} from that of "
+            f"The data cannot separate the effect of {in_words(fixed, 4)} from that of "
             "the other inputs."
         )
-    poor = set(table["variable"][table["match"] == "poor"]) - set(fixed)
+    poor = set(table["variable"][(table["match"] == "poor") & ~(table["overlap"] < LOW_OVERLAP)])
     if doubtful := [variable for variable in evidence.leading[:FEW] if variable in poor]:
         sentences.append(
             f"The size of the effect of {in_words(map(name, doubtful))} may be off, as the rows "

@@ -60,7 +60,7 @@ def compact(table: pd.DataFrame) -> pd.DataFrame:
 
 def varying(table: pd.DataFrame, columns: Iterable[str]) -> list[str]:
     """Return those of ``columns`` that the table has with more than one value."""
-    return [name for name in columns if name in table and len(pd.unique(table[name].values)) > 1]
+    return [name for name in columns if name in table and len(table[name].unique()) > 1]
 
 
 def on_one_axis(table: pd.DataFrame, rows: pd.DataFrame, style: Style) -> pd.DataFrame:

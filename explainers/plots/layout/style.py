@@ -59,7 +59,7 @@ class Style(Options):
         Significant digits, beside the bars and on hovering.
     max_vars : int, optional
         The most variables to draw: by default 10 in break-downs, whose smaller steps are summed,
-        20 in rankings, and all in profiles.
+        20 in rankings, and all in profiles. There it also caps an input's levels, at 10 or more.
     kind : str, optional
         For ``predict_parts``: ``"waterfall"``, ``"bars"``, ``"violins"``, ``"effects"``,
         ``"beeswarm"`` or ``"importance"``; for Shapley values also ``"dependence"``, and for their
