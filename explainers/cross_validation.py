@@ -22,7 +22,8 @@ def cross_validated(
     """Explain a way of fitting, on rows that each fit did not see.
 
     Every ``model_*`` method works on the result, and so does `compare`. Metrics are those of all
-    held-out predictions together. Intervals cover the rows, and not the training of the models.
+    held-out predictions together, but predictions are ranked only within their fold, so the AUC is
+    the mean over the folds. Intervals cover the rows, and not the training of the models.
 
     Parameters
     ----------

@@ -110,7 +110,7 @@ def test_a_regression_compares_means_and_errors():
     errors = residuals.apply(lambda x: np.sqrt(np.mean(x**2)))
     assert table.loc[("f", "rmse"), "ratio"] == pytest.approx(errors["f"] / errors["m"])
     assert table.loc[("f", "mean_residual"), "value"] == pytest.approx(residuals.mean()["f"])
-    assert list(table.loc["f", "verdict"]) == ["within", "undecided", "outside", "within"]
+    assert list(table.loc["f", "verdict"]) == ["within", "", "outside", "within"]
 
 
 def test_without_y_only_selection_is_compared_and_groups_become_strata():

@@ -77,7 +77,8 @@ def test_a_true_model_is_not_called_biased_or_unfair():
         said.append(true.model_diagnostics().describe() + true.model_fairness("side").describe())
     assert (
         sum(
-            "matches what was observed" in text and "outside the band from 0.8 to 1.25:" not in text
+            "is not off by more than chance" in text
+            and "outside the band from 0.8 to 1.25:" not in text
             for text in said
         )
         >= 9

@@ -20,6 +20,24 @@ def align_outputs(models: Sequence[BoundModel]) -> list[BoundModel]:
     return [model.changed(target=_target_like(leader, model)) for model in models]
 
 
+def require_one_scale(models: Sequence[BoundModel]) -> None:
+    """Raise unless the models' predictions are the same quantity."""
+    first = models[0]
+    for model in models[1:]:
+        scales = [(m.predictor.scale, m.predictor.quantity) for m in (first, model)]
+        if scales[0] != scales[1]:
+            remedy = (
+                "Calibrate the classifier that gives only scores, or compare the two by "
+                "model_performance() and model_parts()."
+                if "score" in (first.predictor.target.kind, model.predictor.target.kind)
+                else "Give both the same scale=."
+            )
+            raise ValueError(
+                f"{first.label!r} and {model.label!r} are on different scales: {scales[0]} against "
+                f"{scales[1]}. {remedy}"
+            )
+
+
 def _target_like(leader: BoundModel, model: BoundModel) -> Target:
     wanted, target = leader.predictor.target, model.predictor.target
     both = f"{leader.label!r} and {model.label!r}"
@@ -29,12 +47,9 @@ def _target_like(leader: BoundModel, model: BoundModel) -> Target:
             f"{both} have different outputs: {names}. For a function that returns one class's "
             "probability, name it with target_class=."
         )
-    scales = [(m.predictor.scale, m.predictor.quantity) for m in (leader, model)]
-    if scales[0] != scales[1]:
-        raise ValueError(
-            f"{both} are on different scales: {scales[0]} against {scales[1]}. Give both the same "
-            "scale=, or calibrate a classifier that gives only scores."
-        )
+    # Scores rank rows as probabilities do, so the two can still be scored against y together.
+    if {wanted.kind, target.kind} != {"score", "probability"}:
+        require_one_scale([leader, model])
     positions = [position_of(name, target.names) for name in wanted.names]
     if target.are_classes and None not in (by_y := _classes_by_y(leader, model)):
         # The rows are more reliable than the labels: one model's 1 may be the other's 0.

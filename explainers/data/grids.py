@@ -143,15 +143,15 @@ def given_grid(axis: Axis, values: Iterable[Any]) -> Grid:
 
 
 def default_grid(axis: Axis, guide: Axis, size: int, spacing: Spacing, with_missing: bool) -> Grid:
-    """Choose points from the data of ``guide``: this axis, or the first compared model's."""
+    """Choose points from the data of ``guide``: this axis, or the one that models share."""
     note = None
-    if axis.has_levels or guide.kind != axis.kind:
-        guide = axis
     if axis.has_levels:
-        positions = most_frequent(axis.distribution, MAX_LEVELS)
+        positions, guide = _frequent_levels(axis, guide), axis
         if len(positions) < (n_levels := len(axis.distribution.positions)):
-            note = f"{axis.name}: the {MAX_LEVELS} most frequent of {n_levels:,} levels are shown."
+            count = len(positions)
+            note = f"{axis.name}: the {count} most frequent of {n_levels:,} levels are shown."
     else:
+        guide = guide if guide.kind == axis.kind else axis
         spacing = "observed curve" if axis.kind == "date" and spacing == "curve" else spacing
         positions = _numeric_points(guide.distribution, size, spacing)
     if (with_missing and axis.distribution.missing_share > 0) or not len(positions):
@@ -160,6 +160,17 @@ def default_grid(axis: Axis, guide: Axis, size: int, spacing: Spacing, with_miss
     frame = guide.frame(positions)
     frame = frame if guide is axis else axis.conform(frame[axis.name])
     return replace(Grid.of(axis, frame), note=note)
+
+
+def _frequent_levels(axis: Axis, guide: Axis) -> Floats:
+    """Return all levels or, of too many, those of the guide's most frequent that the axis has."""
+    own = most_frequent(axis.distribution, MAX_LEVELS)
+    is_alike = guide.has_levels and guide.column_names == axis.column_names
+    if len(own) == len(axis.distribution.positions) or not is_alike:
+        return own
+    shared = axis.positions(guide.frame(most_frequent(guide.distribution, MAX_LEVELS)))
+    shared = np.intersect1d(shared, axis.distribution.positions)
+    return shared if len(shared) else own
 
 
 def most_frequent(distribution: Distribution, count: int) -> Floats:

@@ -1,12 +1,15 @@
 """Observed against predicted values, along columns of the data."""
 
 import numpy as np
+import pandas as pd
 
 from explainers.plots import Chart, Style
 from explainers.plots.charts.profiles import ProfileDesign, profile_chart
 from explainers.plots.charts.ratios import actual_over_expected_chart
 from explainers.results.contrasts import Margins
-from explainers.results.findings.quality import diagnostics_findings, residual_errors
+from explainers.results.findings.bias import diagnostics_findings
+from explainers.results.findings.quality import residual_errors
+from explainers.results.findings.stability import shift_findings
 from explainers.results.profiles import ProfileResult
 from explainers.stats.uncertainty import half_width
 
@@ -17,10 +20,20 @@ class DiagnosticsResult(ProfileResult):
     family = "diagnostics"
     plot_options = ("kind",)
     estimate_column = "residual"
+    public_tables = ("result", "shift")
     guide = (
         "Each input is cut into bins, and what was observed in a bin is set against what the model "
         "predicts there."
     )
+
+    @property
+    def shift(self) -> pd.DataFrame:
+        """How each ``variable`` differs from the rows of the first model, the ``reference``.
+
+        ``psi`` is the population stability index, and ``outside`` the share of rows beyond the
+        reference's range or levels. ``p_value`` tests that both sets are of one population.
+        """
+        return self.table("shift", "That needs two sets of rows: compare(..., rows='own').")
 
     def chart(self, style: Style) -> Chart:
         table = self._tables["result"]
@@ -39,4 +52,7 @@ class DiagnosticsResult(ProfileResult):
         return {"residual": margins, "actual_over_expected": margins / expected}
 
     def findings(self, style: Style) -> list[str]:
-        return diagnostics_findings(self._tables["result"], self._level, style)
+        findings = diagnostics_findings(self._tables["result"], self._level, style)
+        if "shift" in self._tables:
+            findings += shift_findings(self._tables["shift"], self._level, style)
+        return findings

@@ -14,7 +14,7 @@ class FairnessResult(Result):
 
     ``lower``, ``upper`` and ``verdict`` belong to the ratio. The group's own ``value`` has the
     interval from ``value_lower`` to ``value_upper``, and ``n`` counts the rows that it is a rate
-    or a mean of. A mean residual has no ratio; compare it with `versus`.
+    or a mean of. A mean residual has no ratio and no verdict; compare it with `versus`.
     """
 
     family = "fairness"
@@ -37,4 +37,9 @@ class FairnessResult(Result):
         return margins_of(self._tables["result"], "value", "value_lower", "value_upper")
 
     def findings(self, style: Style) -> list[str]:
-        return fairness_findings(self._tables["result"], self._options, style)
+        table, privileged = self._tables["result"], self._options["privileged"]
+        residuals = table[table["metric"] == "mean_residual"]
+        is_privileged = residuals["group"] == privileged
+        has_gaps = is_privileged.any() and not is_privileged.all()
+        gaps = self.versus("group", privileged).result if has_gaps else None
+        return fairness_findings(table, self._options, style, gaps)

@@ -20,7 +20,8 @@ class PerformanceResult(Result):
     estimate_column = "value"
     guide = (
         "A better model is nearer the diagonal in calibration, has smaller residuals and, if it "
-        "ranks rows, higher curves. Scores on the training data are too optimistic."
+        "ranks rows, higher curves. If it was fitted on these rows, the scores are too "
+        "optimistic."
     )
 
     @property
@@ -35,7 +36,10 @@ class PerformanceResult(Result):
 
     @property
     def cutoffs(self) -> pd.DataFrame:
-        """The ``value`` of each ``metric`` if the class were predicted from each ``cutoff``."""
+        """The ``value`` of each ``metric`` if the class were predicted from each ``cutoff``.
+
+        ``in_use`` marks the cutoff that the other tables rest on.
+        """
         return self.table("cutoffs", "That needs a model that predicts classes.")
 
     def chart(self, style: Style) -> Chart:

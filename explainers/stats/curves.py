@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from explainers.data.arrays import Floats, weighted_quantiles
+from explainers.data.arrays import Floats, Ints, weighted_quantiles
 from explainers.model.outputs import Target
+from explainers.stats.folds import fold_ranks, has_ranks
 from explainers.stats.metrics import are_rates
 from explainers.stats.scores import rates
 
@@ -60,9 +61,9 @@ def _thinned(name: str, x: Floats, y: Floats, along: Floats) -> tuple[str, Float
 
 
 def _ranked_curves(
-    observed: Floats, predicted: Floats, weights: Floats, exposure: Floats | float, is_class: bool
+    observed: Floats, order: Floats, weights: Floats, exposure: Floats | float, is_class: bool
 ) -> Iterator[tuple[str, Floats, Floats]]:
-    events, rows = _cumulated(rates(predicted, exposure), weights * observed, weights * exposure)
+    events, rows = _cumulated(order, weights * observed, weights * exposure)
     found, taken = events / events[-1], rows / rows[-1]
     if is_class:
         others = np.maximum.accumulate(rows - events)
@@ -81,17 +82,20 @@ def performance_curves(
     predicted: Floats,
     weights: Floats,
     exposure: Floats | float,
+    folds: Ints | None = None,
 ) -> Iterator[tuple[str, Floats, Floats]]:
     """Yield the name and the points of each curve that suits an output."""
     kind = target.kind.removeprefix("label ")
     is_class = kind in ("probability", "score") and not are_rates(observed)
-    if np.ptp(observed) and observed.min() >= 0 and kind not in ("quantile", "ranking"):
-        yield from _ranked_curves(
-            observed, predicted, weights, 1 if is_class else exposure, is_class
-        )
+    exposure = 1 if is_class or kind == "quantile" else exposure
+    rate, amounts = rates(predicted, exposure), weights * exposure
+    can_rank = np.ptp(observed) and (folds is None or has_ranks(folds))
+    if can_rank and observed.min() >= 0 and kind not in ("quantile", "ranking"):
+        order = rate if folds is None else fold_ranks(rate, amounts, folds)
+        yield from _ranked_curves(observed, order, weights, exposure, is_class)
     shares = np.linspace(0, 1, _CALIBRATION_BINS + 1)[1:-1]
-    bins = np.searchsorted(weighted_quantiles(predicted, weights, shares), predicted)
-    mass, *sums = (np.bincount(bins, weights * x) for x in (1, predicted, observed))
+    bins = np.searchsorted(weighted_quantiles(rate, amounts, shares), rate)
+    mass, *sums = (np.bincount(bins, weights * x) for x in (exposure, predicted, observed))
     expected, actual = (total[mass > 0] / mass[mass > 0] for total in sums)
     if kind == "quantile":
         level = np.array([target.quantile(position)])

@@ -6,10 +6,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from explainers.data.arrays import Floats
+from explainers.data.arrays import Floats, Ints
 from explainers.data.sample import Sample
 from explainers.model.outputs import Family, Target
 from explainers.stats import scores
+from explainers.stats.folds import by_fold_ranks, mean_over_folds
 from explainers.stats.scores import Score, ratio
 from explainers.stats.uncertainty import Estimate, bounded_interval, row_deviations
 
@@ -103,6 +104,13 @@ def _rate(
     )
 
 
+def _calibration(observed: Floats, predicted: Floats, weights: Floats) -> Score:
+    score = ratio(observed, predicted, weights)
+    # Without an event, the rows show no spread to take an interval from.
+    return score if score.value > 0 else score._replace(influences=np.full(len(weights), np.nan))
+
+
+_CALIBRATION = {"calibration": Metric(_calibration, 0)}
 _VALUE = {
     "rmse": Metric(lambda *given: scores.root(_mean_of(_squares)(*given))),
     "mse": Metric(_mean_of(_squares)),
@@ -150,13 +158,36 @@ def _of_family(family: Family, exposure: Floats | float) -> dict[str, Metric]:
 
 
 def metrics_for(
-    target: Target, position: int, observed: Floats, exposure: Floats | float = 1
+    target: Target,
+    position: int,
+    observed: Floats,
+    exposure: Floats | float = 1,
+    folds: Ints | None = None,
 ) -> dict[str, Metric]:
-    """Return the metrics of one output, the default loss first. A class is scored one-vs-rest."""
+    """Return the metrics of one output, the default loss first. A class is scored one-vs-rest.
+
+    With the rows' ``folds``, a prediction is ranked only among those of the same fold's model.
+    """
+    metrics = _of_all_rows(target, position, observed, exposure)
+    if folds is None:
+        return metrics
+    for name, metric in metrics.items():
+        if name in ("auc", "gini", "spearman"):
+            is_by_rate = isinstance(metric.compute, partial) and isinstance(exposure, np.ndarray)
+            by_row = {"exposure": np.asarray(exposure)} if is_by_rate else {}
+            metrics[name] = metric._replace(compute=mean_over_folds(metric.compute, folds, by_row))
+        elif name in _RANKING:
+            metrics[name] = metric._replace(compute=by_fold_ranks(metric.compute, folds))
+    return metrics
+
+
+def _of_all_rows(
+    target: Target, position: int, observed: Floats, exposure: Floats | float
+) -> dict[str, Metric]:
     kind = target.kind.removeprefix("label ")
     gini = {"gini": Metric(partial(scores.gini, exposure=exposure), 1, bounds=_SIGNED)}
     if kind == "proportion" or (kind == "probability" and are_rates(observed)):
-        return _VALUE | _LIKELIHOOD | gini
+        return _VALUE | _LIKELIHOOD | gini | _CALIBRATION
     if kind == "quantile":
         level = target.quantile(position)
         pinball = Metric(_mean_of(partial(scores.pinball_losses, level=level)), parameter=level)
@@ -166,14 +197,19 @@ def metrics_for(
     own = {} if target.family is None else _of_family(target.family, exposure)
     poisson = _of_family(Family(), exposure)
     by_kind = {
-        "probability": _AUC | _LIKELIHOOD | CLASS_METRICS | _RANKING,
+        "probability": _AUC | _LIKELIHOOD | CLASS_METRICS | _RANKING | _CALIBRATION,
         "score": _AUC | _RANKING,
         # For counts, d2 is always that of the Poisson deviance.
-        "count": poisson | _VALUE | own | poisson | gini,
+        "count": poisson | _VALUE | own | poisson | gini | _CALIBRATION,
         "ranking": {"spearman": Metric(scores.spearman, 1, bounds=_SIGNED)},
         "hazard": {},
     }
-    return by_kind.get(kind, _VALUE | own | gini)
+    if target.family is None:
+        return by_kind.get(kind, _VALUE | gini)
+    # A model is judged by the deviance that it was fitted on, unless y is outside its range.
+    is_defined = np.isfinite(scores.deviances(observed, np.ones(len(observed)), target.family))
+    first = own if is_defined.all() else _VALUE
+    return by_kind.get(kind, first | _VALUE | own | gini | _CALIBRATION)
 
 
 def joint_metrics(target: Target) -> dict[str, Metric]:

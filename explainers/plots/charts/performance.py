@@ -22,7 +22,7 @@ _TITLES = {
     "calibration": ("Calibration", "mean predicted", "mean observed"),
     "residuals": ("Residuals", "absolute residual", "share of rows beyond"),
     "gains": ("Gains", "top share, by prediction", "share of the total found"),
-    "lift": ("Lift", "top share, by prediction", "rate there, over that in all"),
+    "lift": ("Lift", "top share, by prediction", "rate there / overall rate"),
 }
 _SHADES = [[0, "rgba(68,119,170,0.04)"], [1, "rgba(68,119,170,0.6)"]]
 

@@ -17,7 +17,6 @@ from explainers.results.findings.sentences import (
     in_words,
     interval,
     model_name,
-    rounded_value,
     sentence,
     setting,
     the_rest,
@@ -25,7 +24,8 @@ from explainers.results.findings.sentences import (
 )
 from explainers.stats.metrics import better_direction
 
-_ENOUGH_ROWS = 20
+#: The fewest rows in which a bias is judged.
+ENOUGH_ROWS = 20
 
 
 def performance_findings(
@@ -87,10 +87,11 @@ def _lead(gaps: pd.DataFrame, over: str, direction: int, level: float, style: St
         gaps["p_value"] < (1 - level) / comb(len(gaps) + 1, 2),
         named(gaps["reference"].iloc[0]),
     )
-    text = ""
+    text, is_judged = "", gaps["p_value"].notna()
     for rows, verdict in (
         (gaps[is_sure], "is more than chance"),
-        (gaps[~is_sure], "may be chance"),
+        (gaps[~is_sure & is_judged], "may be chance"),
+        (gaps[~is_judged], "rests on too few rows to judge"),
     ):
         if len(rows):
             first = rows.iloc[0]
@@ -113,42 +114,33 @@ def residual_errors(bins: pd.DataFrame) -> pd.Series:
     return errors
 
 
+def distances(bins: pd.DataFrame) -> pd.Series:
+    """Return by how many errors each bin is off. Without noise, rounding is still no bias."""
+    rounding = 1e-9 * (bins["estimate"].abs() + bins["observed"].abs())
+    errors = np.maximum(residual_errors(bins), rounding)
+    return (bins["residual"].abs() / errors.where(errors > 0)).fillna(0)
+
+
 def biased_bins(rows: pd.DataFrame, level: float, n_looks: int) -> pd.DataFrame:
     """Return each input's bin in which one model is most surely off, where any is."""
-    z = rows["residual"].abs() / residual_errors(rows).where(rows["std_error"] > 0)
-    is_off = (z > threshold(level, n_looks)) & (rows.get("n", np.inf) >= _ENOUGH_ROWS)
+    z = distances(rows)
+    is_off = (z > threshold(level, n_looks)) & (rows.get("n", np.inf) >= ENOUGH_ROWS)
     return rows.assign(z=z)[is_off].sort_values("z", ascending=False).drop_duplicates("variable")
 
 
-def diagnostics_findings(table: pd.DataFrame, level: float, style: Style) -> list[str]:
-    """Name the bins in which the model is off by more than chance, allowing for their number."""
-    findings = []
-    for where, rows in cases(table, style):
-        off = biased_bins(rows, level, len(table))
-        parts = [
-            f"too {'low' if row.residual > 0 else 'high'} where {style.name(row.variable)} is "
-            f"{'about ' * (isinstance(row.value, float) and row.value % 1 > 0)}"
-            f"{rounded_value(row.value, style)}"
-            f" ({style.number(row.estimate)} against an observed {style.number(row.observed)})"
-            for row in off.head(FEW).itertuples()
-        ]
-        what = f"the {style.quantity(rows)}"
-        text = (
-            f"{what} is {in_words(parts)}."
-            if parts
-            else f"{what} matches what was observed along every input, up to chance."
-        )
-        findings.append(sentence(where, text))
-    return findings + the_rest(table)
+def fairness_findings(
+    table: pd.DataFrame, options: Mapping[str, Any], style: Style, gaps: pd.DataFrame | None = None
+) -> list[str]:
+    """Name the ratios that are surely outside the band, and count those that are undecided.
 
-
-def fairness_findings(table: pd.DataFrame, options: Mapping[str, Any], style: Style) -> list[str]:
-    """Name the ratios that are surely outside the band, and count those that are undecided."""
+    ``gaps`` is the table of ``versus("group")``, for the mean residuals, which have no ratio.
+    """
     privileged, epsilon, level = (options[name] for name in ("privileged", "epsilon", "level"))
     base, columns = (
         style.group_name(privileged, options["protected"]),
         ("label", "stratum", "output"),
     )
+    whole, keys = table, list(table.columns.intersection(columns))
     table = table[(table["group"] != privileged) & (table["metric"] != "mean_residual")]
     band, findings = f"the band from {epsilon:g} to {1 / epsilon:.3g}", []
 
@@ -165,7 +157,14 @@ def fairness_findings(table: pd.DataFrame, options: Mapping[str, Any], style: St
         outside, n_open = rows[rows["verdict"] == "outside"], (rows["verdict"] == "undecided").sum()
         distance = np.fmax(outside["lower"] * epsilon, epsilon / outside["upper"])
         worst = outside.loc[distance.sort_values(ascending=False).index[:FEW]]
-        if len(outside):
+        case = rows[keys].iloc[:1]
+        selected = whole.merge(case).query("metric == 'selection_rate'")["value"]
+        if len(selected) and (selected.max() == 0 or selected.min() == 1):
+            who, n_open = "no" if selected.max() == 0 else "every", 0
+            name = style.output_name(rows["output"].iloc[0])
+            text = f"{who} row is predicted as {name}, so the groups are not told apart."
+            text += f" Even so, {'; '.join(map(clause, worst.itertuples()))}." * bool(len(worst))
+        elif len(outside):
             text = (
                 f"{len(outside)} of {len(rows)} ratios {'lies' if len(outside) == 1 else 'lie'} "
                 f"outside {band}: {'; '.join(map(clause, worst.itertuples()))}."
@@ -176,7 +175,25 @@ def fairness_findings(table: pd.DataFrame, options: Mapping[str, Any], style: St
             text = f"every ratio to {base} lies within {band}."
         if n_open:
             text += f" The data cannot decide {n_open} of the {len(rows)}."
+        if gaps is not None:
+            text += _residual_gap(gaps.merge(case), base, options, style)
         if table["output"].nunique() > 1:
             text = f"for the {style.quantity(rows)}, {text}"
         findings.append(sentence(where, text))
     return findings + the_rest(table, columns)
+
+
+def _residual_gap(gaps: pd.DataFrame, base: str, options: Mapping[str, Any], style: Style) -> str:
+    """Name the group whose mean residual is furthest from the privileged one's, if surely so."""
+    gaps = gaps[gaps["metric"] == "mean_residual"]
+    sure = gaps[gaps["p_value"] < (1 - options["level"]) / max(len(gaps), 1)]
+    if sure.empty:
+        return ""
+    row = sure.loc[sure["estimate"].abs().idxmax()]
+    lower, upper = sorted(np.sign(row["estimate"]) * row[end] for end in ("lower", "upper"))
+    return (
+        f" Against what was observed, predictions for "
+        f"{style.group_name(row['group'], options['protected'])} are "
+        f"{style.number(abs(row['estimate']))} {'lower' if row['estimate'] > 0 else 'higher'} "
+        f"than for {base}{interval(lower, upper, options['level'], style)}."
+    )

@@ -1,26 +1,32 @@
 """Observed against predicted means, along each input."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from pydantic import Field, PositiveInt
 
 from explainers.core.intervals import IntervalStrategy
 from explainers.core.job import Job
 from explainers.core.scoring import exposure_of, with_observed
 from explainers.core.strategy import register_strategy
-from explainers.data.arrays import Floats, Ints, Objects, weighted_quantiles
+from explainers.data.arrays import Floats, Ints, Objects, objects
+from explainers.data.dataset import Dataset
 from explainers.data.grids import Grid, Spacing
-from explainers.data.sample import Sample
+from explainers.data.names import position_of
 from explainers.engines import progress
 from explainers.results import DiagnosticsResult, Result
-from explainers.stats.residual_variance import implied_variance, pooled_squares
-from explainers.stats.uncertainty import Estimate, cell_deviations, half_width
+from explainers.stats.residual_bins import Bins
+from explainers.stats.residual_variance import implied_variance
+from explainers.stats.sampler import Request
+from explainers.stats.scores import rates
+from explainers.stats.uncertainty import Estimate, half_width
 from explainers.strategies.profiles.base import GridStrategy, point_keys
+from explainers.strategies.quality.shift import shift_table
 
-_ENOUGH_ROWS = 50
+_PREDICTION, _OTHER_LEVELS = "prediction", "(other levels)"
 
 
 @register_strategy
@@ -30,11 +36,13 @@ class Diagnostics(GridStrategy, IntervalStrategy):
     ``residual`` is ``observed`` minus ``estimate``, and ``n`` counts the rows. ``std_error`` is the
     residual's standard error if the model is right, from the variance that it implies, if any.
     ``actual`` and ``expected`` are the totals, and ``actual_over_expected`` is their ratio.
+    For models on rows of their own, ``shift`` says how each variable differs from the first's.
 
     Parameters
     ----------
     variables : list, optional
-        The columns to go along: by default all inputs, but any column of the data will do.
+        The columns to go along: by default the inputs of all compared models, but any column of
+        the data will do. So will ``"prediction"``, which with an exposure is the predicted rate.
     level : float
         The probability that ``observed`` is between ``lower`` and ``upper`` if the model is right.
 
@@ -53,7 +61,21 @@ class Diagnostics(GridStrategy, IntervalStrategy):
     grid_points: int = Field(default=12, ge=2, le=10_000)
     n_rows: PositiveInt | None = 100_000
 
+    def compute_by_group(self, jobs: Sequence[Job]) -> Result:
+        is_asked = position_of(_PREDICTION, [*(self.variables or ()), *(self.grid or ())])
+        if is_asked is not None and not any(_PREDICTION in job.dataset.table for job in jobs):
+            models = [job.model.on(_with_prediction(job)) for job in jobs]
+            peers = tuple(model.dataset for model in models)
+            jobs = [replace(j, model=m, peers=peers) for j, m in zip(jobs, models, strict=True)]
+        return super().compute_by_group(jobs)
+
+    def compute_together(self, jobs: Sequence[Job]) -> Result:
+        return DiagnosticsResult.concat([self._along(job, jobs[0]) for job in progress.each(jobs)])
+
     def compute(self, job: Job) -> Result:
+        return self.compute_together([job])
+
+    def _along(self, job: Job, first: Job) -> Result:
         scored, observed = with_observed(job)
         target = job.model.predictor.target
         if target.kind in ("score", "label score", "ranking", "hazard"):
@@ -63,7 +85,9 @@ class Diagnostics(GridStrategy, IntervalStrategy):
             )
         with progress.part(0.7):
             predicted, sample = scored.engine.predict(), scored.sample
-        job = job.with_columns([*(self.variables or ()), *(self.grid or ())])
+        # A model may be off along what it leaves out and a rival takes.
+        inputs = [n for peer in job.peers for n in peer.inputs if n not in job.dataset.inputs]
+        job = job.with_columns([*(self.variables or inputs), *(self.grid or ())])
         grids, residuals = self._grids(job), observed - predicted
         frame, exposure = job.dataset.rows(sample.positions), exposure_of(scored)
         columns = zip(observed.T, predicted.T, strict=True)
@@ -71,7 +95,8 @@ class Diagnostics(GridStrategy, IntervalStrategy):
         records, labels = [], []
         for grid in progress.each(grids):
             positions = grid.axis.positions(frame)
-            bins = _Bins(grid.nearest(positions), len(grid), sample)
+            cells, others = _cells(job, grid, positions)
+            bins = Bins(cells, len(grid) + len(others), sample)
             estimate = bins.means(predicted)
             if target.kind == "quantile":
                 residual, error = bins.quantiles(residuals, map(target.quantile, target.chosen))
@@ -87,22 +112,26 @@ class Diagnostics(GridStrategy, IntervalStrategy):
                 estimates |= bins.totals(observed, predicted, exposure)
             records.append(estimates)
             if self.groups is None and not job.model.has_own_rows:
-                labels.append(_centres(grid, positions, sample.weights))
+                centres = _centres(grid, positions, sample.weights)
             else:
                 # Other rows are compared bin by bin, so their bins must have the same places.
                 axis = job.variables.shared_axis(grid.axis)
                 shared = grid if grid.axis.has_levels else Grid.of(axis, grid.frame)
-                labels.append(_centres(shared, *shared.axis.distribution[:2]))
+                centres = _centres(shared, *shared.axis.distribution[:2])
+            labels.append(np.concatenate([centres, others]))
         numbers = {
             name: Estimate.stacked([record[name] for record in records], 1)
             for name in (records[0] if records else ("estimate", "share", "n"))
         }
         table = job.table(point_keys([grid.name for grid in grids], labels), numbers)
         table = table[table["share"] > 0].astype({"n": int}).reset_index(drop=True)
-        return job.result(table, DiagnosticsResult, axes=self._axes_table(job, grids))
+        parts = {"axes": self._axes_table(job, grids)}
+        if job.model.rows_key != first.model.rows_key:
+            parts["shift"] = shift_table(job, first, [grid.axis for grid in grids])
+        return job.result(table, DiagnosticsResult, **parts)
 
     def _expected_range(
-        self, kind: str, estimate: Floats, error: Floats, bins: "_Bins", variances: list[Any]
+        self, kind: str, estimate: Floats, error: Floats, bins: Bins, variances: list[Any]
     ) -> dict[str, Floats]:
         z = half_width(self.level)
         lower, upper = estimate - z * error, estimate + z * error
@@ -127,6 +156,32 @@ class Diagnostics(GridStrategy, IntervalStrategy):
         return implied_variance(target.kind, observed, predicted, job.sample)
 
 
+def _with_prediction(job: Job) -> Dataset:
+    """Return a model's data with its prediction, per unit of any exposure, as a further column."""
+    if len(job.outputs) > 1:
+        raise ValueError(
+            f"{job.model.label} has {len(job.outputs)} outputs, so no single prediction to go "
+            "along. Choose one with target_class=, or see model_performance()'s calibration."
+        )
+    whole = replace(job, engine=job.model.engine(Request(None)))
+    column = np.full(len(job.dataset), np.nan)
+    column[whole.sample.positions] = rates(whole.engine.predict()[:, 0], exposure_of(whole))
+    if isinstance(exposure := job.model.predictor.offsets.exposure, str):
+        job.notes.append(f"The bins of the prediction are per unit of {exposure}.")
+    table = pd.DataFrame({**dict(job.dataset.table.items()), _PREDICTION: column}, copy=False)
+    return replace(job.dataset, table=table)
+
+
+def _cells(job: Job, grid: Grid, positions: Floats) -> tuple[Ints, Objects]:
+    """Return each row's bin, and the label of a last one for levels too rare to have their own."""
+    cells = grid.nearest(positions)
+    if grid.note:
+        return np.where(cells < 0, len(grid), cells), objects([_OTHER_LEVELS])
+    if (cells < 0).any():
+        job.notes.append(f"{grid.name}: rows that are far from every grid point are left out.")
+    return cells, objects([])
+
+
 def _centres(grid: Grid, positions: Floats, weights: Floats) -> Objects:
     """Place each bin at its rows' mean, which in a long tail is far from the grid point."""
     if grid.axis.has_levels or len(grid.axis.distribution.positions) <= len(grid):
@@ -136,86 +191,9 @@ def _centres(grid: Grid, positions: Floats, weights: Floats) -> Objects:
     mass, total = (
         np.bincount(cells[inside], (weights * x)[inside], len(grid)) for x in (1, positions)
     )
-    return grid.axis.labels_at(np.divide(total, mass, out=grid.positions.copy(), where=mass > 0))
-
-
-class _Bins:
-    """The rows nearest to each point of a grid."""
-
-    def __init__(self, cells: Ints, n_cells: int, sample: Sample) -> None:
-        self.cells, self._n_cells, self._sample = cells, n_cells, sample
-        self.mass = self._sums(sample.weights)
-        self.sizes = np.round(self._sums(sample.draw.counts))
-        self._divisor = np.where(self.mass > 0, self.mass, np.nan)
-        #: What each row's variance adds to that of a weighted sum.
-        self._squares = sample.weights**2 / sample.draw.counts
-
-    def _sums(self, values: Floats) -> Floats:
-        # The last cell gathers the rows that are off the grid.
-        size = self._n_cells + 1
-        return np.bincount(self.cells % size, values, size)[:-1].astype(float)
-
-    def effective_sizes(self) -> Floats:
-        return self.mass**2 / np.maximum(self._sums(self._squares), np.finfo(float).tiny)
-
-    def means(self, values: Floats) -> Floats:
-        weighted = values.T * self._sample.weights
-        return np.column_stack([self._sums(column) / self._divisor for column in weighted])
-
-    def totals(
-        self, observed: Floats, predicted: Floats, exposure: Floats | float
-    ) -> dict[str, Estimate]:
-        """Return actual, expected and their ratio, and the residual with its replicates."""
-        sample, total = self._sample, self.mass[:, None] * self._sample.draw.weights.sum()
-        actual, expected = self.means(observed), self.means(predicted)
-        ratio = actual / np.where((expected > 0) & (actual >= 0), expected, np.nan)
-        shares = (sample.weights / self._divisor[self.cells])[:, None]
-
-        def estimate(value: Floats, terms: Floats) -> Estimate:
-            return Estimate(value, cell_deviations(shares * terms, self.cells, len(value), sample))
-
-        residual, relative = actual - expected, observed - ratio[self.cells] * predicted
-        columns = {
-            "residual": estimate(residual, observed - predicted - residual[self.cells]),
-            "actual": Estimate(total * actual),
-            "expected": Estimate(total * expected),
-            "actual_over_expected": estimate(ratio, relative / (expected + 0 * ratio)[self.cells]),
-        }
-        if isinstance(exposure, np.ndarray):
-            columns["exposure"] = Estimate(total * self.means(exposure[:, None]))
-        return columns
-
-    def error(self, residuals: Floats, predicted: Floats, variances: Floats | None) -> Floats:
-        """Return the standard error of each bin's mean residual."""
-        chances = self._sample.draw.chances
-        if variances is None:
-            centred = residuals - np.append(self.means(residuals[:, None]), 0)[self.cells]
-            sizes = np.append(self.effective_sizes(), 1)[self.cells]
-            within_bin = centred**2 * sizes / np.maximum(sizes - 1, 1e-9)
-            pooled = pooled_squares(residuals, predicted, self._sample)
-            # A small bin's variance is noisy, so it is shrunk to that of similar predictions.
-            trust = np.clip((sizes - 1) / _ENOUGH_ROWS, 0, 1) ** 2
-            variances = trust * within_bin + (1 - trust) * pooled
-        elif self._is_oversampled(residuals**2, variances):
-            variances = chances * variances + (1 - chances) * residuals**2
-        return np.asarray(np.sqrt(self._sums(self._squares * variances)) / self._divisor)
-
-    def _is_oversampled(self, squares: Floats, variances: Floats) -> bool:
-        """Tell whether rows with large residuals, such as rare events, were oversampled."""
-        weights = self._squares * (1 - self._sample.draw.chances)
-        return bool(weights @ squares < 0.5 * (weights @ variances))
-
-    def quantiles(self, residuals: Floats, levels: Iterable[float]) -> tuple[Floats, Floats]:
-        """Return each bin's quantile of the residuals, and its standard error."""
-        quantiles, errors = np.full((2, self._n_cells, residuals.shape[1]), np.nan)
-        weights, sizes = self._sample.weights, self.effective_sizes()
-        for output, level in enumerate(levels):
-            for cell in np.flatnonzero(self.mass):
-                rows, margin = self.cells == cell, 2 * np.sqrt(level * (1 - level) / sizes[cell])
-                shares = np.clip(level + np.array([-margin, margin]), 0, 1)
-                # For a small bin, the density of the residuals is estimated from all rows.
-                near = rows if sizes[cell] * min(level, 1 - level) > 10 else slice(None)
-                low, high = weighted_quantiles(residuals[near, output], weights[near], shares)
-                at = weighted_quantiles(residuals[rows, output], weights[rows], np.array([level]))
-                quantiles[cell, output], errors[cell, output] = at[0], (high - low) / 4
-        return quantiles, errors
+    centres = np.divide(total, mass, out=grid.positions.copy(), where=mass > 0)
+    if grid.axis.kind == "date":
+        # A mean of dates has a time of day, so the nearest date in the data stands for it.
+        dates, is_mean = grid.axis.distribution.positions, (mass > 0) & np.isfinite(centres)
+        centres[is_mean] = dates[np.searchsorted((dates[1:] + dates[:-1]) / 2, centres[is_mean])]
+    return grid.axis.labels_at(centres)

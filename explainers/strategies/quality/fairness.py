@@ -20,7 +20,7 @@ from explainers.stats.curves import default_cutoffs
 from explainers.stats.fairness import group_measures, ratio_interval, verdict
 from explainers.stats.metrics import RATES, Measured, are_rates
 from explainers.stats.uncertainty import Estimate
-from explainers.strategies.quality.performance import cutoff_table
+from explainers.strategies.quality.cutoffs import cutoff_table, noted_cutoffs
 
 
 @register_strategy
@@ -100,6 +100,7 @@ class Fairness(IntervalStrategy):
         # With the privileged group first, it is also the default reference of `versus`.
         groups = {privileged: groups.pop(privileged, np.arange(0)), **groups}
         tables, curves = [], []
+        in_use = [] if classes is None else noted_cutoffs(job, predicted, classes)
         for i, output in enumerate(job.outputs):
             y, own, chosen = (x if x is None else x[:, i] for x in (observed, predicted, classes))
             assert own is not None
@@ -109,7 +110,7 @@ class Fairness(IntervalStrategy):
                 if len(rows)
             }
             tables.append(self._table(job, output, measures, measures.get(privileged, {})))
-            curves += [self._curves(job, output, y, own, groups)] if is_class else []
+            curves += [self._curves(job, output, y, own, groups, in_use[i])] if is_class else []
         self._note_coverage(job, rows=True, fit=False)
         side_tables = {"curves": in_groups(curves, None)} if curves else {}
         return job.result(in_groups(tables, None), FairnessResult, **side_tables)
@@ -136,7 +137,10 @@ class Fairness(IntervalStrategy):
             "value_upper": [own.upper for *_, own in cells],
             "n": [round(own.n) for *_, own in cells],
             **dict(zip(("ratio", "lower", "upper"), ratios.T, strict=True)),
-            "verdict": [verdict(lower, upper, self.epsilon) for _, lower, upper in ratios],
+            "verdict": [
+                "" if name == "mean_residual" else verdict(lower, upper, self.epsilon)
+                for (_, name, _), (_, lower, upper) in zip(cells, ratios, strict=True)
+            ],
         }
         return output_table(job, output, columns)
 
@@ -147,6 +151,7 @@ class Fairness(IntervalStrategy):
         y: Floats | None,
         predicted: Floats,
         groups: dict[Any, Ints],
+        in_use: float | None,
     ) -> pd.DataFrame:
         weights, are_probabilities = (
             job.sample.weights,
@@ -157,7 +162,7 @@ class Fairness(IntervalStrategy):
         for label, rows in groups.items():
             if len(rows):
                 table = cutoff_table(
-                    job, output, observed[rows], predicted[rows], weights[rows], cutoffs
+                    job, output, observed[rows], predicted[rows], weights[rows], cutoffs, in_use
                 )
                 tables[label] = table[table["metric"].isin(shown)]
         return in_groups(list(tables.values()), list(tables))

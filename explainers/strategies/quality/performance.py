@@ -12,13 +12,13 @@ from pydantic import PositiveInt
 
 from explainers.core.intervals import IntervalStrategy
 from explainers.core.job import Job
-from explainers.core.scoring import ALL_CLASSES, exposure_of, output_table, with_observed
+from explainers.core.scoring import ALL_CLASSES, exposure_of, folds_of, output_table, with_observed
 from explainers.core.strategy import register_strategy
 from explainers.data.arrays import Floats, Ints
 from explainers.engines import progress
 from explainers.results import PerformanceResult, Result
 from explainers.results.joining import in_groups
-from explainers.stats.curves import default_cutoffs, performance_curves, rates_by_cutoff
+from explainers.stats.curves import default_cutoffs, performance_curves
 from explainers.stats.metrics import (
     Measured,
     Metric,
@@ -28,6 +28,7 @@ from explainers.stats.metrics import (
     unscorable,
 )
 from explainers.stats.uncertainty import Estimate
+from explainers.strategies.quality.cutoffs import cutoff_table, noted_cutoffs
 
 
 @dataclass
@@ -44,6 +45,10 @@ class _Answers:
     @cached_property
     def classes(self) -> Floats:
         return self.job.classes.predict()
+
+    @cached_property
+    def cutoffs(self) -> list[float | None]:
+        return noted_cutoffs(self.job, self.predicted, self.classes)
 
 
 @register_strategy
@@ -87,10 +92,11 @@ class Performance(IntervalStrategy):
     def _scored(self, answers: _Answers, rows: Ints, ambiguous: set[str]) -> Result:
         job, observed = answers.job.within(rows), answers.observed[rows]
         target, exposure, weights = job.model.predictor.target, exposure_of(job), job.sample.weights
+        folds = folds_of(job)
         by_output = [
             {
                 f"{name} ({metric.parameter:g})" if name in ambiguous else name: metric
-                for name, metric in metrics_for(target, at, y, exposure).items()
+                for name, metric in metrics_for(target, at, y, exposure, folds).items()
             }
             for at, y in zip(target.chosen, observed.T, strict=True)
         ]
@@ -105,11 +111,15 @@ class Performance(IntervalStrategy):
         for i, (output, metrics) in enumerate(zip(job.outputs, by_output, strict=True)):
             y, own = observed[:, i], predicted[:, i]
             tables["result"].append(self._metrics(job, output, metrics, y, own, classes[:, i]))
-            curves = list(performance_curves(target, target.chosen[i], y, own, weights, exposure))
+            at = target.chosen[i]
+            curves = list(performance_curves(target, at, y, own, weights, exposure, folds))
             tables["curves"].append(output_table(job, output, _long(curves, "curve", "x", "y")))
             if "auc" in metrics:
                 cutoffs = default_cutoffs(own, weights, target.kind.endswith("probability"))
-                tables["cutoffs"].append(cutoff_table(job, output, y, own, weights, cutoffs))
+                in_use = answers.cutoffs[i] if needs_classes else None
+                tables["cutoffs"].append(
+                    cutoff_table(job, output, y, own, weights, cutoffs, in_use)
+                )
         if joint:
             tables["result"].append(
                 self._metrics(job, ALL_CLASSES, joint, observed, predicted, classes)
@@ -117,6 +127,10 @@ class Performance(IntervalStrategy):
         if needs_classes:
             tables["confusion"] = list(_confusion(job, observed, classes, bool(joint)))
         whole = {name: in_groups(parts, None) for name, parts in tables.items() if parts}
+        if isinstance(name := job.model.predictor.offsets.exposure, str) and not needs_classes:
+            job.notes.append(f"Calibration, gains and lift are per unit of {name}.")
+        if folds is not None:
+            job.notes.append("Metrics and curves that rank rows do so within each fold.")
         self._note_coverage(job, rows=True, fit=False)
         return job.result(whole.pop("result"), PerformanceResult, **whole)
 
@@ -164,20 +178,6 @@ def _long(curves: Sequence[tuple[str, Floats, Floats]], *columns: str) -> dict[s
     names, xs, ys = zip(*curves, strict=True)
     cells = np.repeat(names, list(map(len, xs))), np.concatenate(xs), np.concatenate(ys)
     return dict(zip(columns, cells, strict=True))
-
-
-def cutoff_table(
-    job: Job,
-    output: Hashable,
-    observed: Floats,
-    predicted: Floats,
-    weights: Floats,
-    cutoffs: Floats,
-) -> pd.DataFrame:
-    """Return the ``value`` of each ``metric`` at each ``cutoff``."""
-    rates = rates_by_cutoff(observed, predicted, weights, cutoffs)
-    curves = [(name, cutoffs, values) for name, values in rates.items()]
-    return output_table(job, output, _long(curves, "metric", "cutoff", "value"))
 
 
 def _confusion(
