@@ -77,7 +77,7 @@ def test_models_of_different_families_share_the_rmse():
 
 def test_scores_and_probabilities_are_compared_by_their_ranks_only():
     data, y = events(200)
-    fits = LinearSVC().fit(data, y), LogisticRegression().fit(data, y)
+    fits = LinearSVC().fit(data, y ^ (data.z > 1)), LogisticRegression().fit(data, y)
     both = compare([Explainer(fit, data, y) for fit in fits])
     performance = both.model_performance()
     expected = [roc_auc_score(y, fit.decision_function(data)) for fit in fits]

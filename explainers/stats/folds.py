@@ -50,8 +50,10 @@ def mean_over_folds(
             if not np.isnan(score.value):
                 size = weights[rows].sum()
                 total, mass = total + size * score.value, mass + size
-                influences[rows] = size * score.influences
                 base[rows] = weights[rows] if score.base is None else score.base
+                # Each fold's influences are centred on its own value, which uses up one row.
+                n_rows = max(np.count_nonzero(base[rows]), 2)
+                influences[rows] = size * score.influences * np.sqrt(n_rows / (n_rows - 1))
         return Score(total / mass, influences / mass, base) if mass else undefined(weights)
 
     return averaged
