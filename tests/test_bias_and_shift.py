@@ -194,6 +194,13 @@ def test_new_levels_are_a_shift_and_whole_weights_are_counts():
     assert "5% of rows beyond the values in before" in weighted.describe()
 
 
+def test_ordered_levels_shift_as_their_ranks_do():
+    sets = [dated(1, "2020-01-01", 300), dated(2, "2020-02-10", 300)]
+    both = periods(*(data.assign(period=data.day.dt.to_period("D")) for data in sets))
+    by_day, by_period = both.model_diagnostics(variables=["day", "period"]).shift["psi"]
+    assert by_period == pytest.approx(by_day)
+
+
 def test_a_shift_is_measured_within_each_group():
     before, after = (rows(seed).assign(g=["a", "b"] * 1000) for seed in (1, 2))
     after["z"] += 2 * (after.g == "b")

@@ -52,7 +52,7 @@ def mean_over_folds(
                 total, mass = total + size * score.value, mass + size
                 base[rows] = weights[rows] if score.base is None else score.base
                 # Each fold's influences are centred on its own value, which uses up one row.
-                n_rows = max(np.count_nonzero(base[rows]), 2)
+                n_rows = max(int(np.count_nonzero(base[rows])), 2)
                 influences[rows] = size * score.influences * np.sqrt(n_rows / (n_rows - 1))
         return Score(total / mass, influences / mass, base) if mass else undefined(weights)
 

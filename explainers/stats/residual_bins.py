@@ -72,9 +72,12 @@ class Bins:
             # With heavy tails, a bin that lacks a large residual has too little spread of its own,
             # and one that has it has more than its like. Either would look like a bias.
             is_rough = sizes < _ROWS_PER_KURTOSIS * self._excess_kurtosis(residuals, pooled)
-            own, like = (np.append(self._sums(self._squares * x), 0) for x in (within_bin, pooled))
-            larger = np.where((own > like)[self.cells], within_bin, pooled)
-            variances = np.where(is_rough, larger, variances)
+            if is_rough.any():
+                own, like = (
+                    np.append(self._sums(self._squares * x), 0) for x in (within_bin, pooled)
+                )
+                larger = np.where((own > like)[self.cells], within_bin, pooled)
+                variances = np.where(is_rough, larger, variances)
         elif self._is_oversampled(residuals**2, variances):
             variances = chances * variances + (1 - chances) * residuals**2
         return np.asarray(np.sqrt(self._sums(self._squares * variances)) / self._divisor)

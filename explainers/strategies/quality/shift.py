@@ -21,7 +21,7 @@ def shift_table(job: Job, first: Job, axes: Sequence[Axis]) -> pd.DataFrame:
             positions = pooled.positions({column.name: column.values for column in pooled.columns})
             sides = zip((first, job), np.split(positions, [len(first.dataset)]), strict=True)
             before, after = (_rows(*side) for side in sides)
-            shifts[axis.name] = shift_between(before, after, axis.has_levels)
+            shifts[axis.name] = shift_between(before, after, pooled.kind == "unordered")
     keys = {"label": job.model.label, "reference": first.model.label, "variable": list(shifts)}
     numbers = np.reshape(list(shifts.values()), (-1, len(Shift._fields))).T
     return pd.DataFrame(keys | dict(zip(Shift._fields, numbers, strict=True)))
