@@ -188,7 +188,7 @@ class Job:
     @cached_property
     def variables(self) -> Variables:
         """Resolves the variable names that a user gives."""
-        return Variables(self.dataset, self.peers)
+        return Variables(self.dataset, self.peers, self.model.has_own_rows)
 
     def axes(self, given: Iterable[Hashable] | None) -> list[Axis]:
         """Return the axes that the option ``variables`` asks for."""

@@ -7,6 +7,7 @@ from typing import Any
 from explainers.core.bound_model import BoundModel
 from explainers.core.groups import read_groups
 from explainers.core.job import jobs_for
+from explainers.core.output_alignment import require_one_scale
 from explainers.core.strategy import GroupedStrategy, Strategy
 from explainers.data.dataset import Dataset
 from explainers.data.grouping import MIN_ROWS_TO_TEST, Grouping
@@ -37,6 +38,8 @@ def run(
             model.changed(scale="response", target=model.predictor.target.scored())
             for model in models
         ]
+    else:
+        require_one_scale(models)
     rows = [None if observations is NO_OBSERVATIONS else m.read_rows(observations) for m in models]
     # A result must pickle, and a user's function may not.
     options = {k: getattr(v, "__name__", repr(v)) if callable(v) else v for k, v in strategy}

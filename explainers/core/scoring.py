@@ -8,7 +8,7 @@ import pandas as pd
 
 from explainers.core.job import Job
 from explainers.core.result_parts import with_replicates
-from explainers.data.arrays import Floats
+from explainers.data.arrays import Floats, Ints
 from explainers.model.observed import observed_outputs
 
 #: The value in the column ``output`` for a metric of all classes together.
@@ -36,6 +36,12 @@ def exposure_of(job: Job) -> Floats | float:
     """Return the exposure of each sampled row, or 1 if the explainer has no such column."""
     name = job.model.predictor.offsets.exposure
     return job.sample.frame[name].to_numpy(dtype=float) if isinstance(name, str) else 1.0
+
+
+def folds_of(job: Job) -> Ints | None:
+    """Return the fold that held each sampled row out, in a cross-validation."""
+    folds = job.dataset.folds
+    return None if folds is None else folds[job.sample.positions]
 
 
 def output_table(job: Job, output: Hashable, columns: Mapping[str, Any]) -> pd.DataFrame:

@@ -13,10 +13,12 @@ from pydantic import Field, PositiveInt, field_validator
 
 from explainers.core.intervals import IntervalStrategy
 from explainers.core.job import Job
-from explainers.core.scoring import ALL_CLASSES, exposure_of, with_observed
+from explainers.core.scoring import ALL_CLASSES, exposure_of, folds_of, with_observed
 from explainers.data.arrays import Floats, slices
 from explainers.data.options import Names
 from explainers.engines import Assignment, Engine, progress
+from explainers.model.outputs import Family
+from explainers.results import Result
 from explainers.stats.loss_rises import LossRises, Shuffle
 from explainers.stats.losses import Loss, loss_for, takes_weights
 from explainers.stats.metrics import CLASS_METRICS, joint_metrics, metrics_for, unscorable
@@ -45,7 +47,8 @@ class ShuffleStrategy(IntervalStrategy):
         ``loss(y, predictions)``, which with unequal weights also gets ``sample_weight``. A score
         for which higher is better becomes 1 - score (or -score, if its best is not 1). A metric
         such as accuracy gets the predicted classes. By default 1 - AUC for one class, log loss
-        for several, deviance for counts, pinball loss for quantiles, and otherwise RMSE.
+        for several, the deviance for counts or a model with a family, pinball loss for quantiles,
+        and RMSE otherwise, or where compared models differ in their family.
     n_repeats : int
         How many times each variable is shuffled, at most 1,000.
     intervals : bool or "rows", optional
@@ -74,6 +77,14 @@ class ShuffleStrategy(IntervalStrategy):
 
     def request(self, cheap_rows: int, n_total: int) -> Request:
         return Request(self.n_rows, needs_y=True, as_counts=True)
+
+    def compute_by_group(self, jobs: Sequence[Job]) -> Result:
+        targets = [job.model.predictor.target for job in jobs]
+        deviances = {Family() if target.kind == "count" else target.family for target in targets}
+        if self.loss is None and len(deviances) > 1:
+            # Each model's own deviance would put the importances on different scales.
+            return self.model_copy(update={"loss": "rmse"}).compute_by_group(jobs)
+        return super().compute_by_group(jobs)
 
     @abstractmethod
     def _shuffles(self, job: Job, name: str) -> Iterator[Shuffle]:
@@ -145,11 +156,17 @@ class ShuffleStrategy(IntervalStrategy):
             raise ValueError("The explainer has weights, so loss must take sample_weight.")
         if is_joint:
             return [loss_for(self.loss, joint_metrics(target), target, observed, weights)]
-        losses = []
+        losses, folds = [], folds_of(job)
         for position, y in zip(target.chosen, observed.T, strict=True):
-            known = metrics_for(target, position, y, exposure_of(job))
+            known = metrics_for(target, position, y, exposure_of(job), folds)
             if not known and not callable(self.loss):
                 raise unscorable(target, job.model.label)
             known = known | (CLASS_METRICS if target.kind.endswith("score") else {})
-            losses.append(loss_for(self.loss, known, target, y, weights))
+            loss = loss_for(self.loss, known, target, y, weights)
+            if folds is not None and not self.loss and np.isnan(loss.compute(y, y, weights).value):
+                # No fold has both classes, as when one row is left out at a time.
+                loss = loss_for(
+                    "log_loss" if "log_loss" in known else None, known, target, y, weights
+                )
+            losses.append(loss)
         return losses
