@@ -384,3 +384,23 @@ def test_inputs_that_cannot_be_judged_are_not_said_to_matter_less(columns, slope
     rows = rows.assign(b=rows.a + 0.001 * rows.b)[list(columns)]
     explainer = Explainer(lambda d: 5 * d.a + d.b + slope * d.get("z", 0), rows)
     assert report_of(explainer, tmp_path).findings["Main inputs"].startswith(start)
+
+
+@pytest.mark.parametrize("step", [0, 10])
+def test_a_report_on_later_rows_names_the_inputs_that_shifted_and_no_others(step, tmp_path):
+    def model(d):
+        return 2 * d.day + d.price
+
+    rows = normal_table(800, ["day", "price", "noise"])
+    rows.loc[400:, "day"] += step
+    y = model(rows) + rows.pop("noise")
+    parts = {"earlier": slice(400), "later": slice(400, None)}
+    sets = {name: Explainer(model, rows[at], y[at]) for name, at in parts.items()}
+    page = report_of(compare(sets, rows="own"), tmp_path, names={"day": "the day"})
+    text, (table,) = page.findings["Shifted inputs"], page.tables(page.ids["shift"])
+    assert "price" not in text
+    if step:
+        assert re.search("the day .* 100% of rows beyond the values in earlier", text)
+        assert table.loc[0, ["input", "new values"]].tolist() == ["the day", "100%"]
+    else:
+        assert text.startswith("No input is shown to have shifted")

@@ -247,6 +247,11 @@ class Evidence(Scope):
         found = pd.concat(biased_bins(rows, LEVEL, len(table)) for _, rows in cases)
         return found.sort_values("z", ascending=False, kind="stable")
 
+    @property
+    def shift(self) -> pd.DataFrame | None:
+        """How each input differs from the first set of rows, where there are several."""
+        return self.diagnostics.tables.get("shift") if self.diagnostics else None
+
     @cached_property
     def slices(self) -> ShownResult | None:
         """The rows on which a model is weak."""

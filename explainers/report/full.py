@@ -24,6 +24,7 @@ _FEW_ROWS = 30
 _NAMED_CLASSES = 6
 _SECTIONS = (
     model_sections.accuracy_section,
+    model_sections.shift_section,
     model_sections.importance_section,
     inputs_section,
     model_sections.correlation_section,

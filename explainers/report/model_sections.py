@@ -8,6 +8,7 @@ import pandas as pd
 
 from explainers.plots import Style
 from explainers.plots.charts.metric_names import headline, metric_name
+from explainers.plots.charts.rules import percent
 from explainers.plots.html.document import Block, Choice, Exhibit, Notes, Section, Table, Text, View
 from explainers.plots.layout.style import NEUTRAL
 from explainers.report.evidence import LEVEL, Evidence
@@ -28,6 +29,11 @@ _SHUFFLED = (
 _CONDITIONAL = (
     "Here an input is shuffled only among similar rows, so a bar counts what the other inputs do "
     "not already tell."
+)
+_SHIFT = (
+    "The population stability index is 0 for the same distribution; by a rule of thumb, 0.1 is a "
+    "shift and 0.25 a large one. New values is the share of rows beyond the first set's range or "
+    "levels."
 )
 _MAX_PAIRS = 5
 
@@ -75,6 +81,24 @@ def _scores(performance: ShownResult) -> Table:
 def _with_interval(row: pd.Series, style: Style) -> str:
     value, lower, upper = (style.number(row[name]) for name in ("value", "lower", "upper"))
     return f"{value} ({lower} to {upper})" if np.isfinite(row["lower"] + row["upper"]) else value
+
+
+def shift_section(evidence: Evidence) -> Iterator[Section]:
+    """Yield how far each input has moved between sets of rows, the furthest first."""
+    if evidence.shift is None:
+        return
+    shift = evidence.shift.sort_values("psi", ascending=False, kind="stable")
+    columns = {
+        "rows": shift["label"],
+        "against": shift["reference"],
+        "input": shift["variable"].map(evidence.style.name),
+        "stability index": shift["psi"],
+        "new values": shift["outside"].map(percent),
+        "p-value": shift["p_value"],
+    }
+    table = Table(pd.DataFrame(columns), ["stability index", "p-value"], download=shift)
+    exhibit = Exhibit("How each input differs", table=table, guide=_SHIFT)
+    yield Section("Have the inputs shifted?", [exhibit], "shift", "Shifted inputs")
 
 
 def importance_section(evidence: Evidence) -> Iterator[Section]:

@@ -8,7 +8,7 @@ import pandas as pd
 from explainers.plots.charts.apc import subjects
 from explainers.plots.charts.rules import percent
 from explainers.plots.html.document import Finding, Link
-from explainers.report.evidence import FAULTS, Evidence
+from explainers.report.evidence import FAULTS, LEVEL, Evidence
 from explainers.report.input_findings import (
     bias_sentence,
     directions,
@@ -20,6 +20,7 @@ from explainers.report.input_findings import (
 from explainers.report.input_views import input_link
 from explainers.results.findings.quality import fairness_findings
 from explainers.results.findings.sentences import FEW, in_words, sentence
+from explainers.results.findings.stability import shift_findings
 from explainers.results.rules import RuleResult
 from explainers.results.shown import ShownResult
 from explainers.stats.neighbors import LOW_OVERLAP
@@ -30,7 +31,7 @@ _BY_GUESSING = {"auc": 0.5, "r2": 0.0, "d2": 0.0, "spearman": 0.0}
 
 def summary(evidence: Evidence) -> list[Finding]:
     """Return the findings that apply, in the order of the sections."""
-    topics = (_accuracy, _inputs, _rankings, _caution, _related, _interactions)
+    topics = (_accuracy, _shift, _inputs, _rankings, _caution, _related, _interactions)
     topics_of_quality = (_weak_spots, _disagreement, _fairness)
     return [finding for topic in (*topics, *topics_of_quality) for finding in topic(evidence)]
 
@@ -61,6 +62,13 @@ def _accuracy(evidence: Evidence) -> Iterator[Finding]:
             clause = "the predictions account for none of the variance of the outcome."
         text += f" {sentence(in_model(evidence, evidence.leader), clause)}"
     yield Finding("Accuracy", text, [Link("Scores", "accuracy")])
+
+
+def _shift(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.diagnostics and evidence.shift is not None:
+        texts = shift_findings(evidence.shift, LEVEL, evidence.diagnostics.style)
+        text = " ".join(texts) or "No input is shown to have shifted by enough to matter."
+        yield Finding("Shifted inputs", text, [Link("Each input", "shift")])
 
 
 def _inputs(evidence: Evidence) -> Iterator[Finding]:
