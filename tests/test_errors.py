@@ -114,6 +114,8 @@ def test_wrapping_refuses(model, data, keywords, message):
         (lambda e: e.model_profile(grid={"fair": [1]}), "Did you mean 'fare'"),
         (lambda e: e.model_profile(grid={"age": []}), "grid for 'age' is empty"),
         (lambda e: e.model_profile(variables=[("age", "age")]), "two different variables"),
+        (lambda e: e.model_profile(variables=[("age", "Age")]), "two different variables"),
+        (lambda e: e.model_profile("regions", split_on=[]), "split_on is empty"),
         (lambda e: e.model_profile("accumulated", variables=[("age", "fare")]), "Unknown variable"),
         (lambda e: e.model_profile("apc", neighbors="forrest"), "Did you mean 'forest'"),
         (lambda e: e.model_profile("apc", normalize=True), "need neighbors='mahalanobis'"),

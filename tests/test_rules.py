@@ -392,6 +392,14 @@ def test_models_that_differ_by_rounding_do_not_disagree_and_a_shift_is_one_rule(
     assert set(shifted.model_diagnostics("disagreement").result["rule"]) == {"all rows"}
 
 
+def test_rules_may_name_a_variable_group_that_only_one_compared_model_has():
+    data = normal_table(400, ["a", "b", "c"])
+    grouped = Explainer(lambda d: 1.0 * (d.a > 0), data, variable_groups={"ab": ["a", "b"]})
+    plain = Explainer(lambda d: 1.0 * (d.c > 0), data, label="plain")
+    found = compare(grouped, plain).model_surrogate(variables=["ab", "c"]).result
+    assert found["rule"].tolist() == ["a <= 0", "a > 0", "c <= 0", "c > 0"]
+
+
 def test_disagreement_needs_two_models():
     with pytest.raises(ValueError, match="at least two models"):
         noisy(people(50)).model_diagnostics("disagreement")

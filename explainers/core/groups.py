@@ -1,17 +1,18 @@
 """Reading the options ``groups`` and ``protected``: columns of the data, or a value per row."""
 
-from collections.abc import Hashable, Sequence, Sized
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from explainers.core.bound_model import BoundModel
-from explainers.data.arrays import Floats, Ints, Objects, objects, weighted_quantiles
+from explainers.core.named_columns import known_names, resolve_names, source_of
+from explainers.data.arrays import Bools, Floats, Ints, Objects, objects, weighted_quantiles
 from explainers.data.axes import FEW_VALUES, Axes, Axis
 from explainers.data.dataset import Dataset, read_per_row
 from explainers.data.grouping import NAME_SEPARATOR, SEPARATOR, Grouping
-from explainers.data.names import position_of, resolve
+from explainers.data.names import position_of
 from explainers.data.schema import Schema
 from explainers.engines.replacements import join
 from explainers.plots.layout.formatting import value_text
@@ -44,7 +45,7 @@ def read_groups(given: Any, role: str, models: Sequence[BoundModel]) -> list[Gro
 
 def column_names(given: Any, datasets: Sequence[Dataset], role: str) -> list[str] | None:
     """Return the columns that are named, or None for a value per row."""
-    known = list(dict.fromkeys(n for data in datasets for n in (*data.table, *data.axes.names)))
+    known = known_names(datasets)
     if not pd.api.types.is_list_like(given) or (isinstance(given, tuple) and str(given) in known):
         given = [given]
     elif not isinstance(given, list | tuple | pd.Index):
@@ -56,7 +57,7 @@ def column_names(given: Any, datasets: Sequence[Dataset], role: str) -> list[str
         and any(not isinstance(x, str) or position_of(x, known) is None for x in given)
     ):
         return None
-    return list(dict.fromkeys(resolve(name, known, f"{role} column") for name in given))
+    return resolve_names(given, datasets, f"{role} column")
 
 
 def read_values(given: Any, role: str, dataset: Dataset) -> pd.DataFrame:
@@ -77,25 +78,20 @@ def read_values(given: Any, role: str, dataset: Dataset) -> pd.DataFrame:
     return frame if is_named else frame.set_axis(unnamed, axis=1)
 
 
-def _axis_of(
-    name: Hashable, peers: Sequence[Sequence[Dataset]], weights: Floats, role: str
-) -> Axis:
+def _axis_of(name: str, peers: Sequence[Sequence[Dataset]], weights: Floats, role: str) -> Axis:
     """Return a column's axis over all sets of rows, one after the other."""
     sources = []
     for datasets in peers:
-        having = [d for d in datasets if name in d.axes.names] + [
-            d for d in datasets if name in d.table
-        ]
-        if not having:
+        if (source := source_of(name, datasets)) is None:
             raise ValueError(f"{role}={name!r} must be a column of every compared model's data.")
-        sources.append(having[0])
+        sources.append(source)
     first = sources[0]
     is_input = name in first.axes.names
     if is_input and len(sources) == 1:
         return first.axes.one(name)
-    columns = first.axes.one(name).column_names if is_input else [str(name)]
+    columns = first.axes.one(name).column_names if is_input else [name]
     frame = pd.DataFrame({c: join([source.table[c] for source in sources]) for c in columns})
-    return Axes(Schema(frame, {str(name): columns}, first.codes), weights).one(name)
+    return Axes(Schema(frame, {name: columns}, first.codes), weights).one(name)
 
 
 def _cut(axis: Axis) -> tuple[list[Any], Ints]:
@@ -112,7 +108,7 @@ def _cut(axis: Axis) -> tuple[list[Any], Ints]:
 
 
 def _crossed(
-    parts: Sequence[tuple[list[Any], Ints]], is_used: Any, what: str
+    parts: Sequence[tuple[list[Any], Ints]], is_used: Bools, what: str
 ) -> tuple[list[Any], Ints]:
     """Return the combinations of labels that occur, and each row's position among them."""
     codes = np.zeros(len(is_used), dtype=np.int64)

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from explainers.core.bound_model import BoundModel
+from explainers.core.named_columns import resolve_names, source_of
 from explainers.core.result_parts import info_for, long_table
 from explainers.core.variables import Variables
-from explainers.data.arrays import Floats, Ints
+from explainers.data.arrays import Bools, Floats, Ints
 from explainers.data.axes import Axis
 from explainers.data.dataset import Dataset
 from explainers.data.grouping import Grouping
-from explainers.data.names import listing, resolve
+from explainers.data.names import listing
 from explainers.data.observations import Observations
 from explainers.data.random_streams import random_stream
 from explainers.data.sample import Sample
@@ -111,11 +112,11 @@ class Job:
         They have axes and grids, but the engine and its sample are as before.
         """
         dataset = self.dataset
-        peers = () if self.model.has_own_rows else self.peers
-        tables = {name: data.table for data in (*peers, dataset) for name in data.table}
-        known = dict.fromkeys([*(n for peer in self.peers for n in peer.axes.names), *tables])
-        names = dict.fromkeys(resolve(name, known) for name in given)
-        added = {n: tables[n][n] for n in names if n in tables and n not in dataset.axes.names}
+        peers, added = () if self.model.has_own_rows else self.peers, {}
+        for name in resolve_names(given, self.peers):
+            source = source_of(name, [dataset]) or source_of(name, peers)
+            if source is not None and name in source.table and name not in dataset.axes.names:
+                added[name] = source.table[name]
         if not added:
             return self
         table = pd.DataFrame({**dict(dataset.table.items()), **added}, copy=False)
@@ -130,13 +131,20 @@ class Job:
         split = grouping.split(self.sample.positions)
         return [(grouping.labels[code], rows) for code, rows in split.items()]
 
+    def group_mask(self) -> Bools:
+        """Mark the data's rows in the group that this job was split off for; else all rows."""
+        grouping = self.groupings.get("groups")
+        if grouping is None:
+            return np.ones(len(self.dataset), dtype=bool)
+        return np.asarray(grouping.codes == grouping.codes[self.sample.positions[0]])
+
     def by_fit(self) -> list["Job"]:
         """Return this job for each fold's model, on all of the rows; without folds, itself."""
         engines = (self.model.choice_for(fit).engine(self.sample) for fit in self.model.folds)
         return [replace(self, engine=engine) for engine in engines] or [self]
 
     def on_neighbors(self, n_rows: int | None = NEIGHBOR_ROWS) -> "Job":
-        """Return this job on rows drawn as for APC, and no fewer, so that neighbors are shared."""
+        """Return this job on at least `NEIGHBOR_ROWS` rows, drawn as APC's to share its forests."""
         n_rows, groups = n_rows and max(n_rows, NEIGHBOR_ROWS), tuple(self.groupings.values())
         request = Request(n_rows, as_counts=True, groups=groups, keeps_neighbors=True)
         return replace(self, engine=self.model.engine(request))

@@ -25,6 +25,15 @@ from explainers.strategies.profiles.support import support_of
 MAX_CURVE_VALUES = 50_000_000
 
 
+def require_few_values(n_values: int, what: str, options: str) -> None:
+    """Raise if there would be too many values of single rows, and name the options to lower."""
+    if n_values > MAX_CURVE_VALUES:
+        raise ValueError(
+            f"{what} would hold {n_values:,} values, and the limit is {MAX_CURVE_VALUES:,}. "
+            f"Lower {options}."
+        )
+
+
 class Curve(NamedTuple):
     """A profile along one grid."""
 
@@ -76,6 +85,7 @@ class MeanProfile(GridStrategy, IntervalStrategy):
     def compute(self, job: Job) -> Result:
         grids, groups = self._grids(job), job.groups()
         n_points, (covers_rows, covers_fit) = sum(map(len, grids)), self._coverage(job)
+        # A point's replicates take the room of several rows of the table.
         cost = 1 + covers_rows * N_CLUSTERS // 16
         job.require_room(
             n_points * len(groups) * cost, "These profiles", "Use fewer points or groups."
@@ -124,11 +134,7 @@ class MeanProfile(GridStrategy, IntervalStrategy):
         """Return all curves, one after the other, and each grid's ICE curves."""
         by_row = covers_rows or (covers_fit and job.sample.is_random)
         n_values = by_row * len(job.sample) * max(map(len, grids), default=0) * len(job.outputs)
-        if n_values > MAX_CURVE_VALUES:
-            raise ValueError(
-                f"These bands need {n_values:,} values of single rows, and the limit is "
-                f"{MAX_CURVE_VALUES:,}. Lower n_rows or grid_points."
-            )
+        require_few_values(n_values, "The rows' curves behind these bands", "n_rows or grid_points")
         estimates, individual = [], []
         has_few_rows = covers_rows and are_few(job.sample.weights, job.sample.draw.counts)
         with progress.part(0.05 if covers_fit else 1):
@@ -162,7 +168,7 @@ class MeanProfile(GridStrategy, IntervalStrategy):
         return {label: stacked([s[i] for s in by_grid]) for i, (label, _) in enumerate(groups)}
 
     def _centred(self, curve: Floats, of: Floats | None = None) -> Floats:
-        """Subtract the first point that has a value; for replicates, the first ``of`` theirs."""
+        """Subtract the first point that has a value, in ``of`` if this is a replicate of that."""
         if not self.center or not len(curve):
             return curve
         values = curve if of is None else of

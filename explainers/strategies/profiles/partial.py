@@ -16,7 +16,7 @@ from explainers.data.options import Names
 from explainers.data.random_streams import sample_rows
 from explainers.engines import progress
 from explainers.strategies.profiles.base import point_keys
-from explainers.strategies.profiles.mean import MAX_CURVE_VALUES, Curve, MeanProfile
+from explainers.strategies.profiles.mean import Curve, MeanProfile, require_few_values
 
 _VALUES_AT_ONCE = 2**22
 _SURFACE_POINTS = 21
@@ -68,7 +68,7 @@ class PartialDependence(MeanProfile):
         grids = self._grids_along(job, job.axes(singles)) if singles else []
         for pair in (item for item in asked if isinstance(item, tuple)):
             names = [job.variables.name(name) for name in pair]
-            if len(pair) != 2 or pair[0] == pair[1]:
+            if len(pair) != 2 or (names[0] == names[1] and None not in names):
                 raise ValueError(f"A surface needs two different variables, not {pair!r}.")
             if None not in names:
                 axes = [job.dataset.axes.one(name) for name in names]
@@ -81,16 +81,10 @@ class PartialDependence(MeanProfile):
 
     def _curves(self, job: Job, grids: Sequence[Grid], by_row: bool) -> Iterator[Curve]:
         is_of_draws = job.engine.n_outputs > len(job.outputs)
-        kept, frames = (
-            np.arange(0) if is_of_draws else self._ice_rows(job),
-            [g.frame for g in grids],
-        )
+        kept = np.arange(0) if is_of_draws else self._ice_rows(job)
+        frames = [grid.frame for grid in grids]
         n_values = len(kept) * sum(map(len, grids)) * len(job.outputs)
-        if n_values > MAX_CURVE_VALUES:
-            raise ValueError(
-                f"The ICE curves would hold {n_values:,} values, and the limit is "
-                f"{MAX_CURVE_VALUES:,}. Lower n_curves."
-            )
+        require_few_values(n_values, "The ICE curves", "n_curves")
         if not by_row:
             yield from (Curve(mean, None, ice) for mean, ice in job.engine.sweep(frames, kept))
             return

@@ -28,9 +28,7 @@ def shift_table(job: Job, first: Job, axes: Sequence[Axis]) -> pd.DataFrame:
 
 
 def _rows(job: Job, positions: Floats) -> Rows:
-    is_kept = job.dataset.weights > 0
-    if grouping := job.groupings.get("groups"):
-        is_kept &= grouping.codes == grouping.codes[job.sample.positions[0]]
+    is_kept = (job.dataset.weights > 0) & job.group_mask()
     weights = job.dataset.weights[is_kept]
     size = weights.sum() if job.dataset.has_counts else weights.sum() ** 2 / (weights @ weights)
     return Rows(positions[is_kept], weights / weights.sum(), size)

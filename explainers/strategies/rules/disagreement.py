@@ -20,8 +20,8 @@ from explainers.strategies.rules.finder import (
     MIN_SHARE,
     RuleFinder,
     RuleStrategy,
+    alpha_per_test,
     conditions_table,
-    error_rate,
 )
 
 _MIN_GAIN = 0.005
@@ -58,14 +58,12 @@ class Disagreement(RuleStrategy, IntervalStrategy, JointStrategy):
         with progress.part(0.6):
             # Rows, models, outputs.
             predicted = np.stack([job.engine.predict() for job in progress.each(jobs)], axis=1)
-        finder, noise = (
-            RuleFinder(jobs, self.variables),
-            max(j.noise_floor(predicted) for j in jobs),
-        )
+        finder = RuleFinder(jobs, self.variables)
+        noise = max(job.noise_floor(predicted) for job in jobs)
         deviations = (predicted - predicted.mean(axis=1, keepdims=True)).reshape(len(predicted), -1)
         leaves = finder.tree(deviations, Limits(self.depth, MIN_SHARE, _MIN_GAIN, noise))
         shape, differences = predicted.shape[1:], predicted - predicted[:, :1]
-        alpha = error_rate(jobs[0], self.level) / (len(leaves) * (shape[0] - 1) * shape[1])
+        alpha = alpha_per_test(jobs[0], self.level, len(leaves) * (shape[0] - 1) * shape[1])
         observed, found = _observed(jobs), []
         for leaf in leaves:
             rows = finder.halves.held_out.where(leaf.inside)

@@ -9,10 +9,10 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 
 from explainers.core.job import Job
+from explainers.core.named_columns import resolve_names, source_of
 from explainers.core.strategy import GroupedStrategy
 from explainers.data.arrays import Bools, Floats, objects
 from explainers.data.columns import Column, column_for
-from explainers.data.names import resolve
 from explainers.data.options import Names
 from explainers.stats.rules.conditions import Condition, Rule, selected
 from explainers.stats.rules.halves import Halves
@@ -20,6 +20,7 @@ from explainers.stats.rules.inputs import BinnedInput
 from explainers.stats.rules.splits import Splitter
 from explainers.stats.rules.tree import Limits, tree_rules
 from explainers.stats.rules.wording import rule_query, rule_text
+from explainers.stats.uncertainty import alpha_per_look
 
 #: The least share of the rows that a rule should hold.
 MIN_SHARE = 0.01
@@ -64,8 +65,12 @@ class Leaf(NamedTuple):
 class RuleFinder:
     """Finds rules on the sampled rows that some jobs share, and writes them into tables."""
 
-    def __init__(self, jobs: Sequence[Job], variables: Iterable[Hashable] | None) -> None:
-        self._job, self._columns = jobs[0], _columns(jobs, variables)
+    def __init__(
+        self, jobs: Sequence[Job], names: Iterable[Hashable] | None, option: str = "variables"
+    ) -> None:
+        self._job, self._columns = jobs[0], _columns(jobs, names, option)
+        #: The rows of the data that ``n`` and ``share`` are about.
+        self._is_counted = self._job.group_mask()
         self._labels = {name: x for job in jobs for name, x in job.dataset.labels.items()}
         self.halves = Halves.of(self._job.sample, self._job.rng("halves"))
         if self._job.sample.draw.counts.max() > 1:
@@ -78,14 +83,6 @@ class RuleFinder:
         rows, _, counts = self.halves.growing
         positions = self._job.sample.positions[rows]
         return Splitter([BinnedInput(one, positions, counts) for one in self._columns.values()])
-
-    @cached_property
-    def _is_counted(self) -> Bools:
-        """The rows of the data that ``n`` and ``share`` are about: all, or those of one group."""
-        grouping = self._job.groupings.get("groups")
-        if grouping is None:
-            return np.ones(len(self._job.dataset), dtype=bool)
-        return np.asarray(grouping.codes == grouping.codes[self._job.sample.positions[0]])
 
     def tree(self, targets: Floats, limits: Limits) -> list[Leaf]:
         """Return the leaves of a tree for ``targets``, of shape (n_rows, n_targets)."""
@@ -114,10 +111,10 @@ class RuleFinder:
         return [rule_query(leaf.rule, labels) for leaf in leaves]
 
 
-def error_rate(job: Job, level: float) -> float:
-    """Return the chance of a wrong claim that one group's rules may take."""
+def alpha_per_test(job: Job, level: float, n_tests: int) -> float:
+    """Return the error rate of one test, where each group of rows has ``n_tests`` of them."""
     grouping = job.groupings.get("groups")
-    return (1 - level) / (1 if grouping is None else len(grouping.labels))
+    return alpha_per_look(level, n_tests * (1 if grouping is None else len(grouping.labels)))
 
 
 def conditions_table(job: Job, leaves: Iterable[Leaf]) -> pd.DataFrame:
@@ -130,19 +127,22 @@ def conditions_table(job: Job, leaves: Iterable[Leaf]) -> pd.DataFrame:
     return table.astype({"missing": "boolean"})
 
 
-def _columns(jobs: Sequence[Job], given: Iterable[Hashable] | None) -> dict[str, Column]:
-    """Return the columns that ``variables`` names: inputs, groups of them, or any others."""
+def _columns(
+    jobs: Sequence[Job], given: Iterable[Hashable] | None, option: str
+) -> dict[str, Column]:
+    """Return the columns that an option names: inputs, groups of them, or any others."""
     datasets = [job.dataset for job in jobs]
     inputs = {name: column for data in datasets for name, column in data.schema.columns.items()}
     if given is None:
         return inputs
     if not given:
-        raise ValueError("variables is empty. Name at least one, or leave it out for all.")
-    others = {name: data.table for data in datasets for name in data.table}
-    members: dict[str, tuple[str, ...]] = {name: (name,) for name in others}
-    members |= {v.name: v.columns for data in datasets for v in data.schema.variables.values()}
-    # A name that only another compared model's data has is no mistake.
-    known = [*members, *(name for peer in jobs[0].peers for name in peer.table)]
-    asked = (resolve(name, dict.fromkeys(known)) for name in given)
-    names = dict.fromkeys(column for name in asked for column in members.get(name, ()))
-    return {name: inputs.get(name) or column_for(name, others[name][name]) for name in names}
+        raise ValueError(f"{option} is empty. Name at least one, or leave it out for all.")
+    columns: dict[str, Column] = {}
+    for name in resolve_names(given, jobs[0].peers):
+        # A name that only another compared model's data has is no mistake.
+        if (source := source_of(name, datasets)) is None:
+            continue
+        variable = source.schema.variables.get(name)
+        for one in variable.columns if variable else (name,):
+            columns[one] = inputs.get(one) or column_for(one, source.table[one])
+    return columns

@@ -19,7 +19,7 @@ from explainers.results import Result
 from explainers.results.regions import RegionsResult
 from explainers.stats.rules.tree import Limits
 from explainers.strategies.profiles.base import GridStrategy, point_keys, stacked
-from explainers.strategies.profiles.mean import MAX_CURVE_VALUES
+from explainers.strategies.profiles.mean import require_few_values
 from explainers.strategies.rules.finder import (
     Depth,
     Leaf,
@@ -77,7 +77,7 @@ class RegionalEffects(GridStrategy, SplittingStrategy):
     def compute(self, job: Job) -> Result:
         grids = self._grids(job)
         self._require_room(job, grids)
-        finder, searched = RuleFinder([job], self.split_on), _on_link_scale(job)
+        finder, searched = RuleFinder([job], self.split_on, "split_on"), _on_link_scale(job)
         predicted, weights = searched.engine.predict(), job.sample.weights
         size, back = _spread(predicted, weights), _way_back(job, searched, predicted)
         regions = []
@@ -86,24 +86,16 @@ class RegionalEffects(GridStrategy, SplittingStrategy):
             cells = grid.nearest(grid.axis.positions(job.sample.frame))
             for leaf in leaves:
                 own = weights * leaf.inside / (weights @ leaf.inside)
-                curve, shares = (
-                    np.tensordot(own, curves, 1),
-                    np.bincount(cells + 1, own, len(grid) + 1),
-                )
-                regions.append(
-                    _Region(grid, leaf, curve, shares[1:] + 0.0, explained, spread / (size or 1))
-                )
+                curve = np.tensordot(own, curves, 1)
+                shares = np.bincount(cells + 1, own, len(grid) + 1)[1:].astype(float)
+                regions.append(_Region(grid, leaf, curve, shares, explained, spread / (size or 1)))
         return _result(job, finder, regions, self._axes_table(job, grids))
 
     def _require_room(self, job: Job, grids: Sequence[Grid]) -> None:
         n_points = sum(map(len, grids))
         job.require_room(n_points * 2**self.depth, "These profiles", "Use fewer points.")
         n_values = len(job.sample) * max(map(len, grids), default=0) * len(job.outputs)
-        if n_values > MAX_CURVE_VALUES:
-            raise ValueError(
-                f"One input's ICE curves would hold {n_values:,} values, and the limit is "
-                f"{MAX_CURVE_VALUES:,}. Lower n_rows or grid_points."
-            )
+        require_few_values(n_values, "One input's ICE curves", "n_rows or grid_points")
 
     def _regions(
         self, job: Job, finder: RuleFinder, grid: Grid, curves: Floats, size: float

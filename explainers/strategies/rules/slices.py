@@ -24,8 +24,8 @@ from explainers.strategies.rules.finder import (
     Leaf,
     RuleFinder,
     RuleStrategy,
+    alpha_per_test,
     conditions_table,
-    error_rate,
 )
 
 _NUMBERS = ("loss", "rest_loss", "lower", "upper", "observed", "predicted", "expected_loss")
@@ -82,7 +82,7 @@ class WeakSlices(RuleStrategy, IntervalStrategy):
         finder, tables, totals, kept = RuleFinder([job], self.variables), [], [], []
         for scored in progress.each(outputs):
             candidates = self._candidates(job, finder, scored)
-            alpha = error_rate(job, self.level) / (max(len(candidates), 1) * len(outputs))
+            alpha = alpha_per_test(job, self.level, max(len(candidates), 1) * len(outputs))
             leaves = _confirmed(candidates, finder.halves.held_out, scored.losses.values, alpha)
             records = [_measured(leaf, finder.halves.held_out, scored, alpha) for leaf in leaves]
             names = [*_NUMBERS, "cause", *["class"] * (len(scored.names) > 1)]
