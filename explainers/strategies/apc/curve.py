@@ -93,6 +93,8 @@ class ComparisonCurve(PairStrategy, GridStrategy):
 
     Parameters
     ----------
+    variables : list, optional
+        The inputs to compare. By default, all but an exposure and those without a range.
     locate : {"through", "midpoint", "start", "within"}
         Which pairs count at a point: those whose two values lie on either side of it, whose
         midpoint is in its bin, that start in its bin, or that have both values in its bin.

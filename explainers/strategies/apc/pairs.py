@@ -152,10 +152,8 @@ class PairStrategy(IntervalStrategy):
         if self.neighbors == "forest":
             # One input at a time: threads only slow down the many small steps of a fit.
             for number, axis in enumerate(axes):
-                present, rng = (
-                    np.isfinite(axis.positions(job.sample.frame)),
-                    job.rng("pairs", axis.name),
-                )
+                present = np.isfinite(axis.positions(job.sample.frame))
+                rng = job.rng("pairs", axis.name)
                 yield number, job.forests.grow(input_of(axis)).pairs(job.sample, present, rng)
             return
         limit = MAX_NEAREST_ROWS if self.n_neighbors else MAX_ALL_PAIRS_ROWS

@@ -56,9 +56,8 @@ class Finder:
             np.array([m.axis.positions(frame) for m in lever.members]).reshape(-1, len(frame))
             for lever in levers
         ]
-        self._others = _positions(levers, job.sample.frame)[
-            :: 1 + len(job.sample) // (_OTHER_ROWS + 1)
-        ]
+        stride = 1 + len(job.sample) // (_OTHER_ROWS + 1)
+        self._others = _positions(levers, job.sample.frame)[::stride]
 
     def holds(self, rows: Ints, positions: Floats) -> Bools:
         """Ask the model itself whether variants meet the goal."""

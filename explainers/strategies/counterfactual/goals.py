@@ -75,6 +75,7 @@ class Goal:
             return None
         sizes = 2.0 ** np.arange(-200, 200)
         margins = np.concatenate([-sizes[::-1], sizes])
+        # Each round narrows the bracket by 8 bits, so the last one leaves no digit open.
         for _ in range(8):
             with np.errstate(all="ignore"), warnings_ignored():
                 gaps = predictor.to_outputs(margins[:, None])[:, 0] - self.threshold
@@ -84,10 +85,8 @@ class Goal:
             if not len(crossed):
                 return None
             at = crossed[-1]
-            margins, slope = (
-                np.linspace(margins[at], margins[at + 1], 257),
-                1.0 if gaps[at] < 0 else -1.0,
-            )
+            margins = np.linspace(margins[at], margins[at + 1], 257)
+            slope = 1.0 if gaps[at] < 0 else -1.0
         return float(margins[0]), slope
 
     @property

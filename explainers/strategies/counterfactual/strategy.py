@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
 
-from explainers.core.job import Job
+from explainers.core.job import NEIGHBOR_ROWS, Job
 from explainers.core.strategy import Strategy, register_strategy
 from explainers.data.arrays import Bools, Ints, Objects, objects
 from explainers.data.names import listing
@@ -67,7 +67,7 @@ class Counterfactual(Strategy):
     bounds: Mapping[Any, Any] | None = None
     n: PositiveInt = 3
     support: bool = True
-    n_rows: PositiveInt | None = 2000
+    n_rows: PositiveInt | None = NEIGHBOR_ROWS
 
     def request(self, cheap_rows: int, n_total: int) -> Request | None:
         # The rows that APC draws, so that the two find the same neighbors.

@@ -1,1 +1,1 @@
-"""Rankings of the variables, by permutation importance and by interaction strength."""
+"""Rankings of the variables, by the rise in loss when they are shuffled, or by interaction."""

@@ -18,7 +18,7 @@ from explainers.data.arrays import Floats, slices
 from explainers.data.options import Names
 from explainers.engines import Assignment, Engine, progress
 from explainers.model.outputs import Family
-from explainers.results import Result
+from explainers.results import ImportanceResult, Result
 from explainers.stats.loss_rises import LossRises, Shuffle
 from explainers.stats.losses import Loss, loss_for, takes_weights
 from explainers.stats.metrics import CLASS_METRICS, joint_metrics, metrics_for, unscorable
@@ -86,6 +86,10 @@ class ShuffleStrategy(IntervalStrategy):
             return self.model_copy(update={"loss": "rmse"}).compute_by_group(jobs)
         return super().compute_by_group(jobs)
 
+    def compute(self, job: Job) -> Result:
+        table = self._table(job, columns_of(job, job.ranked_variables(self.variables)))
+        return job.result(table, ImportanceResult)
+
     @abstractmethod
     def _shuffles(self, job: Job, name: str) -> Iterator[Shuffle]:
         """Yield ``n_repeats`` shuffles for a variable."""
@@ -109,10 +113,8 @@ class ShuffleStrategy(IntervalStrategy):
             spreads.append(spread)
         importance = Estimate.stacked(estimates, len(losses))
         order = ranked(importance.value.mean(axis=1), 1e-12 * np.abs(rises.baseline).max())
-        importance, spread = (
-            importance.map(itemgetter(order)),
-            np.reshape(spreads, (-1, len(losses))),
-        )
+        importance = importance.map(itemgetter(order))
+        spread = np.reshape(spreads, (-1, len(losses)))
         numbers = {"importance": importance, "std": spread[order], "baseline_loss": rises.baseline}
         keys = {"variable": [names[i] for i in order]}
         keys |= {key: [cells[name] for name in keys["variable"]] for key, cells in more.items()}

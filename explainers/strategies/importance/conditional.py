@@ -7,10 +7,9 @@ import numpy as np
 
 from explainers.core.job import Job
 from explainers.core.strategy import register_strategy
-from explainers.results import ImportanceResult, Result
 from explainers.stats.loss_rises import Shuffle
 from explainers.stats.sampler import Request
-from explainers.strategies.importance.base import ShuffleStrategy, columns_of
+from explainers.strategies.importance.base import ShuffleStrategy
 from explainers.strategies.importance.partners import draw_partners
 
 
@@ -33,10 +32,6 @@ class ConditionalImportance(ShuffleStrategy):
 
     def request(self, cheap_rows: int, n_total: int) -> Request:
         return super().request(cheap_rows, n_total)._replace(keeps_neighbors=True)
-
-    def compute(self, job: Job) -> Result:
-        table = self._table(job, columns_of(job, job.ranked_variables(self.variables)))
-        return job.result(table, ImportanceResult)
 
     def _shuffles(self, job: Job, name: str) -> Iterator[Shuffle]:
         partners = draw_partners(job, name, self.n_repeats)

@@ -35,7 +35,7 @@ class InteractionStrength(JointStrategy, GroupedStrategy):
     Parameters
     ----------
     variables : list, optional
-        The variables to rank and to form pairs from. By default, all.
+        The variables to rank and to form pairs from. By default, all but an exposure.
     max_candidates : int
         Pairs are formed among this many variables, those that interact most.
     n_rows : int or None

@@ -7,9 +7,8 @@ import numpy as np
 
 from explainers.core.job import Job
 from explainers.core.strategy import register_strategy
-from explainers.results import ImportanceResult, Result
 from explainers.stats.loss_rises import Shuffle
-from explainers.strategies.importance.base import ShuffleStrategy, columns_of
+from explainers.strategies.importance.base import ShuffleStrategy
 
 
 class Permuting(ShuffleStrategy):
@@ -42,7 +41,3 @@ class PermutationImportance(Permuting):
     """
 
     type: ClassVar[str] = "permutation"
-
-    def compute(self, job: Job) -> Result:
-        table = self._table(job, columns_of(job, job.ranked_variables(self.variables)))
-        return job.result(table, ImportanceResult)

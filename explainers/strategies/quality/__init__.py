@@ -1,1 +1,1 @@
-"""Predictions against ``y``: performance and diagnostics."""
+"""Predictions against ``y``: performance, diagnostics and fairness."""

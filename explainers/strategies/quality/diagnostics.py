@@ -11,7 +11,7 @@ from pydantic import Field, PositiveInt
 from explainers.core.intervals import IntervalStrategy
 from explainers.core.job import Job
 from explainers.core.scoring import exposure_of, with_observed
-from explainers.core.strategy import register_strategy
+from explainers.core.strategy import JointStrategy, register_strategy
 from explainers.data.arrays import Floats, Ints, Objects, objects
 from explainers.data.dataset import Dataset
 from explainers.data.grids import Grid, Spacing
@@ -30,7 +30,7 @@ _PREDICTION, _OTHER_LEVELS = "prediction", "(other levels)"
 
 
 @register_strategy
-class Diagnostics(GridStrategy, IntervalStrategy):
+class Diagnostics(GridStrategy, IntervalStrategy, JointStrategy):
     """Mean observed and predicted values among the rows nearest to each grid point of an input.
 
     ``residual`` is ``observed`` minus ``estimate``, and ``n`` counts the rows. ``std_error`` is the
@@ -71,9 +71,6 @@ class Diagnostics(GridStrategy, IntervalStrategy):
 
     def compute_together(self, jobs: Sequence[Job]) -> Result:
         return DiagnosticsResult.concat([self._along(job, jobs[0]) for job in progress.each(jobs)])
-
-    def compute(self, job: Job) -> Result:
-        return self.compute_together([job])
 
     def _along(self, job: Job, first: Job) -> Result:
         scored, observed = with_observed(job)
@@ -175,7 +172,7 @@ def _with_prediction(job: Job) -> Dataset:
 def _cells(job: Job, grid: Grid, positions: Floats) -> tuple[Ints, Objects]:
     """Return each row's bin, and the label of a last one for levels too rare to have their own."""
     cells = grid.nearest(positions)
-    if grid.note:
+    if grid.note:  # It says that the rarer levels have no point.
         return np.where(cells < 0, len(grid), cells), objects([_OTHER_LEVELS])
     if (cells < 0).any():
         job.notes.append(f"{grid.name}: rows that are far from every grid point are left out.")

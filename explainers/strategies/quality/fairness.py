@@ -153,10 +153,8 @@ class Fairness(IntervalStrategy):
         groups: dict[Any, Ints],
         in_use: float | None,
     ) -> pd.DataFrame:
-        weights, are_probabilities = (
-            job.sample.weights,
-            job.model.predictor.quantity == "probability",
-        )
+        weights = job.sample.weights
+        are_probabilities = job.model.predictor.quantity == "probability"
         cutoffs, tables = default_cutoffs(predicted, weights, are_probabilities), {}
         observed, shown = (0 * weights, ["selection_rate"]) if y is None else (y, list(RATES))
         for label, rows in groups.items():

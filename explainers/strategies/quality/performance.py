@@ -13,7 +13,7 @@ from pydantic import PositiveInt
 from explainers.core.intervals import IntervalStrategy
 from explainers.core.job import Job
 from explainers.core.scoring import ALL_CLASSES, exposure_of, folds_of, output_table, with_observed
-from explainers.core.strategy import register_strategy
+from explainers.core.strategy import JointStrategy, register_strategy
 from explainers.data.arrays import Floats, Ints
 from explainers.engines import progress
 from explainers.results import PerformanceResult, Result
@@ -52,7 +52,7 @@ class _Answers:
 
 
 @register_strategy
-class Performance(IntervalStrategy):
+class Performance(IntervalStrategy, JointStrategy):
     """Weighted metrics with their intervals, and the usual curves, on the response scale.
 
     Classes are predicted as the model itself predicts them, or from the explainer's ``cutoff``.
@@ -85,9 +85,6 @@ class Performance(IntervalStrategy):
             return results[0]
         labels = [jobs[0].groupings["groups"].labels[code] for code in sorted(by_group)]
         return PerformanceResult.of_groups(results, labels, {j.model.label: j.info for j in jobs})
-
-    def compute(self, job: Job) -> Result:
-        return self.compute_together([job])
 
     def _scored(self, answers: _Answers, rows: Ints, ambiguous: set[str]) -> Result:
         job, observed = answers.job.within(rows), answers.observed[rows]
