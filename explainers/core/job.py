@@ -178,10 +178,6 @@ class Job:
         """An engine that answers 1 where an output's class is the predicted one, and else 0."""
         return self.model.class_engine(self.sample)
 
-    def spread(self, drawn: Floats) -> Floats:
-        """Return the standard deviation over draws of what `draws` answered."""
-        return np.asarray(drawn.reshape(*drawn.shape[:-1], -1, len(self.outputs)).std(-2, ddof=1))
-
     @cached_property
     def features(self) -> Features:
         """The sampled rows as plain numbers."""

@@ -82,6 +82,11 @@ class Outputs:
         """Whether each output belongs to a label, of which a row may have any number."""
         return self.kind in ("label probability", "label score")
 
+    @property
+    def are_scores(self) -> bool:
+        """Whether the outputs only rank rows, and so are not on the scale of ``y``."""
+        return self.kind in ("score", "label score", "ranking", "hazard")
+
 
 @dataclass(frozen=True)
 class Target(Outputs):

@@ -196,7 +196,7 @@ class InteractionBreakDown(BreakDown):
         nets = candidates.net_effects(values[1:] - values[0], floor)
         by_draw = nets.reshape(len(nets), -1, len(game.job.outputs))
         rates = candidates.selection_rates(by_draw, self.interaction_preference, floor)
-        return {"draws_std_error": game.job.spread(nets), "draws_selection_rate": rates[:, None]}
+        return {"draws_std_error": by_draw.std(1, ddof=1), "draws_selection_rate": rates[:, None]}
 
 
 def _rms_changes(game: Game, obs_index: Ints, singles: Bools) -> Floats:

@@ -75,7 +75,7 @@ class Diagnostics(GridStrategy, IntervalStrategy, JointStrategy):
     def _along(self, job: Job, first: Job) -> Result:
         scored, observed = with_observed(job)
         target = job.model.predictor.target
-        if target.kind in ("score", "label score", "ranking", "hazard"):
+        if target.are_scores:
             raise ValueError(
                 "Diagnostics need probabilities, or predictions on the scale of y, and this model "
                 "gives only scores. Use model_profile() to see how they change."

@@ -71,7 +71,7 @@ class WeakSlices(RuleStrategy, IntervalStrategy):
     needs_response: ClassVar[bool] = True
 
     def compute(self, job: Job) -> Result:
-        if job.model.predictor.target.kind in ("score", "label score", "ranking", "hazard"):
+        if job.model.predictor.target.are_scores:
             raise ValueError(
                 f"Slices need each row's loss, and {job.model.label} gives only scores. Wrap a "
                 "model that gives probabilities, or predictions on the scale of y."
