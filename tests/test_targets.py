@@ -336,7 +336,7 @@ class TestLosses:
         [lambda y, p: np.mean(p - y), lambda y, p: 0, metrics.accuracy_score, lambda m, X, y: 1],
     )
     def test_one_without_a_direction_is_refused(self, given):
-        with pytest.raises(ValueError, match=r"Cannot use .* as the loss"):
+        with pytest.raises(ValueError, match=r"(?s)Cannot use .* as the loss: .*[^.]\. It must"):
             self.importances(self.REGRESSION, given)
 
 

@@ -65,8 +65,9 @@ def loss_for(
                 return _as_loss(name, metric._replace(direction=1), 0)._replace(name=name)
             return _as_loss(name, metric._replace(direction=1), best)
         return _as_loss(name, metric._replace(direction=direction), best)
+    cause = str(failure).rstrip().removesuffix(".")
     raise ValueError(
-        f"Cannot use {name} as the loss: {failure} It must take (y, predictions), or come from "
+        f"Cannot use {name} as the loss: {cause}. It must take (y, predictions), or come from "
         "scikit-learn's make_scorer or get_scorer."
     ) from failure
 
