@@ -17,12 +17,13 @@ from explainers.data.cells import factorize, take
 from explainers.data.columns import Column, LevelColumn
 from explainers.data.dataset import Dataset
 from explainers.data.random_streams import random_stream, sample_rows
+from explainers.stats.uncertainty import alpha_per_look
 
 MAX_COLUMNS = 2000
 #: Narrow data gets more rows. With the fewest, a correlation of 0.7 has an error of 0.007.
 _CELLS, _FEWEST_ROWS, _MOST_ROWS = 2_500_000, 5000, 50_000
-#: The chance that any of a table's pairs of independent columns is taken as associated.
-_FALSE_ALARM = 0.01
+#: The chance that none of a table's pairs of independent columns is taken as associated.
+_LEVEL = 0.99
 #: What may be chance is scaled to all but zero, where it still breaks the ties in a tree.
 _UNSURE = 1e-7
 
@@ -61,6 +62,7 @@ def _measure(columns: Sequence[Column], dataset: Dataset) -> Floats:
     if len(columns) < 2:
         return np.eye(len(columns))
     size = int(np.clip(_CELLS // len(columns), _FEWEST_ROWS, _MOST_ROWS))
+    # Not the `Sampler`'s rows: with a plain sample and a fixed seed, groups follow the data alone.
     rows, weights = sample_rows(dataset.weights, size, random_stream(0, "association"))
     weights = weights / weights.sum()
     counts = dataset.weights[rows] if dataset.has_counts else np.ones(len(rows))
@@ -69,8 +71,8 @@ def _measure(columns: Sequence[Column], dataset: Dataset) -> Floats:
     # Each dimension beyond that of a plain correlation explains this much by chance.
     chance = np.maximum(freedom - 1, 0) / spare
     strength = np.sqrt(_ratio(squares - chance, most - chance).clip(0, 1))
-    n_pairs = len(columns) * (len(columns) - 1) / 2
-    is_sure = chdtrc(np.maximum(freedom, 1), spare * squares.clip(0)) < _FALSE_ALARM / n_pairs
+    alpha = alpha_per_look(_LEVEL, len(columns) * (len(columns) - 1) // 2)
+    is_sure = chdtrc(np.maximum(freedom, 1), spare * squares.clip(0)) < alpha
     matrix = np.triu(np.where(is_sure, strength.round(10), _UNSURE * strength.round(6)), 1)
     return np.asarray(matrix + matrix.T + np.eye(len(columns)))
 

@@ -10,6 +10,7 @@ from explainers.stats.association import associations
 
 #: Variables form a group if every two of them are at least this strongly associated.
 STRONG = 0.7
+#: The most members that a name lists in full.
 _SPELT_OUT = 3
 
 
@@ -32,7 +33,8 @@ def cluster(
     if len(names) < 2:
         return nodes
     own = [sorted(variables[name]) for name in names]
-    columns, places = np.unique(np.array([c for part in own for c in part], object), False, True)
+    listed = np.array([column for part in own for column in part], object)
+    columns, places = np.unique(listed, return_inverse=True)
     matrix = associations(datasets, columns.tolist(), share_rows)[np.ix_(places, places)]
     starts = np.cumsum([0, *map(len, own[:-1])])
     weakest = np.minimum.reduceat(np.minimum.reduceat(matrix, starts, axis=0), starts, axis=1)

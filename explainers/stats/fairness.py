@@ -5,10 +5,10 @@ import numpy as np
 from explainers.data.arrays import Floats, Ints
 from explainers.data.sample import Sample
 from explainers.stats import scores
-from explainers.stats.metrics import RATES, Measured, measured
+from explainers.stats.metrics import POSITIVE, RATES, Measured, measured
 from explainers.stats.uncertainty import half_width
 
-_ANY, _POSITIVE = (-np.inf, np.inf), (0, np.inf)
+_ANY = (-np.inf, np.inf)
 
 
 def group_measures(
@@ -30,7 +30,7 @@ def group_measures(
         return measured(score, bounds, sample, _student_level(level, sample))
 
     if classes is None:
-        bounds = _POSITIVE if predicted.min() > 0 else _ANY
+        bounds = POSITIVE if predicted.min() > 0 else _ANY
         measures["mean_prediction"] = of_means(scores.ratio(predicted, 1, weights), bounds)
     else:
         rates = RATES if observed is not None else {"selection_rate": RATES["selection_rate"]}
@@ -40,10 +40,10 @@ def group_measures(
     if observed is not None and classes is None:
         measures["mean_residual"] = of_means(scores.ratio(y - predicted, 1, weights), _ANY)
         squares = scores.ratio(np.square(y - predicted), 1, weights)
-        measures["rmse"] = of_means(scores.root(squares), _POSITIVE)
+        measures["rmse"] = of_means(scores.root(squares), POSITIVE)
     is_mean = not kind.endswith(("score", "quantile"))
     if observed is not None and is_mean and observed.min() >= 0:
-        calibration = of_means(scores.ratio(y, predicted, weights), _POSITIVE)
+        calibration = of_means(scores.ratio(y, predicted, weights), POSITIVE)
         if np.isin(observed, (0, 1)).all() or kind == "count":
             calibration = _for_few_events(calibration, y, predicted, sample, level)
         measures["calibration"] = calibration._replace(n=sample.draw.counts.sum())
@@ -52,10 +52,10 @@ def group_measures(
 
 def _student_level(level: float, sample: Sample) -> float:
     """Return the level at which a normal interval is as wide as Student's for this sample."""
-    from scipy.special import ndtr, stdtrit
+    from scipy.special import ndtr
 
     size = 1 / np.sum(sample.weights**2 / sample.draw.counts)
-    return float(min(2 * ndtr(stdtrit(max(size - 1, 1), (1 + level) / 2)) - 1, 1 - 1e-15))
+    return float(min(2 * ndtr(half_width(level, max(size - 1, 1))) - 1, 1 - 1e-15))
 
 
 def _for_few_events(

@@ -11,7 +11,8 @@ from explainers.data.columns import Column, LevelColumn
 from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 
-_MAX_INDICATORS = 50
+#: Only this many of a column's levels, the most frequent ones, get an indicator.
+MAX_INDICATORS = 50
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def indicators(numbers: Floats, levels: Floats) -> Floats:
 def _column_features(column: Column, values: pd.Series, weights: Floats) -> Floats:
     numbers = column.to_numbers(values)
     if isinstance(column, LevelColumn) and not column.ordered:
-        block = indicators(numbers, frequent_levels(numbers, _MAX_INDICATORS))
+        block = indicators(numbers, frequent_levels(numbers, MAX_INDICATORS))
         return block[:, :1] if block.shape[1] == 2 else block
     missing = ~np.isfinite(numbers)
     if missing.all():

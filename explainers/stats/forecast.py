@@ -11,6 +11,7 @@ import pandas as pd
 from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.columns import Column, LevelColumn
 from explainers.data.schema import Schema
+from explainers.stats.features import frequent_levels
 
 _COLUMNS, _FIXED_COLUMNS, _LEVELS = 12, 6, 12
 _ROWS_AT_ONCE = 2**13
@@ -20,8 +21,7 @@ def _terms(column: Column, probe: pd.Series) -> Callable[[pd.Series], Floats]:
     """Return the function that gives a column's terms, as (n_rows, n_terms)."""
     positions = column.to_numbers(probe)
     if isinstance(column, LevelColumn):
-        codes, levels = pd.factorize(positions)
-        common = levels[np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_LEVELS]]
+        common = frequent_levels(positions[~np.isnan(positions)], _LEVELS)
         return lambda values: (column.to_numbers(values)[:, None] == common).astype(float)
     present = positions[np.isfinite(positions)]
     low, middle, high = np.quantile(present, [0, 0.5, 1]) if len(present) else (0, 0, 0)

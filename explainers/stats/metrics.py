@@ -16,7 +16,9 @@ from explainers.stats.uncertainty import Estimate, bounded_interval, row_deviati
 
 Scorer: TypeAlias = Callable[[Floats, Floats, Floats], Score]
 
-_SHARE, _POSITIVE, _SIGNED, _AT_MOST_ONE = (0, 1), (0, np.inf), (-1, 1), (-np.inf, 1)
+# The bounds that a metric can have.
+POSITIVE = (0, np.inf)
+_SHARE, _SIGNED, _AT_MOST_ONE = (0, 1), (-1, 1), (-np.inf, 1)
 _FAMILY_NAMES = {1.0: "poisson", 2.0: "gamma", 3.0: "inverse_gaussian"}
 
 
@@ -40,7 +42,7 @@ class Metric(NamedTuple):
     compute: Scorer
     direction: int = -1
     on_classes: bool = False
-    bounds: tuple[float, float] = _POSITIVE
+    bounds: tuple[float, float] = POSITIVE
     parameter: float | None = None
 
 
@@ -173,6 +175,7 @@ def metrics_for(
         return metrics
     for name, metric in metrics.items():
         if name in ("auc", "gini", "spearman"):
+            # Only the Gini index of amounts is a partial. Its exposure must be cut to each fold.
             is_by_rate = isinstance(metric.compute, partial) and isinstance(exposure, np.ndarray)
             by_row = {"exposure": np.asarray(exposure)} if is_by_rate else {}
             metrics[name] = metric._replace(compute=mean_over_folds(metric.compute, folds, by_row))

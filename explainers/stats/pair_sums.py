@@ -15,6 +15,8 @@ class PairSums:
     The standard error is clustered by row. A row affects a sum through the pairs that it starts,
     and through those in which it is the partner. As a partner it only replaces another neighbor,
     so what counts is how that pair differs from the starting row's other pairs.
+    The pairs come in batches and are not kept, so the sums are by cluster from the start, where
+    `row_deviations` takes each row's influence.
 
     Parameters
     ----------
@@ -91,13 +93,17 @@ class PairSums:
         """The estimates, with shape (n_slots, width); NaN in a slot without pairs."""
         return np.asarray(self._sums[:, :-1] / np.where(self.mass > 0, self.mass, np.nan))
 
+    def _residuals(self, ratio: Floats) -> Floats:
+        """Return each cluster's numerators, less what the ratio gives for its denominator."""
+        return np.asarray(self._by_cluster[..., :-1] - ratio * self._by_cluster[..., -1:])
+
     @property
     def estimate(self) -> Estimate:
         """The `ratio`, with the deviations that come from sampling the rows."""
         ratio, (squares, products) = self.ratio, self._squares
         if self._clusters is None:
             return Estimate(ratio)
-        residuals = self._by_cluster[..., :-1] - ratio * self._by_cluster[..., -1:]
+        residuals = self._residuals(ratio)
         by_cluster = np.square(residuals).sum(axis=0)
         by_pair = squares[:, :-1] - 2 * ratio * products[:, :-1] + ratio**2 * squares[:, -1:]
         # The correction is clipped, or rounding error in it could pass for variance.
@@ -117,8 +123,9 @@ class PairSums:
             return estimate
         # Where a few rows make up the variance, it is itself unsure. This is about the ratio of
         # Student's 97.5% quantile to the normal one, with each row as one degree of freedom
-        # in proportion to its share (Satterthwaite).
-        squares = np.square(self._by_cluster[..., :-1] - self.ratio * self._by_cluster[..., -1:])
+        # in proportion to its share (Satterthwaite). That can be a single degree, far below the
+        # range of `widening`, so this series is a shorter one.
+        squares = np.square(self._residuals(estimate.value))
         shares = squares / np.maximum(squares.sum(axis=0), np.finfo(float).tiny)
         inverse_freedom = np.square(shares).sum(axis=0)
         variance = estimate.row_variance * np.square(

@@ -9,7 +9,10 @@ from explainers.data.sample import Sample
 from explainers.stats.residual_variance import pooled_squares
 from explainers.stats.uncertainty import Estimate, cell_deviations
 
-_ENOUGH_ROWS, _ROWS_PER_KURTOSIS = 50, 200
+#: From about this many rows, a bin's own variance is used without shrinking.
+_ENOUGH_ROWS = 50
+#: With heavy tails, it takes this many rows for each unit of excess kurtosis.
+_ROWS_PER_KURTOSIS = 200
 
 
 class Bins:
@@ -29,16 +32,18 @@ class Bins:
         return np.bincount(self.cells % size, values, size)[:-1].astype(float)
 
     def effective_sizes(self) -> Floats:
+        """Return the number of equally weighted rows that each bin is worth (Kish)."""
         return self.mass**2 / np.maximum(self._sums(self._squares), np.finfo(float).tiny)
 
     def means(self, values: Floats) -> Floats:
+        """Average each column of ``values`` in each bin; NaN in an empty one."""
         weighted = values.T * self._sample.weights
         return np.column_stack([self._sums(column) / self._divisor for column in weighted])
 
     def totals(
         self, observed: Floats, predicted: Floats, exposure: Floats | float
     ) -> dict[str, Estimate]:
-        """Return actual, expected and their ratio, and the residual with its replicates."""
+        """Return actual and expected, and with replicates their ratio and the residual."""
         sample, total = self._sample, self.mass[:, None] * self._sample.draw.weights.sum()
         actual, expected = self.means(observed), self.means(predicted)
         ratio = actual / np.where((expected > 0) & (actual >= 0), expected, np.nan)
@@ -48,11 +53,13 @@ class Bins:
             return Estimate(value, cell_deviations(shares * terms, self.cells, len(value), sample))
 
         residual, relative = actual - expected, observed - ratio[self.cells] * predicted
+        # Where there is no ratio, a NaN keeps an expected value of zero from being divided by.
+        divisor = np.where(np.isfinite(ratio), expected, np.nan)
         columns = {
             "residual": estimate(residual, observed - predicted - residual[self.cells]),
             "actual": Estimate(total * actual),
             "expected": Estimate(total * expected),
-            "actual_over_expected": estimate(ratio, relative / (expected + 0 * ratio)[self.cells]),
+            "actual_over_expected": estimate(ratio, relative / divisor[self.cells]),
         }
         if isinstance(exposure, np.ndarray):
             columns["exposure"] = Estimate(total * self.means(exposure[:, None]))

@@ -9,6 +9,11 @@ from explainers.model.outputs import Family, Target
 from explainers.stats.metrics import are_rates
 from explainers.stats.rules.halves import Half, Mean
 from explainers.stats.scores import deviances, log_losses, pinball_losses
+from explainers.stats.uncertainty import half_width
+
+#: Half of `MIN_ROWS_TO_TEST`. A slice was found on that many rows, but by chance it may hold fewer
+#: of the held-out ones.
+_MIN_HELD_OUT_ROWS = 5
 
 
 class RowLosses(NamedTuple):
@@ -50,10 +55,10 @@ def _factor(mean: Mean, alpha: float) -> float:
 
     The factor is huge if one loss makes up the mean, as it is for a count of one event.
     """
-    from scipy.special import gammaincinv, ndtri
+    from scipy.special import gammaincinv
 
     # The variance is itself estimated, and so is widened as Student's t widens the normal.
-    error = float(mean.margin(alpha) / ndtri(1 - alpha / 2))
+    error = float(mean.margin(alpha) / half_width(1 - alpha))
     shape = float(np.clip(mean.value / error, 0.3, 1e6) ** 2) if error else 1e12
     return float(shape / gammaincinv(shape, alpha / 2))
 
@@ -77,13 +82,11 @@ def is_surely_higher(losses: Floats, inside: Half, outside: Half, alpha: float) 
     huge loss. Their difference, with the variance of all rows, is not misled by a few rows that
     happen to be alike.
     """
-    from scipy.special import ndtri
-
     first, second = inside.mean(losses), outside.mean(losses)
-    if min(first.size, second.size) < 5 or first.value <= second.value:
+    if min(first.size, second.size) < _MIN_HELD_OUT_ROWS or first.value <= second.value:
         return False
     both = Half._make(map(np.append, inside, outside)).mean(losses)
     error = np.sqrt(both.variance * both.size * (1 / first.size + 1 / second.size))
     margin = np.hypot(*np.log([_factor(first, alpha), _factor(second, alpha)]))
-    is_apart = first.value - second.value > ndtri(1 - alpha / 2) * error
+    is_apart = first.value - second.value > half_width(1 - alpha) * error
     return bool(is_apart and first.value * np.exp(-margin) > second.value)

@@ -24,6 +24,7 @@ from explainers.stats.rarity import Excess, excesses, positions_of
 
 #: With ``n_rows=None``, frequency weights expand to at most this many rows, or 10 times the data.
 _EXPANDED_ROWS = 100_000
+#: Of the Z-order curve: the bits of a position, the most inputs, and the rows that set its cells.
 _BITS, _SORTED_COLUMNS, _QUANTILE_ROWS = 16, 6, 5000
 _CACHE_SIZE = 4
 #: Spending this share of a sample on rare targets raises other standard errors by 5% at most.
@@ -67,6 +68,7 @@ class Sampler:
         return vars(self) | {"_cache": {}}
 
     def _cached(self, key: Any, make: Any) -> Any:
+        """Keep the latest few values of each kind, ``key[0]``. A falsy one is made again."""
         # A plan for data that has since been edited still gives an unbiased sample.
         cache = self._cache.setdefault(key[0], {})
         value = cache[key] = cache.pop(key, None) or make()

@@ -1,6 +1,6 @@
 """Measures of fit, each with the rows' influences on it, from which its error follows.
 
-Every function takes observed values, predictions and weights, and gives NaN where it is undefined.
+A measure is NaN where it is undefined. The losses of single rows, which some average, are here too.
 """
 
 from typing import NamedTuple

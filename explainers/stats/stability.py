@@ -6,7 +6,9 @@ import numpy as np
 
 from explainers.data.arrays import Floats, Ints, weighted_quantiles
 
-_BINS, _ROWS_PER_BIN, _LEAST_EXPECTED = 10, 10, 5
+_BINS, _ROWS_PER_BIN = 10, 10
+#: The rows that a bin must expect from the smaller set, as is usual for a chi-squared test.
+_LEAST_EXPECTED = 5
 
 
 class Rows(NamedTuple):
@@ -46,6 +48,7 @@ def shift_between(first: Rows, second: Rows, has_levels: bool) -> Shift:
     squares = np.square(shares[1] - shares[0])[is_tested] / pooled[is_tested]
     in_bins = chdtrc(max(shares.shape[1] - 1, 1), squares.sum() / (1 / sizes).sum())
     outside, beyond = _outside(first, second, has_levels)
+    # Two tests were looked at, so the smaller p-value is doubled (Bonferroni).
     return Shift(float(psi), outside, float(min(2 * min(in_bins, beyond), 1)))
 
 

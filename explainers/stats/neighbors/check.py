@@ -18,10 +18,13 @@ from explainers.stats.regression.search import Search
 LOW_OVERLAP = 0.1
 #: Pairs are poor if the other inputs predict this share of the variance between partners.
 POOR_SHARE = 0.06
+#: A leftover is real beyond this many standard errors, and beyond this share.
 _SURE, _NEGLIGIBLE = 3.0, 0.01
 #: About this much of what a fit absorbs is the same for near rows.
 _SMOOTH = 0.7
-_MIN_ROWS, _CHECKED_LEVELS = 20, 60
+#: With fewer rows, each one's nearest are much of the sample, and the check is skipped.
+_MIN_ROWS = 20
+_CHECKED_LEVELS = 60
 
 
 class _Series(NamedTuple):

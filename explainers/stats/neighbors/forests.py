@@ -26,7 +26,8 @@ from explainers.stats.regression.terms import Rows
 #: The law of an input is fitted on this many rows at most, and on fewer of a wide table.
 _MAX_ROWS, _MIN_ROWS, _MAX_CELLS = 20_000, 2000, 2_000_000
 _CACHE_BYTES = 64 * 2**20
-#: With this many values in some column, two equal rows are copies and no coincidence.
+#: Equal rows are copies and no coincidence if some column has this many values, and at least one
+#: for every two distinct rows.
 _CONTINUOUS = 50
 
 
@@ -114,6 +115,8 @@ class NeighborForests:
             )
         most = np.clip(_MAX_CELLS // table.shape[1], _MIN_ROWS, _MAX_ROWS)
         if len(rows) > most:
+            # Not `sample_rows`: it draws by weight, and would drop the rare rows that the sample
+            # holds, with small weights, on purpose.
             chosen = np.sort(random_stream(self._random_state, "law").permutation(len(rows))[:most])
             rows, weights = rows[chosen], weights[chosen]
         positions = {name: values[rows] for name, values in self._positions.items()}

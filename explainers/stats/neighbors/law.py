@@ -106,7 +106,8 @@ class LawFit(NamedTuple):
     @property
     def fits(self) -> list[Fit]:
         """The fits of the location, the classes and the spread, as far as u has them."""
-        location, spread = self.shapes[0][-2:] if self.shapes else (None, None)
+        chosen = self.shapes[0] if self.shapes else None
+        location, spread = (chosen.location, chosen.spread) if chosen else (None, None)
         return [fit for fit in (location, self.classes, spread) if fit is not None]
 
 
@@ -227,6 +228,7 @@ def _smoothed(search: Search, fit: Fit, rng: np.random.Generator) -> Fit:
 
 
 def _spread(search: Search, location: Fit, family: Spread) -> Fit:
+    """Search for the terms of the spread around a location."""
     fit = search.fit(family)
     if location.estimate.is_exact:
         return fit
@@ -251,4 +253,5 @@ def _limits(spread: Fit) -> tuple[float, float]:
 
 
 def _price(fit: Fit | None, threshold: float) -> float:
+    """Return what the criterion charges for the terms of a fit."""
     return 0 if fit is None else fit.criterion(threshold) - fit.estimate.deviance

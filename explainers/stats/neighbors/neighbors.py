@@ -184,6 +184,7 @@ class Neighbors:
 
     @cached_property
     def _drawn(self) -> Floats:
+        """The weight of each leaf, as its rows were drawn."""
         ids = self.matching.ids
         weights = np.tile(self.sample.unexpanded_weights, len(ids))
         return np.asarray(np.bincount(ids.ravel(), weights), float)

@@ -171,6 +171,7 @@ class Candidates:
 
 
 def _largest(values: np.ndarray, count: int) -> np.ndarray:
+    """Return the places of the largest values, the largest first; ties keep their order."""
     if len(values) > 8 * count:
         best = np.flatnonzero(values >= np.partition(values, -count)[-count])
         return best[np.argsort(-values[best], kind="stable")[:count]]

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explainers.data.arrays import Bools, Floats, Ints
-from explainers.stats.features import frequent_levels
+from explainers.stats.features import MAX_INDICATORS, frequent_levels
 from explainers.stats.regression.terms import Proposals, Rows, Term, standardize
 
-_MAX_INDICATORS = 50
+#: The cosines of a rank along which `Inputs.dependence` looks.
 _N_WAVES = 6
+#: The least share of the rows that makes one value a point mass.
 _POINT_MASS = 0.1
 _PROPOSAL_BYTES = 32 * 2**20
 #: The quantiles of a standard normal variable at which a column is mapped to it.
@@ -128,7 +129,7 @@ class Inputs:
         column, positions = Term.column(name), self.positions[name]
         present = np.isfinite(positions)
         if is_unordered:
-            levels = frequent_levels(positions, _MAX_INDICATORS)
+            levels = frequent_levels(positions, MAX_INDICATORS)
             if len(levels) > 2:
                 filled = Term.of("other", lambda x: np.nan_to_num(x, nan=-1), column)
                 self.levels[name] = Levels(

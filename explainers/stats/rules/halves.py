@@ -6,10 +6,15 @@ import numpy as np
 
 from explainers.data.arrays import Bools, Floats, Ints
 from explainers.data.sample import Sample
+from explainers.stats.uncertainty import half_width
 
 
 class Mean(NamedTuple):
-    """The weighted mean of each column of some values."""
+    """The weighted mean of each column of some values.
+
+    Unlike an `Estimate` it has no replicates, but the skewness and the size of its own rows, which
+    the interval of a small leaf needs.
+    """
 
     value: Floats
     variance: Floats  #: of the mean
@@ -18,11 +23,10 @@ class Mean(NamedTuple):
 
     def margin(self, alpha: float) -> Floats:
         """Return the half-width of Student's interval, which misses with probability ``alpha``."""
-        from scipy.special import stdtrit
-
+        # This is only where a variance exists. Callers decide how many rows support a claim.
         if self.size < 2:
             return np.full_like(self.value, np.inf)
-        return np.asarray(stdtrit(self.size - 1, 1 - alpha / 2) * np.sqrt(self.variance))
+        return np.asarray(half_width(1 - alpha, self.size - 1) * np.sqrt(self.variance))
 
     def interval(self, alpha: float) -> tuple[Floats, Floats]:
         """Return Student's interval, longer on the side of a long tail (by Cornish and Fisher)."""
@@ -30,12 +34,13 @@ class Mean(NamedTuple):
         if self.size < 2:
             return -margin, margin
         error = np.sqrt(self.variance)
+        # The term for an estimated variance, (2 t² + 1) / 6. For a known one, as in the band of
+        # the diagnostics, it is (z² - 1) / 6.
         shift = (
             self.skewness * (2 * margin**2 + self.variance) / (6 * np.where(error > 0, error, 1))
         )
-        return self.value - margin + np.minimum(shift, 0), self.value + margin + np.maximum(
-            shift, 0
-        )
+        lower, upper = self.value - margin, self.value + margin
+        return lower + np.minimum(shift, 0), upper + np.maximum(shift, 0)
 
 
 class Half(NamedTuple):
@@ -45,9 +50,13 @@ class Half(NamedTuple):
     weights: Floats
     counts: Floats  #: how many observations each row is
 
+    def take(self, chosen: Bools | Ints) -> "Half":
+        """Keep some rows, given by their places in this half."""
+        return Half._make(field[chosen] for field in self)
+
     def where(self, is_kept: Bools) -> "Half":
         """Keep the rows that are marked; ``is_kept`` has an entry for each row of the sample."""
-        return Half._make(field[is_kept[self.rows]] for field in self)
+        return self.take(is_kept[self.rows])
 
     @property
     def squares(self) -> Floats:

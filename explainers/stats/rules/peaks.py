@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from explainers.data.arrays import Bools, Floats, Ints
+from explainers.data.grouping import MIN_ROWS_TO_TEST
 from explainers.stats.rules.conditions import Condition, Rule
 from explainers.stats.rules.halves import Half
 from explainers.stats.rules.inputs import merged_rule
 from explainers.stats.rules.splits import Split, Splitter, is_enough, row_terms
 
-MIN_ROWS = 10
 #: The paths that are extended after one step, and after two.
 _BEAM = (16, 3)
+#: How many of the best paths are polished, and kept, after each step.
 _POLISHED = 3
 #: A rule that holds more than this share is narrowed, if a part of it is higher by this much score.
 _BROAD, _NARROWING = 0.1, 7.0
@@ -41,8 +42,7 @@ def peaks(
     def search_in(rows: Ints) -> _Search | None:
         if not len(rows) or not np.ptp(target[half.rows[rows]]):
             return None
-        own = Half._make(field[rows] for field in half)
-        return _Search(splitter, own, rows, target, max(min_share, 1e-9) * total)
+        return _Search(splitter, half.take(rows), rows, target, max(min_share, 1e-9) * total)
 
     left = np.arange(len(half.rows))
     while (search := search_in(left)) and (best := search.best(depth)):
@@ -89,7 +89,7 @@ class _Search:
         """Return the squared z of the rows' mean against that of the rest, with its sign."""
         share = sums[0] / self._total[0]
         variance = sums[1] * (1 - 2 * share) + self._total[1] * share**2
-        is_allowed = is_enough(sums, self._min_weight, MIN_ROWS) & (share <= 0.9)
+        is_allowed = is_enough(sums, self._min_weight, MIN_ROWS_TO_TEST) & (share <= 0.9)
         scores = np.full(share.shape, -np.inf)
         return np.asarray(np.divide(sums[2] * abs(sums[2]), variance, out=scores, where=is_allowed))
 

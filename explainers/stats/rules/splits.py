@@ -13,7 +13,7 @@ from explainers.stats.rules.inputs import MISSING, RARE, BinnedInput
 
 #: Takes sums over rows, laid out along the first axis as `row_terms` are, and returns a
 #: chi-square statistic; minus infinity where those rows will not do.
-Score: TypeAlias = Callable[[Floats], Floats]
+SplitScorer: TypeAlias = Callable[[Floats], Floats]
 
 MAX_LISTED_LEVELS = 15
 #: Nearby thresholds give nearly the same split, so a number offers about this many distinct ones.
@@ -53,7 +53,7 @@ class Splitter:
                 self._blocks.append((at, codes, max(inputs[i].n_bins for i in at), is_ordered))
 
     def splits(
-        self, rows: Ints, terms: Floats, score: Score, with_intervals: bool = False
+        self, rows: Ints, terms: Floats, score: SplitScorer, with_intervals: bool = False
     ) -> list[Split]:
         """Return the best splits of each input, the best first; ``terms`` are those of ``rows``."""
         found, choice = [], 2 * np.log(max(len(self.inputs), 1))
@@ -72,7 +72,7 @@ class Splitter:
         return np.asarray(split.bins[self.inputs[split.input].codes[rows]])
 
     def conditions(
-        self, split: Split, rows: Ints, terms: Floats, score: Score, slack: float
+        self, split: Split, rows: Ints, terms: Floats, score: SplitScorer, slack: float
     ) -> list[Condition]:
         """Put a split in the user's values.
 
@@ -135,7 +135,7 @@ def _run_ends(n_bins: int, is_interval: bool) -> tuple[Ints, Ints]:
 
 
 def _runs(
-    sums: Floats, score: Score, with_intervals: bool
+    sums: Floats, score: SplitScorer, with_intervals: bool
 ) -> Iterator[tuple[Floats, Floats, Bools]]:
     """Yield each ordered input's best threshold, and its best interval: score, cost and bins."""
     n_inputs, width = sums.shape[1:]
@@ -163,7 +163,7 @@ def _runs(
         yield scores[each, best], costs[each, best], bins
 
 
-def _subsets(sums: Floats, score: Score) -> Iterator[tuple[Floats, Floats, Bools]]:
+def _subsets(sums: Floats, score: SplitScorer) -> Iterator[tuple[Floats, Floats, Bools]]:
     """Yield each unordered input's best set of levels: score, cost and bins.
 
     With levels sorted by their mean, the best set for one target is a run from either end.

@@ -13,6 +13,7 @@ from explainers.stats.rules.halves import Half
 from explainers.stats.rules.inputs import merged_rule, opposite
 from explainers.stats.rules.splits import Split, Splitter, is_enough, row_terms
 
+#: The smallest leaf. It limits growth, where `MIN_ROWS_TO_TEST` limits what is claimed.
 _MIN_ROWS = 5
 _MAX_TARGETS = 6
 
@@ -60,7 +61,7 @@ class _Node:
     rows: Ints
 
     def __post_init__(self) -> None:
-        own = Half._make(field[self.rows] for field in self.half)
+        own = self.half.take(self.rows)
         targets = self.targets[self.rows]
         centred = targets - np.average(targets, axis=0, weights=own.weights)
         self.terms = row_terms(own, centred)
