@@ -1,14 +1,16 @@
 """Spreading model calls over threads, processes or a cluster, through joblib."""
 
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cache
 from itertools import chain, islice
+from threading import Thread
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -193,17 +195,36 @@ def _n_threads() -> int:
 def on_threads(function: Callable[[Task], Answer], tasks: Sequence[Task]) -> Iterator[Answer]:
     """Run the package's own work, which releases the GIL, on as many threads as are allowed.
 
-    These tasks take milliseconds, and joblib checks for results only every 10 ms.
+    These tasks take milliseconds. joblib checks for results only every 10 ms, and even a thread
+    pool would add a third to a small call, so the calling thread takes tasks as well.
     """
-    n_threads = min(len(tasks), _n_threads())
+    n_threads = min(len(tasks), _n_threads()) if len(tasks) > 1 else 1
     if n_threads <= 1:
         yield from map(function, tasks)
         return
-    pool = ThreadPoolExecutor(n_threads)
+    answers = deque(Future[Answer]() for _ in tasks)
+    waiting = deque(zip(answers, tasks, strict=True))
+
+    def work(until: Callable[[], bool]) -> None:
+        while not until():
+            try:
+                answer, task = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                answer.set_result(function(task))
+            except Exception as error:
+                answer.set_exception(error)
+
+    threads = [Thread(target=work, args=[lambda: False]) for _ in range(n_threads - 1)]
     try:
-        yield from pool.map(function, tasks)
-    except BaseException:
-        # Ctrl-C does not wait for the tasks that are under way.
-        pool.shutdown(wait=False, cancel_futures=True)
-        raise
-    pool.shutdown()
+        for thread in threads:
+            thread.start()
+        while answers:
+            work(until=answers[0].done)
+            yield answers.popleft().result()
+    finally:
+        # Ctrl-C does not wait for the other threads' tasks that are under way.
+        waiting.clear()
+    for thread in threads:
+        thread.join()
