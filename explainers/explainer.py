@@ -59,7 +59,8 @@ class Explainer(Verbs):
         cannot serve the model is an error. Forcing a fast one also declares that any pipeline
         step of your own treats columns one by one, which is then checked by trial.
     random_state : int or None
-        The seed of every sample. None draws one now, which each result records in ``.info``.
+        The seed of samples, shuffles and draws. None picks one now, which each result records in
+        ``.info``. Grids and groups of variables do not depend on it.
     n_jobs : int, optional
         Workers for calls to the model, through joblib: by default one. The package's own
         kernels use all cores unless this says otherwise.

@@ -270,3 +270,9 @@ class TestCurves:
     def test_unordered_levels_have_no_curve(self):
         with pytest.raises(ValueError, match="No range for 'colour'"):
             Explainer(mixed_model(), mixed_table()).model_profile("apc_curve", variables="colour")
+
+
+def test_the_rows_of_a_transition_do_not_depend_on_how_its_input_is_spelt():
+    explainer = Explainer(lambda rows: rows.a * rows.b, normal_table(2500, "ab"))
+    result = explainer.model_profile("apc", variables="A", transition={"a": (0, 1)})
+    assert next(iter(result.info.values())).n_rows == 2500

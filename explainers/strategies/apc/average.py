@@ -11,7 +11,7 @@ from explainers.core.job import Job
 from explainers.core.strategy import register_strategy
 from explainers.data.arrays import Floats, Ints
 from explainers.data.axes import MAX_LEVELS, Axis
-from explainers.data.names import listing
+from explainers.data.names import listing, spelling
 from explainers.data.options import Names, Values
 from explainers.engines import progress
 from explainers.results import APCResult, Result
@@ -102,7 +102,8 @@ class AveragePredictiveComparison(PairStrategy):
 
     def request(self, cheap_rows: int, n_total: int) -> Request:
         request = super().request(cheap_rows, n_total)
-        needs_pairs = not self.transition or set(self.variables or ()) - set(self.transition)
+        stepped = set(map(spelling, self.transition or ()))
+        needs_pairs = not stepped or set(map(spelling, self.variables or ())) - stepped
         is_given = "n_rows" in self.model_fields_set
         return request if needs_pairs or is_given else request._replace(n_rows=_TRANSITION_ROWS)
 
