@@ -37,14 +37,15 @@ _LOG_ODDS = {
     "GradientBoostingClassifier",
     "HistGradientBoostingClassifier",
 }
-#: Wrappers that return their members' scores and probabilities, for two classes or per label.
+#: How the names begin of wrappers that return their members' scores and probabilities, for two
+#: classes or per label.
 _DELEGATING = (
     "RFE",
     "SelfTraining",
     "FixedThreshold",
     "TunedThreshold",
     "OneVsRest",
-    "ClassifierCh",
+    "ClassifierChain",
 )
 
 

@@ -121,7 +121,7 @@ class Parts:
         width: int,
     ) -> Member:
         call = adapter.predict if adapter.link is None else adapter.margin
-        predict = partial(_after, hand_on, call)
+        predict = partial(chained, hand_on, call)
         width = width or np.size(predict(self.rows.iloc[:1].copy()))
         columns = None
         try:
@@ -168,7 +168,8 @@ def _handed_on(positions: Ints, names: list[Hashable], takes_arrays: bool, rows:
     return rows.take(positions, axis=1).set_axis(names, axis=1)
 
 
-def _after(first: Callable[[Any], Any], then: Callable[[Any], Any], rows: Any) -> Any:
+def chained(first: Callable[[Any], Any], then: Callable[[Any], Any], rows: Any) -> Any:
+    """Apply one function, and then another."""
     return then(first(rows))
 
 
@@ -176,7 +177,7 @@ def encoding_through(
     encoding: Encoding, convert: Callable[[Any], Any], sources: dict[Hashable, Any] | Untraced
 ) -> Encoding:
     """Encode rows after ``convert``; ``sources`` has the raw column behind each that it gives."""
-    inner, transform = encoding.sources, partial(_after, convert, encoding.transform)
+    inner, transform = encoding.sources, partial(chained, convert, encoding.transform)
     if isinstance(sources, Untraced):
         is_inner_worse = isinstance(inner, Untraced) and inner.is_users_code
         return Encoding(inner if is_inner_worse else sources, transform)
@@ -199,7 +200,7 @@ def seen_through(
             if id(encoding) not in encodings:
                 encodings[id(encoding)] = encoding_through(encoding, convert, sources)
             encoding = encodings[id(encoding)]
-        return replace(part, predict=partial(_after, convert, part.predict), encoding=encoding)
+        return replace(part, predict=partial(chained, convert, part.predict), encoding=encoding)
 
     return moved(whole)
 

@@ -27,6 +27,7 @@ from sklearn.utils import _safe_indexing
 from explainers.model import Encoding, Floats, LinearTerms, UnreadableModel
 
 from ..codebook import Codebook
+from .parts import chained
 from .sources import blocks_of, trace, unknown_steps, untraced
 
 SCALERS = (
@@ -109,7 +110,7 @@ def multiply_out(
         raise
     except Exception as error:
         raise UnreadableModel(f"multiplying out the pipeline raised {error!r}") from error
-    encode = partial(_encode_after, convert, whole.encode)
+    encode = partial(chained, convert, whole.encode)
     return Encoding(untraced(others) or whole.sources, encode), whole.times(model)
 
 
@@ -128,11 +129,10 @@ def _expand(steps: Sequence[Any], sources: list[Any], rows: Any) -> Polynomials:
     if after and type(after[0]) in (compose.ColumnTransformer, pipeline.FeatureUnion):
         whole = _side_by_side(after.pop(0), sources, rows)
     else:
-        terms: list[_Term] = [(column,) for column in range(len(sources))]
-        whole = Polynomials(sources, _as_floats, terms, sparse.eye_array(len(terms), format="csc"))
+        whole = _uncombined(sources, _as_floats)
     for step in after:
         whole = _through(step, whole)
-    return whole._replace(encode=partial(_encode_after, before, whole.encode))
+    return whole._replace(encode=partial(chained, before, whole.encode))
 
 
 def _flattened(step: Any) -> list[Any]:
@@ -153,8 +153,10 @@ def _as_floats(rows: Any) -> Floats:
     return Codebook().encode(rows)
 
 
-def _encode_after(before: Callable[[Any], Any], encode: Callable[[Any], Any], rows: Any) -> Any:
-    return encode(before(rows))
+def _uncombined(sources: list[Any], encode: Callable[[Any], Floats]) -> Polynomials:
+    """Describe output columns that are the encoded columns themselves."""
+    terms: list[_Term] = [(column,) for column in range(len(sources))]
+    return Polynomials(sources, encode, terms, sparse.eye_array(len(terms), format="csc"))
 
 
 def _side_by_side(step: Any, sources: list[Any], rows: Any) -> Polynomials:
@@ -171,7 +173,7 @@ def _side_by_side(step: Any, sources: list[Any], rows: Any) -> Polynomials:
         own = sources if positions is None else [sources[at] for at in positions]
         shift = sum(len(block.sources) for block in blocks)
         blocks.append(block := _block(part, own, select(rows), positions))
-        encoders.append(partial(_encode_after, select, block.encode))
+        encoders.append(partial(chained, select, block.encode))
         terms += [tuple(shift + column for column in term) for term in block.terms]
     weights = sparse.block_diag([block.weights for block in blocks], format="csc")
     sources = [source for block in blocks for source in block.sources]
@@ -182,10 +184,8 @@ def _block(part: Any, sources: list[Any], rows: Any, positions: Any) -> Polynomi
     if positions is None or len(positions) > 1:
         return _expand([part], sources, rows)
     # Whatever a step makes of one column depends on that alone.
-    encode = partial(_encode_after, partial(_apply, _flattened(part)), _as_floats)
-    width = encode(rows).shape[1]
-    identity = sparse.eye_array(width, format="csc")
-    return Polynomials(sources * width, encode, [(i,) for i in range(width)], identity)
+    encode = partial(chained, partial(_apply, _flattened(part)), _as_floats)
+    return _uncombined(sources * encode(rows).shape[1], encode)
 
 
 def _columns(step: Any, positions: list[int] | None, rows: Any) -> Any:

@@ -32,7 +32,7 @@ from .members import FORESTS, family_of, members_of, precision_of, steps_of
 from .parts import Parts, by_rows, with_exact_ends
 from .polynomials import SCALERS, affine_map
 
-#: Final estimators that are continuous, or that round their input far more coarsely than we do.
+#: Final estimators that are continuous, or that round their input far more coarsely than an engine.
 _STEADY = (*FORESTS, "GradientBoosting", "MLP", "SVR", "SVC")
 
 

@@ -29,7 +29,8 @@ _CELLS_PER_CALL = 2**14
 _TIMED_CELLS = 2**18
 
 
-def _chunks(n_rows: int, width: int) -> list[slice]:
+def call_chunks(n_rows: int, width: int) -> list[slice]:
+    """Cut rows of ``width`` cells into those of single calls to a model."""
     return slices(n_rows, min(CALL_ROWS, CALL_CELLS // width))
 
 
@@ -39,7 +40,7 @@ def _predict_all(predict: Callable[[Any], Floats], inputs: Iterable[Any], count:
 
 def predict_frame(predict: Callable[[pd.DataFrame], Floats], frame: pd.DataFrame) -> Floats:
     """Predict a frame of any length, a chunk at a time."""
-    chunks = _chunks(*frame.shape)
+    chunks = call_chunks(*frame.shape)
     frames = (frame.iloc[chunk].reset_index(drop=True) for chunk in chunks)
     return _predict_all(predict, frames, len(chunks))
 
@@ -53,7 +54,7 @@ def predict_distinct(
 ) -> Floats:
     """Predict each distinct altered row only once; ``build`` makes the input for ``predict``."""
     examples, groups = altered_rows.distinct(altered)
-    chunks = _chunks(len(examples), width)
+    chunks = call_chunks(len(examples), width)
     inputs = (build(altered.take(examples[chunk])) for chunk in chunks)
     return _predict_all(predict, inputs, len(chunks))[groups]
 

@@ -11,6 +11,7 @@ from explainers.engines.changed_sums import ChangedSums, splitter
 from explainers.engines.encoded import Encoder
 from explainers.engines.engine import Swept
 from explainers.engines.replacements import Change
+from explainers.model import LinearTerms
 
 #: With fewer terms, one matrix product over all of them sweeps faster.
 MANY_TERMS = 100
@@ -22,18 +23,16 @@ class ChangedTerms(ChangedSums):
 
     Parameters
     ----------
+    form : LinearTerms
+        With offsets among its terms.
     factors : ndarray of shape (n_terms, highest_order)
-        Each term's encoded columns, padded with -1.
-    weights : ndarray of shape (n_terms, n_margins)
-    intercept : ndarray of shape (n_margins,)
+        The form's factors, padded with -1.
     """
 
-    def __init__(
-        self, matrix: Floats, encoder: Encoder, factors: Ints, weights: Floats, intercept: Floats
-    ) -> None:
+    def __init__(self, matrix: Floats, encoder: Encoder, form: LinearTerms, factors: Ints) -> None:
         super().__init__(matrix)
-        self._encoder, self._intercept = encoder, intercept
-        self._factors, self._weights = factors, weights
+        self._encoder, self._intercept = encoder, form.intercept
+        self._factors, self._weights = factors, form.coefficients
         self._sources = np.append(encoder.sources, -1)[factors]
         self._readers: dict[int, list[int]] = {}
         for term, sources in enumerate(self._sources.tolist()):
@@ -127,9 +126,8 @@ class ChangedTerms(ChangedSums):
                 weights, keep = np.eye(1, len(rest))[0], np.arange(1, len(rest))
             means, curves = [], []
             for chunk in slices(len(points), 8 * _CHUNK_CELLS // max(rest.size, len(terms))):
-                of_points = self._cells(replacements, points[chunk], terms, is_replaced).prod(
-                    axis=2
-                )
+                cells = self._cells(replacements, points[chunk], terms, is_replaced)
+                of_points = cells.prod(axis=2)
                 margins = rest + of_rows @ (of_points[:, :, None] * self._weights[terms])
                 outputs = self._encoder.to_outputs(margins)
                 means.append(weights @ outputs)

@@ -8,7 +8,7 @@ import pandas as pd
 from explainers.data.arrays import Bools, Floats, Ints, slices
 from explainers.data.observations import Observations
 from explainers.engines import progress
-from explainers.engines.engine import Assignment, Engine, NonFiniteEncodedRows, Swept
+from explainers.engines.engine import Assignment, Engine, Swept, require_finite
 from explainers.engines.merging import Apart
 
 #: The most outputs of all parts that are held at once, if a mean needs them row by row.
@@ -27,10 +27,7 @@ class ComposedEngine(Engine):
         return progress.each(self._engines)
 
     def _combine(self, answers: Iterable[Floats]) -> Floats:
-        outputs = self._whole.combine(answers)
-        if not np.isfinite(outputs).all():
-            raise NonFiniteEncodedRows("The model gave NaN or infinity for some altered rows.")
-        return outputs
+        return require_finite(self._whole.combine(answers))
 
     def _windows(self, count: int, rows_in_each: int) -> Iterator[slice]:
         return progress.each(slices(count, self._window // rows_in_each))

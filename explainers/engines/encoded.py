@@ -12,7 +12,7 @@ from explainers.data.sample import Sample
 from explainers.data.schema import Schema
 from explainers.engines.altered_rows import AlteredRows
 from explainers.engines.black_box import predict_distinct
-from explainers.engines.engine import NonFiniteEncodedRows
+from explainers.engines.engine import require_finite
 from explainers.engines.replacements import Altered
 from explainers.engines.stacking import StackingEngine
 from explainers.engines.trial import Trial, tried
@@ -70,10 +70,7 @@ class Encoder:
 
     def to_outputs(self, margins: Floats) -> Floats:
         """Turn margins into outputs, which must be finite."""
-        outputs = self.predictor.to_outputs(margins)
-        if not np.isfinite(outputs).all():
-            raise NonFiniteEncodedRows("The model gave NaN or infinity for some altered rows.")
-        return outputs
+        return require_finite(self.predictor.to_outputs(margins))
 
     def to_output_changes(self, changes: Floats) -> Floats:
         """Turn changes in the margins of an additive model into changes in its outputs."""

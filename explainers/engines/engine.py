@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from explainers.data.arrays import Bools, Floats, Ints
@@ -17,6 +18,13 @@ MAX_ENUMERATED_VARIABLES = 8
 
 class NonFiniteEncodedRows(NonFinitePredictions):
     """Encoded rows gave NaN or infinity. Only the black box can say which raw rows they are."""
+
+
+def require_finite(outputs: Floats) -> Floats:
+    """Return the outputs of an engine that works from structure, if all are finite."""
+    if not np.isfinite(outputs).all():
+        raise NonFiniteEncodedRows("The model gave NaN or infinity for some altered rows.")
+    return outputs
 
 
 class Assignment(NamedTuple):

@@ -32,14 +32,20 @@ class SplitTerms:
     A term over k raw columns becomes 2**k pieces. Each piece is the product of a part that depends
     only on the background row and a part that depends only on the replacement. Each case uses
     exactly one piece of each term, so the margins of all rows and cases are one matrix product.
+
+    Attributes
+    ----------
+    form : LinearTerms
+        The model's terms, and then one for each offset, with a coefficient of 1 in every margin.
+    coefficients : ndarray of shape (n_pieces, n_margins)
     """
 
     def __init__(self, form: LinearTerms, encoder: Encoder) -> None:
-        self.form, self.encoder = form, encoder
-        self.intercept = form.intercept
         offsets = range(encoder.n_model_columns, len(encoder.sources))
         factors = [*form.factors, *((column,) for column in offsets)]
-        self._weights = np.vstack([form.coefficients, np.ones((len(offsets), len(form.intercept)))])
+        weights = np.vstack([form.coefficients, np.ones((len(offsets), len(form.intercept)))])
+        self.form, self.encoder = LinearTerms(form.intercept, weights, factors), encoder
+        self.intercept = form.intercept
         self._factors = _padded(factors)
         sources = encoder.sources.tolist()
         raw = [sorted({sources[column] for column in term} - {-1}) for term in factors]
@@ -60,16 +66,20 @@ class SplitTerms:
         self._reads_row = np.array([bool(columns) for columns in row_factors])
         self._replaced = _padded([replaced for _, replaced, _ in pieces])
         self._kept = _padded([kept for _, _, kept in pieces])
-        self.coefficients = self._weights[[term for term, _, _ in pieces]]
+        self.coefficients = weights[[term for term, _, _ in pieces]]
 
     def predict(self, encoded: Floats) -> Floats:
         """Predict encoded rows."""
-        margins = self.intercept + _products(encoded, self._factors) @ self._weights
+        margins = self.intercept + _products(encoded, self._factors) @ self.form.coefficients
         return self.encoder.to_outputs(margins)
 
     def changed(self, encoded: Floats) -> ChangedTerms:
         """Prepare to change a few columns of encoded rows."""
-        return ChangedTerms(encoded, self.encoder, self._factors, self._weights, self.intercept)
+        return ChangedTerms(encoded, self.encoder, self.form, self._factors)
+
+    def walks(self, encoded: Floats, schema: Schema) -> LinearWalks:
+        """Prepare for walks that start at encoded rows."""
+        return LinearWalks(encoded, self.encoder, self.form, self._factors, schema)
 
     def row_parts(self, encoded: Floats) -> Floats:
         """Return the part of each piece that depends on the background row, where there is one."""
@@ -113,6 +123,7 @@ class SplitTerms:
 
 
 def _padded(groups: list[tuple[int, ...]]) -> Ints:
+    """Stack groups of columns as rows, filled up with -1."""
     width = max(1, *map(len, groups), 0)
     return np.array([(*group, *[-1] * (width - len(group))) for group in groups]).reshape(-1, width)
 
@@ -181,7 +192,7 @@ class LinearEngine(EncodedEngine):
 
     @cached_property
     def _walks(self) -> LinearWalks:
-        return LinearWalks(self.terms.form, self.encoder, self.schema, self.matrix)
+        return self.terms.walks(self.matrix, self.schema)
 
     def walk(self, observations: Observations, obs_index: Ints, rows: Ints, ranks: Ints) -> Floats:
         summed = self._walks.predict(self.prepared(observations).matrix, obs_index, rows, ranks)

@@ -29,14 +29,18 @@ class _Terms(NamedTuple):
 
 
 class LinearWalks:
-    """Answers `Engine.walk` for one encoded background, without building the rows on the way."""
+    """Answers `Engine.walk` for one encoded background, without building the rows on the way.
+
+    ``form`` has the offsets among its terms, and ``factors`` are its own, padded with -1.
+    """
 
     def __init__(
-        self, form: LinearTerms, encoder: Encoder, schema: Schema, background: Floats
+        self, background: Floats, encoder: Encoder, form: LinearTerms, factors: Ints, schema: Schema
     ) -> None:
         self._encoder, self._background = encoder, background
         self._shape = len(form.intercept), len(schema.variables)
-        groups = _by_variables(form, encoder, schema)
+        # A constant never changes, so any variable can own it.
+        groups = _by_variables(form, factors, np.append(schema.owners, 0)[encoder.sources])
         self._main_effects = [terms for terms in groups if len(terms.variables) == 1]
         self._interactions = [terms for terms in groups if len(terms.variables) > 1]
         self._row_effects = self._effects(background)
@@ -78,25 +82,16 @@ class LinearWalks:
         return self._encoder.to_outputs(margins.T)
 
 
-def _by_variables(form: LinearTerms, encoder: Encoder, schema: Schema) -> list[_Terms]:
-    """Group the terms, offsets included, by the variables that they read."""
-    offsets = range(encoder.n_model_columns, len(encoder.sources))
-    factors = [*form.factors, *((column,) for column in offsets)]
-    coefficients = np.vstack([form.coefficients, np.ones((len(offsets), len(form.intercept)))])
-    # A constant never changes, so any variable can own it.
-    owners = np.append(schema.owners, 0)[encoder.sources]
-    columns = np.full((len(factors), max(map(len, factors), default=0)), -1)
+def _by_variables(form: LinearTerms, factors: Ints, owners: Ints) -> list[_Terms]:
+    """Group the terms by the variables that they read; ``owners`` has each encoded column's."""
     numbers, groups = defaultdict(list), []
-    for term, own in enumerate(factors):
-        columns[term, : len(own)] = own
+    for term, own in enumerate(form.factors):
         numbers[tuple(sorted({int(owners[column]) for column in own})) or (0,)].append(term)
     for variables, terms in numbers.items():
         for chunk in slices(len(terms), _TERMS_AT_ONCE):
-            read = columns[terms[chunk]]
+            read, coefficients = factors[terms[chunk]], form.coefficients[terms[chunk]]
             is_own = owners[read] == np.array(variables)[:, None, None]
-            groups.append(
-                _Terms(variables, np.where(is_own, read, -1), coefficients[terms[chunk]].T)
-            )
+            groups.append(_Terms(variables, np.where(is_own, read, -1), coefficients.T))
     return groups
 
 

@@ -26,7 +26,7 @@ Replacements = TypeVar("Replacements")
 class StackingEngine(Engine, Generic[Replacements]):
     """An engine that needs only to predict a list of altered rows.
 
-    A subclass implements `prepare` and `predict_altered`, and overrides the other
+    A subclass implements `predict`, `prepare` and `predict_altered`, and overrides the other
     ``predict_`` methods where the model's structure allows a faster way.
     """
 

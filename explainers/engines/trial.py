@@ -122,8 +122,8 @@ def _equal(first: Floats, second: Floats) -> Bools:
 
 def _unusual_rows(probe: pd.DataFrame) -> pd.DataFrame:
     """Draw each cell on its own, so that any two or three unusual values are likely to meet."""
-    rng, every_row = np.random.default_rng(0), np.ones(len(probe), dtype=bool)
-    examples = [_examples(probe[[name]], every_row) for name in probe]
+    rng = np.random.default_rng(0)
+    examples = [_examples(probe[[name]]) for name in probe]
     count = max(UNUSUAL_ROWS, 2 * max(map(len, examples)))
     picks = rng.integers(len(probe), size=(count, probe.shape[1]))
     for column, own in zip(picks.T, examples, strict=True):
@@ -131,9 +131,8 @@ def _unusual_rows(probe: pd.DataFrame) -> pd.DataFrame:
     return picked(probe, picks)
 
 
-def _examples(column: pd.DataFrame, every_row: Bools) -> Ints:
+def _examples(column: pd.DataFrame) -> Ints:
     """Choose a row for each extreme and missing value, and for each level that a step may see."""
-    is_whole = column.dtypes.iloc[0].kind in "iu"
+    is_whole, every_row = column.dtypes.iloc[0].kind in "iu", np.ones(len(column), dtype=bool)
     as_levels = example_rows(column, every_row, list(column) if is_whole else ())
-    extremes = example_rows(column, every_row)
-    return as_levels if len(as_levels) <= UNUSUAL_ROWS // 2 else extremes
+    return as_levels if len(as_levels) <= UNUSUAL_ROWS // 2 else example_rows(column, every_row)

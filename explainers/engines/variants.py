@@ -13,12 +13,11 @@ import pandas as pd
 from explainers.data.arrays import Floats, Ints, slices
 from explainers.data.axes import Axis
 from explainers.data.cells import take
-from explainers.engines.black_box import CALL_CELLS, CALL_ROWS, predict_frame
+from explainers.engines.black_box import CALL_CELLS, call_chunks, predict_frame
 from explainers.engines.encoded import EncodedEngine
 from explainers.engines.engine import Engine
 from explainers.engines.linear import LinearEngine
 from explainers.engines.replacements import join, pack
-from explainers.model import LinearTerms
 from explainers.model.predictor import Predictor
 
 Mixer: TypeAlias = Callable[[Ints], Floats]
@@ -133,8 +132,7 @@ class EncodedVariants(Variants):
         self.learn(
             [x[~np.isnan(x)] if self._is_open(at) else x[:0] for at, x in enumerate(by_axis)]
         )
-        size = min(CALL_ROWS, CALL_CELLS // len(self._encoder.sources))
-        chunks = slices(len(rows), size)
+        chunks = call_chunks(len(rows), len(self._encoder.sources))
         answers = [self._evaluate(self._assemble(rows[c], by_axis[:, c])) for c in chunks]
         margins = [answer.margins for answer in answers if answer.margins is not None]
         outputs = np.concatenate([answer.outputs for answer in answers])
@@ -152,7 +150,7 @@ class EncodedVariants(Variants):
         sources, columns = self._encoder.sources, np.arange(encoded.shape[1])
 
         def predict(picks: Ints) -> Floats:
-            chunks = slices(len(picks), min(CALL_ROWS, CALL_CELLS // len(columns)))
+            chunks = call_chunks(len(picks), len(columns))
             rows = (encoded[picks[chunk].take(sources, axis=1), columns] for chunk in chunks)
             return np.concatenate([self._evaluate(part).outputs for part in rows])
 
@@ -192,9 +190,7 @@ class LinearVariants(EncodedVariants):
 
     def __init__(self, engine: LinearEngine, axes: Sequence[Axis]) -> None:
         super().__init__(engine, axes)
-        form = engine.predictor.adapter.form()
-        assert isinstance(form, LinearTerms)
-        self._terms, self._form = engine.terms, form
+        self._terms = engine.terms
 
     @property
     def is_linear(self) -> bool:
@@ -205,11 +201,10 @@ class LinearVariants(EncodedVariants):
     @cached_property
     def _slopes(self) -> Floats | None:
         """The margin's coefficient of each encoded column and then of 1, if it has no products."""
-        form = self._form
+        form = self._terms.form
         if len(form.intercept) > 1 or any(len(term) > 1 for term in form.factors):
             return None
         slopes = np.append(np.zeros(len(self._encoder.sources)), form.intercept)
-        slopes[self._encoder.n_model_columns : -1] = 1
         np.add.at(slopes, [(*term, -1)[0] for term in form.factors], form.coefficients[:, 0])
         return slopes
 
