@@ -12,10 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from model_zoo import GAPS, LABEL, NUMBERS, PATCHY, TEXT, THREE, VALUE
 from sklearn import decomposition
+from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.feature_selection import SelectKBest, SelectorMixin, f_regression
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline, make_union
@@ -69,6 +70,19 @@ def test_sums_and_products_before_a_linear_model_are_multiplied_out(name):
     with quietly():
         model = make_pipeline(*steps, Ridge()).fit(X, VALUE)
     assert_served(model, X, "linear")
+
+
+def test_a_selector_need_not_record_how_many_columns_it_takes():
+    class AllButTheFirst(SelectorMixin, BaseEstimator):
+        def fit(self, X, y=None):
+            self.mask_ = np.arange(X.shape[1]) > 0
+            return self
+
+        def _get_support_mask(self):
+            return self.mask_
+
+    model = make_pipeline(StandardScaler(), AllButTheFirst(), PolynomialFeatures(), Ridge())
+    assert_served(model.fit(NUMBERS, VALUE), NUMBERS, "linear")
 
 
 def test_a_polynomial_has_a_link_and_classes():

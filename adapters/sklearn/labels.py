@@ -98,6 +98,8 @@ class _Uses:
         catboost_names = getattr(step, "feature_names_", None) or []
         names = list(getattr(step, "feature_names_in_", catboost_names))
         count = getattr(step, "n_features_in_", None) or len(names) or len(sources)
+        if isinstance(step, feature_selection.SelectorMixin):
+            count = len(step.get_support())
         if Adapter.comes_from(step, "glum"):
             return sources
         is_complete = len(sources) == count

@@ -65,6 +65,9 @@ def unknown_steps(step: Any) -> list[Any]:
         inner = [x for _, x in (step.steps if kind is pipeline.Pipeline else step.transformer_list)]
     elif kind is compose.ColumnTransformer:
         inner = [part for part, positions, _ in blocks_of(step) if len(positions) > 1]
+    elif isinstance(step, feature_selection.SelectorMixin):
+        # A user's own need not record how many columns it takes.
+        return []
     else:
         try:
             _through(step, list(range(getattr(step, "n_features_in_", 0) or 1)))
