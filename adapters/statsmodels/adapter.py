@@ -71,6 +71,7 @@ class StatsmodelsAdapter(Adapter):
         reserved = unused_group(model, context) if self._is_mixed and not adds_effects else extra
         self._design = design_for(model, design_width(fit), context, reserved)
         self.columns = list(dict.fromkeys([*self._design.columns, *extra]))
+        self.require_columns()
         grouping = self._random.level_columns if self._random else []
         self.level_columns = [*self._design.level_columns, *grouping]
         self._params = np.array(fit.params, dtype=float).ravel(order="F")

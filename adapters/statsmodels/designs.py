@@ -92,7 +92,7 @@ class ArrayDesign(Design):
         has_constant = len(names) == width and all(
             (context.data.get(names[at], pd.Series()) == 1).all() for at in self._constant
         )
-        if has_constant:
+        if has_constant or not varying:
             self.columns = [names[position] for position in varying]
         else:
             self.columns = context.columns_by_position(len(varying))

@@ -21,6 +21,8 @@ from explainers.model.target_transform import TargetTransform
 #: (n_rows, n_draws, n_outputs), or if ``on_link``, margins of shape (n_rows, n_draws, n_margins).
 ParameterDraws: TypeAlias = Callable[[pd.DataFrame, Floats | None, bool], Floats]
 
+NO_COLUMNS = "The model takes no columns of data, so there is nothing to explain."
+
 
 @dataclass(frozen=True)
 class Context:
@@ -160,6 +162,11 @@ class Adapter(ABC):
         """Tell whether the class of ``model``, or one of its bases, is defined in ``package``."""
         modules = (f"{base.__module__}." for base in type(model).__mro__)
         return any(module.startswith(f"{package}.") for module in modules)
+
+    def require_columns(self) -> None:
+        """Refuse a model that was found to take no `columns`, which would be read as all."""
+        if not self.columns:
+            raise ValueError(NO_COLUMNS)
 
     @abstractmethod
     def predict(self, frame: pd.DataFrame) -> Any:
