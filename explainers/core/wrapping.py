@@ -21,6 +21,7 @@ from explainers.data.probe_rows import example_rows, random_probe_rows
 from explainers.data.warning_filters import warnings_ignored
 from explainers.engines.selection import EngineName
 from explainers.model import Adapter, Context, adapter_for
+from explainers.model.adapter import NO_COLUMNS
 from explainers.model.offsets import Offsets
 from explainers.model.prediction_check import INDEX_ADVICE, find_mismatch
 from explainers.model.predictor import NonFinitePredictions, Predictor, Scale, as_matrix
@@ -100,7 +101,7 @@ def _bind(
     adapter = _adapt(model, context, settings.adapter)
     wanted = list(adapter.columns or context.columns_by_position())
     if not wanted:
-        raise ValueError("The model takes no columns of data, so there is nothing to explain.")
+        raise ValueError(NO_COLUMNS)
     # An array's columns take the model's names; a frame's already have them.
     names = {
         str(in_data): str(in_model)
