@@ -10,9 +10,9 @@ from explainers.plots.charts.apc import by_input
 from explainers.plots.charts.metric_names import headline
 from explainers.report.scope import Scope
 from explainers.report.sizes import curve_spreads, relative_sizes
+from explainers.results.findings.bias import biases
 from explainers.results.findings.effects import clear_effects
 from explainers.results.findings.importance import surely_helps
-from explainers.results.findings.quality import biased_bins
 from explainers.results.shown import ShownResult
 from explainers.stats.metrics import better_direction
 
@@ -238,14 +238,10 @@ class Evidence(Scope):
 
     @cached_property
     def biased(self) -> pd.DataFrame:
-        """For each model, output and input, the bin in which it is most surely off, if any is."""
+        """Each bias that the diagnostics find: its ``label``, ``variable`` and ``text``."""
         if not self.diagnostics:
-            return pd.DataFrame(columns=["label", "variable", "z"])
-        # A reader can look at every input, so all of their bins count as looks.
-        table = self.diagnostics.table
-        cases = table.groupby(["label", "output"], sort=False)
-        found = pd.concat(biased_bins(rows, LEVEL, len(table)) for _, rows in cases)
-        return found.sort_values("z", ascending=False, kind="stable")
+            return pd.DataFrame(columns=["label", "variable", "text"])
+        return biases(self.diagnostics.table, LEVEL, self.diagnostics.style)
 
     @property
     def shift(self) -> pd.DataFrame | None:

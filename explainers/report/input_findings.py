@@ -8,9 +8,9 @@ import pandas as pd
 
 from explainers.plots.charts.dendrograms import nodes_of
 from explainers.report.evidence import LEVEL, Evidence
-from explainers.results.findings.effects import clear_effects, largest_contrast
+from explainers.results.findings.effects import bulk, clear_effects, largest_contrast, runs_one_way
 from explainers.results.findings.importance import surely_helps
-from explainers.results.findings.sentences import FEW, in_words, rounded_value, sentence
+from explainers.results.findings.sentences import FEW, in_words, sentence
 from explainers.stats.clustering import strong_clusters
 from explainers.stats.neighbors import LOW_OVERLAP
 
@@ -101,7 +101,19 @@ def _way(row: Any, evidence: Evidence) -> tuple[str, str] | None:
             f"is {'higher' if row.way > 0 else 'lower'} where",
             f"{name} is {end} rather than {start}",
         )
-    return "rises with" if row.way > 0 else "falls with", name
+    verb = "rises" if row.way > 0 else "falls"
+    return f"{verb}{' on average, but not steadily,' * _turns(row, evidence)} with", name
+
+
+def _turns(row: Any, evidence: Evidence) -> bool:
+    """Tell whether the curve behind an APC goes far back on itself, as a seasonal one does."""
+    profile = evidence.accumulated if row.variable in evidence.untrusted else None
+    for shown in [profile] if profile else evidence.partials:
+        table, keys = shown.table, ["label", "output", "variable"]
+        is_own = np.logical_and.reduce([table[key] == getattr(row, key) for key in keys])
+        if len(curve := table[is_own].dropna(subset=["value", "estimate"])):
+            return not runs_one_way(bulk(curve, "number")["estimate"].to_numpy())
+    return False
 
 
 def ranking_difference(evidence: Evidence) -> str:
@@ -158,16 +170,7 @@ def related_inputs(evidence: Evidence) -> str:
     )
 
 
-def bias_sentence(evidence: Evidence, row: pd.Series) -> str:
-    """Describe a bin of the diagnostics in which a model is surely off."""
-    assert evidence.diagnostics
-    style = evidence.diagnostics.style
-    value = rounded_value(row["value"], style)
-    is_centre = isinstance(row["value"], float) and not row["value"].is_integer()
-    text = (
-        f"the {style.quantity(row.to_frame().T)} is too {'low' if row['residual'] > 0 else 'high'} "
-        f"where {style.name(row['variable'])} is {'about ' * is_centre}{value}: "
-        f"{style.number(row['estimate'])} on average, against an observed "
-        f"{style.number(row['observed'])} in {row['n']:,} rows."
-    )
-    return sentence(in_model(evidence, row["label"]), text)
+def bias_sentence(evidence: Evidence, biased: pd.DataFrame) -> str:
+    """Give the first of these biases in the model that speaks for them."""
+    label = evidence.spokesman(biased)
+    return sentence(in_model(evidence, label), biased["text"][biased["label"] == label].iloc[0])

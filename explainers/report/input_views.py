@@ -134,8 +134,8 @@ def _course(evidence: Evidence, name: str, curve: ShownResult) -> str:
 
 def _biases(evidence: Evidence) -> dict[str, str]:
     """For each input along which a model is surely off, say where that is clearest."""
-    rows = evidence.biased.drop_duplicates("variable").iterrows()
-    return {row["variable"]: bias_sentence(evidence, row) for _, row in rows}
+    by_input = evidence.biased.groupby("variable", sort=False)
+    return {str(name): bias_sentence(evidence, rows) for name, rows in by_input}
 
 
 def _facts(evidence: Evidence) -> dict[str, list[tuple[str, str]]]:

@@ -132,13 +132,17 @@ def _interactions(evidence: Evidence) -> Iterator[Finding]:
 def _weak_spots(evidence: Evidence) -> Iterator[Finding]:
     """Prefer rows where the model is wrong to rows that are only hard to predict."""
     slices, worst, biased = evidence.slices, evidence.worst_slice, evidence.biased
+    own = biased[biased["label"] == evidence.spokesman(biased)]
+    on_average, along = own[own["variable"].isna()], own.dropna(subset="variable")
+    sentences, links = [bias_sentence(evidence, on_average)] if len(on_average) else [], []
     if slices and worst is not None and (worst["cause"] in FAULTS or biased.empty):
-        text = _slice_sentence(evidence, slices, worst)
-        yield Finding("Weak spots", text, [Link("These rows", "weak-spots")])
-    elif len(biased):
-        worst = biased[biased["label"] == evidence.spokesman(biased)].iloc[0]
-        text = bias_sentence(evidence, worst)
-        yield Finding("Weak spots", text, [input_link(evidence, worst["variable"])])
+        sentences.append(_slice_sentence(evidence, slices, worst))
+        links.append(Link("These rows", "weak-spots"))
+    elif len(along):
+        sentences.append(bias_sentence(evidence, along))
+        links.append(input_link(evidence, along["variable"].iloc[0]))
+    if sentences:
+        yield Finding("Weak spots", " ".join(sentences), links or [Link("Scores", "accuracy")])
     elif slices:
         text = "No set of rows was found in which the errors are larger than chance would explain."
         yield Finding("Weak spots", text, [Link("Method", "made")])

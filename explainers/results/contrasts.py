@@ -10,6 +10,7 @@ import pandas as pd
 from explainers.data.arrays import Bools, Floats, Ints, objects
 from explainers.data.grouping import MIN_ROWS_TO_TEST, SEPARATOR
 from explainers.data.names import listing, position_of, resolve, unknown
+from explainers.plots.charts.marks import axis_kinds
 from explainers.plots.charts.versus import is_base
 from explainers.plots.layout.formatting import value_text
 from explainers.results.contrast_errors import Errors, tested
@@ -21,6 +22,7 @@ _HOW_TO_GET = {
     "group": "groups. Ask with groups=",
     "value": "values along an input. Ask for a profile",
 }
+_ASK = "In Python, compute the result with intervals=True to judge chance."
 
 #: By column, how far each row's own interval reaches below and above it, with shape (n_rows, 2).
 Margins: TypeAlias = Mapping[str, Floats]
@@ -85,6 +87,8 @@ def compared(
         result["share"] = np.minimum(shares[rows], shares[rows if over == "value" else bases])
     is_unknown = np.isnan(values[rows] + values[bases])
     notes = _notes(result, over, is_unknown, is_untested, len(table) - len({*rows, *bases}))
+    if result["p_value"].isna().all() and _could_have_intervals(table, options):
+        notes += [_ASK] * (column in (default_column, "impact", "impact_absolute"))
     if over == "label" and result["p_value"].notna().any():
         notes += _notes_on_draws(replicates, rows, bases)
     kept = np.flatnonzero(~is_unknown) if "variable" in result else np.arange(len(result))
@@ -115,12 +119,19 @@ def _quantity(
         # The transitions by other than one unit, whose ``apc`` is not the change that they make.
         is_other = table["overlap"].isna() & ~np.isclose(table["apc"], table["impact"], atol=0)
         about["other_steps"] = table["unit"][is_other & table["apc"].notna()].unique().tolist()
-    about["kinds"] = {} if axes is None else dict(zip(axes["variable"], axes["kind"], strict=True))
+    about["kinds"] = {} if axes is None else axis_kinds(axes)
     ordered = [name for name, kind in about["kinds"].items() if kind == "ordered"]
     about["levels"] = {
         name: table["value"][table["variable"] == name].unique().tolist() for name in ordered
     }
     return about
+
+
+def _could_have_intervals(table: pd.DataFrame, options: Mapping[str, Any]) -> bool:
+    """Tell whether the method has the option ``intervals``, and a model went without them."""
+    if options.get("intervals", True):
+        return False
+    return "std_error" not in table or not table.groupby("label")["std_error"].count().all()
 
 
 def _has_few_rows(table: pd.DataFrame, options: Mapping[str, Any]) -> Bools:

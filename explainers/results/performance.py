@@ -49,7 +49,10 @@ class PerformanceResult(Result):
         def versus(over: Any, reference: Any) -> pd.DataFrame:
             return self.versus(over, reference).result
 
-        return performance_findings(self._tables["result"], versus, self._level, style)
+        has_own_rows = bool(self._options.get("own_rows"))
+        return performance_findings(
+            self._tables["result"], versus, self._level, style, has_own_rows
+        )
 
     def _margins(self) -> Margins:
         table = self._tables["result"]

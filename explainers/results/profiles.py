@@ -15,7 +15,6 @@ from explainers.results.result import Result
 if TYPE_CHECKING:
     from explainers.results.versus import VersusResult
 
-_ASK = "The profile has no bands. In Python, compute it with intervals=True."
 _TITLES = {
     "partial": "Partial dependence",
     "accumulated": "Accumulated local effects",
@@ -55,7 +54,8 @@ class ProfileResult(Result):
         return profile_chart(self._tables, style, design)
 
     def findings(self, style: Style) -> list[str]:
-        return profile_findings(self._without_exposure(), self._level, style, self._prefix)
+        tables, wants_bands = self._without_exposure(), bool(self._options.get("intervals"))
+        return profile_findings(tables, self._level, style, self._prefix, wants_bands)
 
     def versus(
         self,
@@ -67,10 +67,7 @@ class ProfileResult(Result):
     ) -> "VersusResult":
         # An exposure has no relativities, unless they are asked for.
         tables = self._without_exposure(reference if isinstance(reference, Mapping) else ())
-        info = self._info
-        if "intervals" in self._options and "std_error" not in tables["result"]:
-            info = {k: x.model_copy(update={"notes": (*x.notes, _ASK)}) for k, x in info.items()}
-        return Result.versus(type(self)(tables, info), over, reference, ratio, column=column)
+        return Result.versus(type(self)(tables, self._info), over, reference, ratio, column=column)
 
     @property
     def _prefix(self) -> str:
@@ -111,7 +108,7 @@ class APCCurveResult(ProfileResult):
         return profile_chart(self._tables, style, design)
 
     def findings(self, style: Style) -> list[str]:
-        return profile_findings(self._tables, self._level, style, "change per unit in ")
+        return profile_findings(self._tables, self._level, style, "change per unit in ", True)
 
     def _comparable(self) -> pd.DataFrame:
         return self._tables["result"].dropna(subset="estimate")

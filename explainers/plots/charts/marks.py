@@ -63,6 +63,15 @@ def varying(table: pd.DataFrame, columns: Iterable[str]) -> list[str]:
     return [name for name in columns if name in table and len(table[name].unique()) > 1]
 
 
+def axis_kinds(axes: pd.DataFrame) -> dict[str, Any]:
+    """Return each variable's kind. Values whose kind differs between data sets count as levels."""
+    kinds: dict[str, Any] = {}
+    for name, kind in zip(axes["variable"], axes["kind"], strict=True):
+        is_mixed = kinds.get(name, kind) != kind and not isinstance(kind, tuple)
+        kinds[name] = "unordered" if is_mixed else kind
+    return kinds
+
+
 def on_one_axis(table: pd.DataFrame, rows: pd.DataFrame, style: Style) -> pd.DataFrame:
     """Return the part of ``table`` that is in the same units as ``rows``."""
     return table[table["output"].isin(rows["output"])] if style.mixes_units(table) else table

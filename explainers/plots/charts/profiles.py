@@ -47,13 +47,14 @@ class ProfileDesign:
 def profile_chart(tables: Mapping[str, pd.DataFrame], style: Style, design: ProfileDesign) -> Chart:
     """Draw every variable of a profile result."""
     table, axes = tables["result"], tables["axes"]
-    kinds = dict(zip(axes["variable"], axes["kind"], strict=True))
+    kinds = marks.axis_kinds(axes)
     shown, notes = list(table["variable"].unique()), list[str]()
     if style.max_vars and style.max_vars < len(shown):
         ranges = table.groupby(["variable", "label"], sort=False)["estimate"].agg(np.ptp)
         shown, notes = marks.largest(ranges.reset_index(), "estimate", "variable", style.max_vars)
         table = table[table["variable"].isin(shown)]
-    table = without_outliers(table, axes, style, design.marks_observations, notes)
+    ordered = axes[[kinds[name] != "unordered" for name in axes["variable"]]]
+    table = without_outliers(table, ordered, style, design.marks_observations, notes)
     if style.max_vars:
         table = frequent_levels(table, kinds, style, design.marks_observations, notes)
     if any(isinstance(kinds[name], tuple) for name in shown) and len(table):

@@ -16,7 +16,7 @@ _DETAILS = {"actual": "actual", "expected": "expected", "exposure": "exposure", 
 
 def actual_over_expected_chart(tables: Mapping[str, pd.DataFrame], style: Style) -> Chart:
     """Draw each bin's ratio, with whiskers that reach 1 where the model may be right."""
-    table, kinds = tables["result"], dict(tables["axes"][["variable", "kind"]].to_numpy())
+    table, kinds = tables["result"], marks.axis_kinds(tables["axes"])
     if table[_COLUMN].isna().all():
         raise ValueError("Actual over expected needs positive predictions. Use kind='means'.")
     # The range that is expected around 1 is moved to the ratio, so that it reads as an interval.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from explainers.data.arrays import Floats
 from explainers.plots import Style
 from explainers.plots.charts import marks
 from explainers.plots.charts.apc import by_input, subjects
@@ -23,6 +24,7 @@ from explainers.results.findings.sentences import (
 )
 from explainers.results.findings.support import curve_support_findings
 from explainers.stats.neighbors import LOW_OVERLAP
+from explainers.stats.uncertainty import alpha_per_look
 
 #: An effect below this share of the largest is not worth a sentence.
 _MINOR = 0.05
@@ -36,7 +38,7 @@ def clear_effects(rows: pd.DataFrame, level: float) -> pd.DataFrame:
     # An interval from a t distribution is wider than its standard error suggests.
     error = (rows["impact_upper"] - rows["impact"]) / threshold(level, 1)
     has_sign = rows["impact"].abs() > z * error
-    differs = rows.get("p_value", 1.0) < (1 - level) / max(len(rows), 1)
+    differs = rows.get("p_value", 1.0) < alpha_per_look(level, len(rows))
     # An effect that goes both ways has no sign to test, so its size must be well above noise.
     is_sure = has_sign | differs | (rows["impact_absolute_lower"] > size / 2)
     return rows.assign(has_sign=has_sign)[is_sure & (size > _MINOR * size.max())]
@@ -123,17 +125,23 @@ def largest_contrast(row: Any, tables: Mapping[str, pd.DataFrame]) -> tuple[floa
 
 
 def profile_findings(
-    tables: Mapping[str, pd.DataFrame], level: float, style: Style, prefix: str
+    tables: Mapping[str, pd.DataFrame], level: float, style: Style, prefix: str, wants_bands: bool
 ) -> list[str]:
-    """Say how the curves with the widest range run, and which lean on rows that cannot exist."""
+    """Say how the curves with the widest range run, and which lean on rows that cannot exist.
+
+    Unless the call ``wants_bands``, only some of the compared models may have them.
+    """
     table, findings = marks.compact(tables["result"]), []
-    kinds = dict(zip(tables["axes"]["variable"], tables["axes"]["kind"], strict=True))
+    kinds = marks.axis_kinds(tables["axes"])
+    banded = set(table.dropna(subset="std_error")["label"]) if "std_error" in table else set()
     for where, rows in cases(table, style, _CURVES):
+        if not (wants_bands or rows["label"].iloc[0] in banded):
+            rows = rows.drop(columns="std_error", errors="ignore")
         rows = rows.dropna(subset="estimate")
         # A point that rests on a few rows has no error, and so supports no claim.
         judged = rows.dropna(subset="std_error") if "std_error" in rows else rows
         by_name = judged.groupby("variable", sort=False)
-        curves = [_bulk(curve, kinds[name]) for name, curve in by_name]
+        curves = [bulk(curve, kinds[name]) for name, curve in by_name]
         z, is_trimmed = threshold(level, len(curves)), sum(map(len, curves)) < len(rows)
         names = [style.name(curve["variable"].iloc[0]) for curve in curves]
         curves = sorted(
@@ -176,7 +184,7 @@ def profile_findings(
     return findings + the_rest(table, _CURVES)
 
 
-def _bulk(curve: pd.DataFrame, kind: Any) -> pd.DataFrame:
+def bulk(curve: pd.DataFrame, kind: Any) -> pd.DataFrame:
     """Leave out the points where there is hardly any data."""
     shares = curve["share"].to_numpy(float)
     shares = shares / (np.nansum(shares) or np.nan)
@@ -198,15 +206,18 @@ def _varies(curve: pd.DataFrame, z: float) -> bool:
     return bool(not is_chance and np.ptp(estimates) > 1e-6 * np.abs(estimates).max())
 
 
+def runs_one_way(estimates: Floats) -> bool:
+    """Tell whether a curve's ends are nearly as far apart as its extremes."""
+    return bool(abs(estimates[-1] - estimates[0]) >= 0.8 * np.ptp(estimates))
+
+
 def _course(curve: pd.DataFrame, kind: Any, style: Style) -> str:
     name, estimates = style.name(curve["variable"].iloc[0]), curve["estimate"].to_numpy()
 
     def shown(at: Any) -> tuple[str, str]:
         return style.number(estimates[at]), rounded_value(curve["value"].iloc[at], style)
 
-    if kind in ("number", "date", "ordered") and abs(estimates[-1] - estimates[0]) > 0.8 * np.ptp(
-        estimates
-    ):
+    if kind in ("number", "date", "ordered") and runs_one_way(estimates):
         (first, start), (last, end) = shown(0), shown(-1)
         way = "rises" if estimates[-1] > estimates[0] else "falls"
         return f"{way} from {first} to {last} as {name} goes from {start} to {end}"

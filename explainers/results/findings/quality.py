@@ -23,13 +23,18 @@ from explainers.results.findings.sentences import (
     threshold,
 )
 from explainers.stats.metrics import better_direction
+from explainers.stats.uncertainty import alpha_per_look
 
 #: The fewest rows in which a bias is judged.
 ENOUGH_ROWS = 20
 
 
 def performance_findings(
-    table: pd.DataFrame, versus: Callable[[str, Any], pd.DataFrame], level: float, style: Style
+    table: pd.DataFrame,
+    versus: Callable[[str, Any], pd.DataFrame],
+    level: float,
+    style: Style,
+    has_own_rows: bool,
 ) -> list[str]:
     """Give the main metric, and say whether the best model or group leads by more than chance.
 
@@ -70,21 +75,23 @@ def performance_findings(
             gaps = gaps.merge(
                 rows[["label", "output", "metric", *rows.columns.intersection(["group"])]]
             )
-            text += _lead(gaps, over, direction, level, style)
+            text += _lead(gaps, over, direction, level, style, has_own_rows and over == "label")
         if len(undefined):
             text += f" It is not defined for {in_words(map(named, undefined))}."
         findings.append(sentence(where, text))
     return findings + the_rest(table, others)
 
 
-def _lead(gaps: pd.DataFrame, over: str, direction: int, level: float, style: Style) -> str:
+def _lead(
+    gaps: pd.DataFrame, over: str, direction: int, level: float, style: Style, has_own_rows: bool
+) -> str:
     """Say whom the best one surely beats. As it was picked, all pairs count as looks."""
     named = style.group_name if over == "group" else model_name
     gaps = gaps.assign(size=gaps["estimate"].abs()).sort_values("size")
     if not gaps["size"].any():
         return ""
     is_sure, best = (
-        gaps["p_value"] < (1 - level) / comb(len(gaps) + 1, 2),
+        gaps["p_value"] < alpha_per_look(level, comb(len(gaps) + 1, 2)),
         named(gaps["reference"].iloc[0]),
     )
     text, is_judged = "", gaps["p_value"].notna()
@@ -98,7 +105,9 @@ def _lead(gaps: pd.DataFrame, over: str, direction: int, level: float, style: St
             lower, upper = sorted(-direction * first[end] for end in ("lower", "upper"))
             size = f", {style.number(first['size'])}{interval(lower, upper, level, style)},"
             others = in_words(map(named, rows[over]))
-            text += f" The lead of {best} over {others}{size * (len(rows) == 1)} {verdict}."
+            # Scores on different rows are no contest, and are often those of one model.
+            gap = f"gap from {best} to" if has_own_rows else f"lead of {best} over"
+            text += f" The {gap} {others}{size * (len(rows) == 1)} {verdict}."
     return text
 
 
@@ -186,7 +195,7 @@ def fairness_findings(
 def _residual_gap(gaps: pd.DataFrame, base: str, options: Mapping[str, Any], style: Style) -> str:
     """Name the group whose mean residual is furthest from the privileged one's, if surely so."""
     gaps = gaps[gaps["metric"] == "mean_residual"]
-    sure = gaps[gaps["p_value"] < (1 - options["level"]) / max(len(gaps), 1)]
+    sure = gaps[gaps["p_value"] < alpha_per_look(options["level"], len(gaps))]
     if sure.empty:
         return ""
     row = sure.loc[sure["estimate"].abs().idxmax()]

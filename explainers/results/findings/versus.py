@@ -9,7 +9,7 @@ import pandas as pd
 from explainers.plots import Style
 from explainers.plots.charts.metric_names import headline
 from explainers.plots.charts.versus import compared_quantity, is_base, side_name, unit_text
-from explainers.results.findings.effects import _bulk
+from explainers.results.findings.effects import bulk
 from explainers.results.findings.sentences import (
     FEW,
     MAX_CASES,
@@ -64,7 +64,7 @@ def _with_thin_points(table: pd.DataFrame, about: Mapping[str, Any]) -> pd.DataF
         for rows in comparable_sets(table, [name for name in table if name in KEYS - {"value"}]):
             curve = table.take(rows)
             kind = about["kinds"].get(curve["variable"].iloc[0])
-            is_thin[curve.index.difference(_bulk(curve, kind).index)] = True
+            is_thin[curve.index.difference(bulk(curve, kind).index)] = True
     return table.assign(is_thin=is_thin)
 
 
