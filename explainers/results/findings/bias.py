@@ -89,7 +89,7 @@ def _tested(rows: pd.DataFrame, runs: pd.DataFrame, alpha: float, style: Style) 
 def _text(rows: pd.DataFrame, found: list[Bias], style: Style) -> str:
     parts = [bias.clause for bias in found if bias.variable is None]
     parts += [bias.clause for bias in found if bias.variable is not None and bias.clause][:FEW]
-    if jointly := [style.name(bias.variable) for bias in found if not bias.clause]:
+    if jointly := [style.name(str(bias.variable)) for bias in found if not bias.clause]:
         parts.append(f"off along {in_words(jointly)} (all bins taken together)")
     return f"the {style.quantity(rows)} is {in_words(parts)}."
 
