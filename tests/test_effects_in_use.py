@@ -254,3 +254,9 @@ def test_intervals_of_the_rows_are_asked_for_in_the_same_way_on_every_method():
         pd.testing.assert_frame_equal(table, method(intervals=True).result)
     with pytest.raises(ValueError, match="cover 'rows'"):
         explainer.model_parts(intervals="fit")
+
+
+def test_two_types_of_profile_of_one_model_show_its_data_once():
+    explainer = Explainer(lambda rows: rows.a, np.exp(normal_table(300, "ab")))
+    figure = explainer.model_profile("accumulated").plot(explainer.model_profile())
+    assert "Grey bars show where the data lies" in figure.to_json()

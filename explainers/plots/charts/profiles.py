@@ -89,9 +89,9 @@ def _have_own_rows(table: pd.DataFrame) -> bool:
     """Tell whether the data lies differently for different models."""
     if not marks.varying(table, ["label"]):
         return False
-    keys = (
-        table[c].tolist() for c in ("variable", "value", "observation", *marks.GROUPS) if c in table
-    )
+    # Another type of profile has another grid, and so other shares of the same data.
+    names = ("type", "variable", "value", "observation", *marks.GROUPS)
+    keys = (table[name].tolist() for name in names if name in table)
     first: dict[str, float] = {}
     points = zip(map(str, zip(*keys, strict=True)), table["share"].tolist(), strict=True)
     return any(abs(first.setdefault(key, share) - share) > 1e-9 for key, share in points)
