@@ -1,6 +1,7 @@
 import importlib
 import os
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,13 @@ def pytest_runtest_makereport():
 
 
 pytest_make_collect_report = pytest_runtest_makereport
+
+
+def pytest_configure(config):
+    # LightGBM 4.6 makes up names for an array's columns, and then misses them in every array.
+    if version("lightgbm").startswith("4.6."):
+        missed = "ignore:X does not have valid feature names, but LGBM"
+        config.addinivalue_line("filterwarnings", missed)
 
 
 @pytest.fixture(scope="session")

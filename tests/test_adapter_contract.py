@@ -39,6 +39,8 @@ VARIANTS = {
     "sklearn tree": Variant(weights=True),
     "sklearn forest": Variant(weights=True, encoded=True),
     "sklearn forest of three classes": Variant(),
+    "sklearn RandomForestClassifier on categories": Variant(weights=True),
+    "sklearn ExtraTreesClassifier on categories": Variant(),
     "sklearn forest of two targets": Variant(weights=True, groups=True),
     "sklearn boosting": Variant(link=True, weights=True),
     "sklearn exponential boosting": Variant(encoded=True),

@@ -70,6 +70,7 @@ class TestPygam:
         terms += pygam.te(0, 1, n_splines=[4, 5], by=2) + pygam.te(0, 1, 2, n_splines=4)
         assert_served(pygam.LinearGAM(terms).fit(NUMBERS, VALUE), NUMBERS, "linear")
 
+    @pytest.mark.filterwarnings("ignore:Bitwise inversion:DeprecationWarning:pygam")
     def test_the_link_is_applied(self, pygam):
         model = pygam.LogisticGAM(n_splines=5).fit(NUMBERS.to_numpy(), BINARY)
         assert_served(model, NUMBERS.to_numpy(), "composed")

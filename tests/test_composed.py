@@ -417,8 +417,9 @@ def test_forests_that_all_say_no_share_out_nothing():
     X = normal_table(90, "abc")
     y = np.digitize(X.a * X.b, [-0.2, 0.2])
     model = OneVsRestClassifier(ensemble.RandomForestClassifier(3, random_state=0)).fit(X, y)
-    if not np.isfinite(model.predict_proba(-X.iloc[::-1].set_axis(X.index) * X)).all():
-        pytest.skip("older versions divide by zero")
+    with np.errstate(invalid="ignore"):
+        if np.isnan(model.predict_proba(normal_table(5000, "abc"))).any():
+            pytest.skip("this version of scikit-learn divides by zero")
     fast, slow = (
         Explainer(model, X, engine=engine).model_profile(grid_points=12, n_curves=None)
         for engine in ("composed", "black_box")

@@ -79,8 +79,6 @@ def test_enumerated_pairs_are_as_defined_also_with_three_way_interactions(seed, 
 
 @pytest.mark.parametrize("groups", [None, {"bulk": ["size", "count"]}])
 @pytest.mark.parametrize("kind", ["regression", "three classes", "booster"])
-# LightGBM 4.6 makes up names for an array's columns, and then misses them.
-@pytest.mark.filterwarnings("ignore:X does not have valid feature names, but LGBM")
 def test_pairs_from_trees_are_as_defined(kind, groups, kernels, monkeypatch):
     monkeypatch.setattr("explainers.strategies.attribution.shapley.enumerated", None)
     data = mixed_table(150)
