@@ -237,7 +237,8 @@ def test_degenerate_columns_give_a_table(n_rows):
     )
     explainer = Explainer(lambda d: 2 * d.a + 0 * d.b, data)
     table = explainer.model_profile("apc").result
-    assert set(table["variable"]) - {"seldom (missing)"} == set(data)
+    table = table[table["variable"] != "seldom (missing)"]
+    assert set(table["variable"]) == set(data)
     assert set(table["match"]) <= {"good", "poor"}
     assert table["apc"][table["variable"] == "a"].fillna(2).item() == pytest.approx(2)
     for name in data:

@@ -71,7 +71,7 @@ class LinearWalks:
                 before = terms.parts(self._background).take(rows, axis=2)
                 after = terms.parts(observations).take(ends, axis=2)
                 _add_interaction(terms, before, after, ranks, changes)
-            places = (ranks.T * np.intp(n_walks) + walk_numbers).ravel()
+            places = (np.multiply(ranks.T, n_walks, dtype=np.intp) + walk_numbers).ravel()
             for margin, own in zip(margins, changes, strict=True):
                 margin[1:].ravel()[places] = own.ravel()
             # Several times as fast as cumsum, which takes one walk at a time.
