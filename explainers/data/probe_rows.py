@@ -41,11 +41,11 @@ def _examples(values: pd.Series, is_code: bool) -> Ints:
     if is_code or not is_numeric:
         return _one_of_each(values)
     # A column of an array is strided, and is read several times below.
-    cells = values.array.copy()
-    missing = np.flatnonzero(cells.isna())
+    values = values.copy()
+    missing = np.flatnonzero(values.array.isna())
     if len(missing) == len(values):
         return missing[:1]
-    ranked = values.astype(float).array if values.dtype == object else cells
+    ranked = values.astype(float) if values.dtype == object else values
     of_each_kind = missing[_one_of_each(take(values, missing))] if len(missing) else ()
     return np.array([ranked.argmin(), ranked.argmax(), *of_each_kind])
 
